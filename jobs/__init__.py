@@ -1,0 +1,1 @@
+"""Background work: the worker process, its tick, and the RQ entry points."""

@@ -1,0 +1,132 @@
+"""RQ's entry points. A job has no arguments: it drains what PostgreSQL says is due."""
+
+import contextlib
+import logging
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from datetime import datetime
+
+from sqlalchemy import Select
+from sqlalchemy.orm import Session
+
+from jobs.couriers import couriers
+from portal.accounts import sign_in
+from portal.core import clock
+from portal.core.database import new_session
+from portal.core.queue import Job, wake
+from portal.core.settings import settings
+from portal.emails import private, transport
+from portal.imports import queries as imports
+from portal.imports import work as import_work
+from portal.imports.models import Import
+from portal.imports.service import forget_old
+from portal.inbox import processing
+from portal.journeys import birthdays, dispatch, outcomes, routing
+from portal.overview import watch
+from portal.overview.activity import fold_tallies
+from portal.receipts import statuses
+
+log = logging.getLogger(__name__)
+stopping = threading.Event()
+
+
+@contextlib.contextmanager
+def _session(failed: set[int] | None = None, key: int = 0) -> Iterator[Session]:
+    """Logs a failure here instead of raising it: RQ would keep the exception's text in Redis."""
+    try:
+        with new_session() as session:
+            yield session
+    except Exception:
+        log.exception("Background work failed and will be tried again")
+        if failed is not None:
+            failed.add(key)
+
+
+def _in_turns(find: Callable[[Session], Iterable[int]], do_batch: Callable[[Session, int], None]) -> None:
+    """One batch for each organization, round after round: no backlog starves another organization."""
+    failed: set[int] = set()
+    while not stopping.is_set():
+        waiting: list[int] = []
+        with _session() as session:
+            waiting = [organization_id for organization_id in find(session) if organization_id not in failed]
+        if not waiting:
+            return
+        for organization_id in waiting:
+            with _session(failed, organization_id) as session:
+                do_batch(session, organization_id)
+
+
+def _process(organizations: Callable[[datetime], Select[int]]) -> None:
+    if settings().worker_enabled:
+        _in_turns(lambda session: session.scalars(organizations(clock.now())), processing.process_batch)
+
+
+def process_events() -> None:
+    _process(processing.organizations_with_work)
+
+
+def process_backlog() -> None:
+    """Helps `process_events` through a long queue: one batch is read while the other waits for PostgreSQL."""
+    _process(processing.organizations_with_backlog)
+
+
+def plan_birthdays() -> None:
+    _in_turns(birthdays.organizations_with_work, birthdays.plan_batch)
+
+
+def dispatch_sends() -> None:
+    """One round over the senders. Each call that ends, and the tick, asks for the next round."""
+    waiting: list[tuple[int, int]] = []
+    with _session() as session:
+        waiting = [(row[0], row[1]) for row in session.execute(dispatch.senders_with_work(clock.now()))]
+    for organization_id, sender_id in waiting:
+        if not stopping.is_set() and (free := couriers.free_for(sender_id)):
+            with _session() as session:
+                couriers.carry(sender_id, calls := dispatch.start_sends(session, organization_id, sender_id, free))
+                if calls:
+                    wake(Job.DISPATCH_SENDS)  # A paced sender's next turn comes before any of these ends.
+
+
+def match_receipts() -> None:
+    _in_turns(lambda session: session.scalars(statuses.organizations_with_work()), statuses.match_batch)
+
+
+def sweep() -> None:
+    for chore in (
+        outcomes.give_up_lost_calls,
+        statuses.forget_unmatched,
+        sign_in.forget_expired,
+        forget_old,
+        fold_tallies,
+        watch.report_blocked_events,
+        watch.report_senders_down,
+        watch.send_daily_summaries,
+    ):
+        with _session() as session:
+            chore(session)
+
+
+def check_senders() -> None:
+    with _session() as session:
+        routing.check_senders_down(session)
+        routing.sync_stale_templates(session)
+
+
+def send_mail() -> None:
+    """Links that somebody is waiting for go first."""
+    with _session() as session:
+        while not stopping.is_set() and (private.send_next(session) or transport.send_next(session)):
+            session.expunge_all()
+
+
+def run_imports() -> None:
+    """A step of each import in turn, so that a small file does not wait for a large one."""
+    advanced = True
+    while advanced and not stopping.is_set():
+        advanced, import_ids = False, []
+        with _session() as session:
+            import_ids = list(session.scalars(imports.due(clock.now()).with_only_columns(Import.id)))
+        for import_id in import_ids:
+            with _session() as session:
+                upload = session.get(Import, import_id)
+                advanced |= upload is not None and import_work.advance(session, upload)

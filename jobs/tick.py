@@ -1,0 +1,33 @@
+"""Asks PostgreSQL what has come due, and queues the jobs for it. This is what makes Redis disposable."""
+
+from datetime import datetime
+
+from sqlalchemy import ColumnElement, select
+from sqlalchemy.orm import Session
+
+from portal.core.queue import Job
+from portal.core.settings import settings
+from portal.emails import private, transport
+from portal.imports import queries as imports
+from portal.inbox import processing
+from portal.journeys import dispatch
+from portal.receipts import statuses
+
+TICK_SECONDS = 0.25
+PERIODIC = (Job.SWEEP, Job.PLAN_BIRTHDAYS, Job.CHECK_SENDERS)
+"""Queued once every RB_JOURNEYS_WORKER_POLL_MS."""
+
+
+def due_jobs(session: Session, now: datetime) -> list[Job]:
+    """One query, of one index probe for each sender and connection, however many rows lie in the future."""
+    work: dict[Job, ColumnElement[bool]] = {
+        Job.DISPATCH_SENDS: dispatch.senders_with_work(now).exists(),
+        Job.MATCH_RECEIPTS: statuses.organizations_with_work().exists(),
+        Job.RUN_IMPORTS: imports.due(now).exists(),
+        Job.SEND_MAIL: transport.due_attempts(now).exists() | private.due_mail(now).exists(),
+    }
+    if settings().worker_enabled:
+        work[Job.PROCESS_EVENTS] = processing.organizations_with_work(now).exists()
+        work[Job.PROCESS_BACKLOG] = processing.organizations_with_backlog(now).exists()
+    answers = session.execute(select(*work.values())).one()
+    return [job for job, is_due in zip(work, answers, strict=True) if is_due]

@@ -1,0 +1,1 @@
+"""Jornadas: WhatsApp journeys for optical shops."""

@@ -1,0 +1,1 @@
+"""Organizations, users, their affiliations, and signing in."""

@@ -1,0 +1,59 @@
+"""Wires the features into one Flask application."""
+
+import importlib
+from pathlib import Path
+
+from flask import Flask
+from sqlalchemy import MetaData
+
+from portal.accounts import guards
+from portal.core.database import Base
+from portal.web import errors, requests, security, templating, tracing
+from portal.web.unread_bodies import close_after_unread_body
+
+BLUEPRINTS = (
+    "accounts.views.doorway",
+    "accounts.views.people",
+    "accounts.views.security",
+    "accounts.views.system",
+    "audit.views",
+    "automations.views.editor",
+    "automations.views.listing",
+    "automations.views.ready",
+    "connections.api",
+    "connections.views",
+    "contacts.views",
+    "emails.views",
+    "imports.views",
+    "inbox.api",
+    "inbox.views",
+    "journeys.views",
+    "notifications.views",
+    "operations.views",
+    "overview.health",
+    "overview.rehearsal_views",
+    "overview.views",
+    "privacy.views",
+    "receipts.api",
+    "receipts.views",
+    "senders.views",
+)
+
+
+def create_app() -> Flask:
+    all_tables()
+    app = Flask("portal")
+    app.json.ensure_ascii = app.json.sort_keys = False  # type: ignore[attr-defined]
+    for part in (tracing, requests, security, guards, security.csrf, templating, errors):
+        part.init_app(app)
+    for name in BLUEPRINTS:
+        app.register_blueprint(importlib.import_module(f"portal.{name}").blueprint)
+    app.wsgi_app = close_after_unread_body(app.wsgi_app)  # type: ignore[method-assign, assignment]
+    return app
+
+
+def all_tables() -> MetaData:
+    """Loads every feature's models. Foreign keys name tables by string, so none resolves until all are loaded."""
+    for models in sorted(Path(__file__).parent.glob("*/models.py")):
+        importlib.import_module(f"portal.{models.parent.name}.models")
+    return Base.metadata

@@ -1,0 +1,1 @@
+"""What to say and when: triggers, steps, their variables and sending hours."""

@@ -1,0 +1,37 @@
+"""When an automation may send, in São Paulo time."""
+
+import functools
+from dataclasses import dataclass
+from datetime import date, datetime, time, timedelta
+
+import holidays
+
+from portal.core import clock
+
+EVERY_DAY = frozenset(range(7))
+
+
+@functools.cache
+def _national_holidays(year: int) -> frozenset[date]:
+    return frozenset(holidays.country_holidays("BR", years=year))
+
+
+@dataclass(frozen=True)
+class SendingHours:
+    opens_at: time | None = None
+    closes_at: time | None = None
+    weekdays: frozenset[int] = EVERY_DAY
+    """Monday is 0. Never empty."""
+    skip_holidays: bool = False
+
+    def opens_on(self, day: date) -> bool:
+        return day.weekday() in self.weekdays and not (self.skip_holidays and day in _national_holidays(day.year))
+
+    def next_opening(self, now: datetime) -> datetime:
+        """`now` itself while open."""
+        day = clock.day_of(now)
+        if self.closes_at and now >= clock.at(day, self.closes_at):
+            day += timedelta(days=1)
+        while not self.opens_on(day):
+            day += timedelta(days=1)
+        return max(now, clock.at(day, self.opens_at or time.min))

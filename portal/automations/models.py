@@ -1,0 +1,107 @@
+import dataclasses
+from datetime import datetime, time, timedelta
+
+from sqlalchemy import ForeignKey, Index
+from sqlalchemy.orm import Mapped, mapped_column, relationship
+
+from portal.automations.hours import SendingHours
+from portal.automations.rules import AutomationDraft, Lack, StepDraft, TemplateUse, Trigger
+from portal.automations.wording import is_deliverable
+from portal.core.database import CreatedAt, Json, Owned, Record
+from portal.senders.models import Sender
+
+
+class Step(Record):
+    __tablename__ = "steps"
+
+    automation_id: Mapped[int] = mapped_column(ForeignKey("automations.id"), index=True)
+    offset_minutes: Mapped[int]
+    lateness_minutes: Mapped[int | None]
+    text: Mapped[str]
+    template: Mapped[Json | None]
+    ai_instructions: Mapped[str | None]
+    removed: Mapped[bool] = mapped_column(default=False)
+    """The row stays because past sends refer to it."""
+
+    @property
+    def offset(self) -> timedelta:
+        return timedelta(minutes=self.offset_minutes)
+
+    def as_draft(self) -> StepDraft:
+        template = TemplateUse(**self.template) if self.template else None
+        return StepDraft(self.offset_minutes, self.text, self.lateness_minutes, template, self.ai_instructions, self.id)
+
+    def take(self, draft: StepDraft) -> None:
+        self.offset_minutes, self.lateness_minutes = draft.offset_minutes, draft.lateness_minutes
+        self.text, self.ai_instructions = draft.text, draft.ai_instructions
+        self.template = dataclasses.asdict(draft.template) if draft.template else None
+
+
+class Automation(Owned):
+    __tablename__ = "automations"
+    __table_args__ = (Index(None, "organization_id", "name", unique=True, postgresql_where="archived_at IS NULL"),)
+
+    name: Mapped[str]
+    trigger: Mapped[Trigger]
+    sender_id: Mapped[int | None] = mapped_column(ForeignKey("senders.id"))
+    active: Mapped[bool] = mapped_column(default=False)
+    company_ids: Mapped[list[str]]
+    """Empty means every shop."""
+    opens_at: Mapped[time | None]
+    closes_at: Mapped[time | None]
+    weekdays: Mapped[list[int]]
+    skip_holidays: Mapped[bool]
+    stop_on_delivery: Mapped[bool]
+    stop_on_new_prescription: Mapped[bool]
+    planning_after: Mapped[int | None]
+    """While the birthdays of existing contacts are being scheduled: the id of the last contact done."""
+    created_at: Mapped[CreatedAt]
+    activated_at: Mapped[datetime | None]
+    archived_at: Mapped[datetime | None]
+
+    sender: Mapped[Sender | None] = relationship()
+    all_steps: Mapped[list[Step]] = relationship(lazy="selectin", order_by=Step.id)
+
+    @property
+    def steps(self) -> list[Step]:
+        return sorted((step for step in self.all_steps if not step.removed), key=lambda step: step.offset_minutes)
+
+    @property
+    def hours(self) -> SendingHours:
+        return SendingHours(self.opens_at, self.closes_at, frozenset(self.weekdays), self.skip_holidays)
+
+    @property
+    def lacks(self) -> list[Lack]:
+        missing = {
+            Lack.STEP: not self.steps,
+            Lack.SENDER: self.sender is None,
+            Lack.AGENT: self.sender is not None and not self.sender.has_active_agent,
+            Lack.TEMPLATE: self.sender is not None
+            and not all(is_deliverable(step.as_draft(), self.sender) for step in self.steps),
+        }
+        return [lack for lack, is_missing in missing.items() if is_missing]
+
+    def covers(self, company_id: str | None) -> bool:
+        return not self.company_ids or company_id in self.company_ids
+
+    def overlaps(self, other: "Automation") -> bool:
+        shares_a_shop = not self.company_ids or any(map(other.covers, self.company_ids))
+        return other is not self and other.trigger is self.trigger and shares_a_shop
+
+    def as_draft(self) -> AutomationDraft:
+        return AutomationDraft(
+            self.name,
+            self.trigger,
+            self.sender_id,
+            [step.as_draft() for step in self.steps],
+            self.company_ids,
+            self.hours,
+            self.stop_on_delivery,
+            self.stop_on_new_prescription,
+        )
+
+
+def single_sender(automations: list[Automation], company_id: str | None) -> int | None:
+    """The contract's rule for a contact with no sender: the only one among the shop's active automations."""
+    senders = {each.sender_id for each in automations if each.active and each.covers(company_id)}
+    return senders.pop() if len(senders) == 1 else None

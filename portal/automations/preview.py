@@ -1,0 +1,70 @@
+"""What a step will look like, and what the editor should point out about it."""
+
+from dataclasses import dataclass
+
+from portal.automations import ai, offsets, variables
+from portal.automations.rules import AutomationDraft, StepDraft
+from portal.automations.service import checked_step
+from portal.automations.wording import Wording, asks_the_model, is_deliverable, word
+from portal.core import clock
+from portal.core.errors import RefusedError
+from portal.core.i18n import _
+from portal.core.settings import settings
+from portal.providers.llm import Unusable
+from portal.senders.models import Sender
+
+
+@dataclass(frozen=True)
+class Preview:
+    when: str
+    wording: Wording
+    warnings: list[str]
+    note: str | None
+
+
+def preview(
+    draft: AutomationDraft, step: StepDraft, sender: Sender | None, shop: str, with_ai: bool = False
+) -> Preview:
+    """With invented data. `with_ai` calls the model, so no transaction should be open."""
+    warnings = _warnings(draft, step, sender)
+    try:
+        if step.text or step.template:
+            step = checked_step(step, draft.trigger, sender)
+    except RefusedError as refusal:
+        warnings.append(str(refusal))
+    values = variables.sample(draft.trigger, shop, clock.day_of(clock.now()))
+    uses_ai = asks_the_model(step, sender)
+    ai_text, note = None, _("The fallback text; the AI writes its own each time") if uses_ai else None
+    if uses_ai and with_ai:
+        written = ai.write(ai.Request.of(step, sender.agent if sender else None, values))
+        if isinstance(written, Unusable):
+            warnings.append(str(ai.SENTENCES[written]))
+        else:
+            ai_text, note = written, _("Written by AI")
+    when = offsets.describe(draft.trigger, step.offset_minutes)
+    return Preview(when, word(step, sender, values, ai_text), list(dict.fromkeys(warnings)), note)
+
+
+def _warnings(draft: AutomationDraft, step: StepDraft, sender: Sender | None) -> list[str]:
+    warnings = []
+    if offsets.may_go_at_night(draft.trigger, step.offset_minutes, draft.hours):
+        warnings.append(_("This message may go at night. Change its time, or set sending hours."))
+    if sender and sender.uses_templates and step.template is None:
+        warnings.append(
+            _(
+                "Meta delivers free text only within 24 hours of the customer's last message. Otherwise "
+                "this one is stopped. Use a template to start a conversation."
+            )
+        )
+    if sender and not is_deliverable(step, sender):
+        warnings.append(_("Meta has not approved this template, or has changed it. Its messages wait."))
+    if sender and not sender.uses_templates and step.template and step.ai_instructions:
+        warnings.append(
+            _(
+                "This sender has no templates, so the AI has no blank to fill. Choose free text to have it "
+                "write the message."
+            )
+        )
+    if step.ai_instructions and not (settings().llm_base_url and settings().llm_model):
+        warnings.append(str(ai.SENTENCES[Unusable.NO_MODEL]))
+    return warnings

@@ -1,0 +1,175 @@
+"""Changes to an automation's own rows. `journeys.editing` adds what they mean for its runs."""
+
+import dataclasses
+import itertools
+from datetime import time
+
+from sqlalchemy.orm import Session
+
+from portal.audit import service as audit
+from portal.automations import queries, variables
+from portal.automations.models import Automation, Step
+from portal.automations.rules import (
+    MAX_LATENESS_MINUTES,
+    MAX_STEPS,
+    MINUTES_PER_DAY,
+    AutomationDraft,
+    StepDraft,
+    Trigger,
+)
+from portal.automations.wording import template_of
+from portal.connections.queries import shops_of
+from portal.core import clock
+from portal.core.actor import Actor
+from portal.core.database import get_owned, lock_organization, use_case
+from portal.core.errors import RefusedError
+from portal.core.i18n import _
+from portal.providers.whatsapp import MAX_TEXT_LENGTH
+from portal.senders.models import Sender
+
+
+@use_case
+def save_automation(
+    session: Session, actor: Actor, automation: Automation | None, draft: AutomationDraft
+) -> Automation:
+    organization_id = actor.organization_id
+    lock_organization(session, organization_id)
+    _check(session, organization_id, automation, draft)
+    sender = get_owned(session, Sender, organization_id, draft.sender_id) if draft.sender_id else None
+    steps = [checked_step(step, draft.trigger, sender, f"steps-{index}-") for index, step in enumerate(draft.steps)]
+    before = automation.as_draft() if automation else None
+
+    automation = automation or Automation(organization_id=organization_id, trigger=draft.trigger)
+    automation.name, automation.sender, automation.company_ids = draft.name, sender, list(draft.company_ids)
+    automation.opens_at, automation.closes_at = draft.hours.opens_at, draft.hours.closes_at
+    automation.weekdays, automation.skip_holidays = sorted(draft.hours.weekdays), draft.hours.skip_holidays
+    automation.stop_on_delivery = draft.stop_on_delivery
+    automation.stop_on_new_prescription = draft.stop_on_new_prescription
+    _replace_steps(automation, steps)
+    session.add(automation)
+    session.flush()
+    if automation.active:
+        _require_complete(automation)
+    if automation.as_draft() != before:
+        audit.record(session, actor, "automation.changed" if before else "automation.created", automation.id)
+    return automation
+
+
+def _replace_steps(automation: Automation, steps: list[StepDraft]) -> None:
+    unclaimed: dict[int | None, Step] = {step.id: step for step in automation.steps}
+    for wanted in steps:
+        if (step := unclaimed.pop(wanted.id, None)) is None:
+            automation.all_steps.append(step := Step())
+        step.take(wanted)
+    for step in unclaimed.values():
+        step.removed = True
+
+
+def _check(session: Session, organization_id: int, automation: Automation | None, draft: AutomationDraft) -> None:
+    if automation and automation.archived_at:
+        raise RefusedError(_("An archived automation cannot change. Duplicate it instead."))
+    if automation and automation.trigger is not draft.trigger:
+        raise RefusedError(_("An automation keeps its trigger. Create another one."))
+    if queries.automation_named(session, organization_id, draft.name) not in (None, automation):
+        raise RefusedError(_("Another automation has this name."), field="name")
+    if unknown := set(draft.company_ids) - shops_of(session, organization_id).keys():
+        raise RefusedError(_("The connection has no shop %(id)s.", id=min(unknown)), field="company_ids")
+    if not draft.hours.weekdays:
+        raise RefusedError(_("Choose at least one day of the week."), field="weekdays")
+    if draft.hours.closes_at is not None and draft.hours.closes_at <= (draft.hours.opens_at or time.min):
+        raise RefusedError(_("Sending hours must end after they start."), field="closes_at")
+    if (draft.stop_on_delivery and not draft.trigger.precedes_delivery) or (
+        draft.stop_on_new_prescription and draft.trigger is not Trigger.PRESCRIPTION
+    ):
+        raise RefusedError(_("This stop rule does not apply to this trigger."))
+    if len(draft.steps) > MAX_STEPS:
+        raise RefusedError(_("An automation has at most %(most)d messages.", most=MAX_STEPS))
+
+
+def checked_step(step: StepDraft, trigger: Trigger, sender: Sender | None, prefix: str = "") -> StepDraft:
+    """The step as it is to be stored. `prefix` starts the names of its fields in the editor."""
+    step = _with_template_text(step, trigger, sender, prefix)
+    if (step.lateness_minutes or 0) > MAX_LATENESS_MINUTES:
+        raise RefusedError(_("The lateness limit is at most a year."), field=f"{prefix}lateness")
+    if step.ai_instructions is not None:
+        if not step.ai_instructions.strip():
+            raise RefusedError(_("Tell the AI what to write."), field=f"{prefix}ai_instructions")
+        variables.check(step.ai_instructions, trigger, field=f"{prefix}ai_instructions")
+    first, last = trigger.offset_days
+    if not first <= step.offset_minutes // MINUTES_PER_DAY <= last:
+        message = _(
+            "With this trigger, a message goes from %(before)d days before to %(after)d days after.",
+            before=-first,
+            after=last,
+        )
+        raise RefusedError(message, field=f"{prefix}amount")
+    if not 0 < len(step.text.strip()) <= MAX_TEXT_LENGTH:
+        message = _("Write the message, in at most %(most)d characters.", most=MAX_TEXT_LENGTH)
+        raise RefusedError(message, field=f"{prefix}text")
+    variables.check(step.text, trigger, field=f"{prefix}text")
+    return step
+
+
+def _with_template_text(step: StepDraft, trigger: Trigger, sender: Sender | None, prefix: str) -> StepDraft:
+    use, template = step.template, template_of(step, sender)
+    for text in use.parameters.values() if use else ():
+        variables.check(text, trigger, field=f"{prefix}template")
+    if use is None or (template is None and step.text):  # Moved off Meta, it keeps its plain text.
+        return step
+    if template is None:
+        raise RefusedError(
+            _("The sender has no template %(name)s. Sync its templates, and choose one.", name=use.name),
+            field=f"{prefix}template",
+        )
+    keys = template.layout.keys
+    if {key for key, text in use.parameters.items() if text.strip()} != set(keys):
+        raise RefusedError(
+            _("Fill in exactly the template's blanks: %(names)s.", names=", ".join(keys) or "—"),
+            field=f"{prefix}template",
+        )
+    if step.ai_instructions is not None and use.ai_parameter not in [key for key in keys if ":" not in key]:
+        raise RefusedError(_("Choose which blank of the template's body the AI fills."), field=f"{prefix}ai_parameter")
+    return dataclasses.replace(step, text=template.layout.text(use.parameters))
+
+
+def _require_complete(automation: Automation) -> None:
+    if lacks := automation.lacks:
+        sentences = " ".join(str(lack.sentence) for lack in lacks)
+        raise RefusedError(_("“%(name)s” cannot be active. %(why)s", name=automation.name, why=sentences))
+
+
+@use_case
+def set_active(session: Session, actor: Actor, automation: Automation, active: bool) -> None:
+    lock_organization(session, actor.organization_id)
+    if active and automation.archived_at:
+        raise RefusedError(_("An archived automation cannot change. Duplicate it instead."))
+    if active:
+        _require_complete(automation)
+    if automation.active != active:
+        automation.active = active
+        automation.activated_at = clock.now() if active else automation.activated_at
+        audit.record(session, actor, "automation.activated" if active else "automation.deactivated", automation.id)
+
+
+@use_case
+def archive(session: Session, actor: Actor, automation: Automation) -> None:
+    lock_organization(session, actor.organization_id)
+    if automation.archived_at is None:
+        automation.active, automation.archived_at, automation.planning_after = False, clock.now(), None
+        audit.record(session, actor, "automation.archived", automation.id)
+
+
+@use_case
+def duplicate(session: Session, actor: Actor, original: Automation) -> Automation:
+    """The copy starts inactive."""
+    name = free_name(session, actor.organization_id, original.name)
+    shops = shops_of(session, actor.organization_id)
+    company_ids = [company_id for company_id in original.company_ids if company_id in shops]
+    return save_automation(
+        session, actor, None, dataclasses.replace(original.as_draft(), name=name, company_ids=company_ids)
+    )
+
+
+def free_name(session: Session, organization_id: int, wanted: str) -> str:
+    names = itertools.chain([wanted], (f"{wanted[:110]} ({number})" for number in itertools.count(2)))
+    return next(name for name in names if queries.automation_named(session, organization_id, name) is None)

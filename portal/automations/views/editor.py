@@ -1,0 +1,73 @@
+"""The editor. Each of its buttons posts the whole form, so it works without JavaScript and loses nothing."""
+
+from flask import Blueprint, flash, render_template, request, url_for
+from flask.typing import ResponseReturnValue
+
+from portal.accounts.guards import actor, allow, organization_id
+from portal.accounts.rules import ADMINISTRATORS
+from portal.automations import offsets, variables
+from portal.automations.forms import USUAL_HOUR, AutomationForm
+from portal.automations.models import Automation
+from portal.automations.preview import preview
+from portal.automations.rules import MAX_STEPS, MINUTES_PER_DAY, AutomationDraft, StepDraft, Trigger
+from portal.automations.service import checked_step
+from portal.connections.queries import shops_of
+from portal.core.database import get_owned
+from portal.core.i18n import _
+from portal.journeys import by_hand, editing
+from portal.senders.queries import senders_of
+from portal.web.pages import done
+from portal.web.requests import choice_argument, db, id_argument
+
+blueprint = Blueprint("editor", __name__, url_prefix="/automations")
+
+
+@blueprint.route("/new", methods=["GET", "POST"])
+@allow(ADMINISTRATORS)
+def new() -> ResponseReturnValue:
+    if (trigger := choice_argument("trigger", Trigger)) is None:
+        return render_template("automations/new.html", triggers=Trigger)
+    senders = senders_of(db(), organization_id())
+    first = StepDraft(offsets.minute_of(USUAL_HOUR) if trigger.counts_from_a_date else 0, "")
+    return _editor(None, AutomationDraft("", trigger, senders[0].id if len(senders) == 1 else None, [first]))
+
+
+@blueprint.route("/<id:automation_id>/edit", methods=["GET", "POST"])
+@allow(ADMINISTRATORS)
+def edit(automation_id: int) -> ResponseReturnValue:
+    automation = get_owned(db(), Automation, organization_id(), automation_id)
+    return _editor(automation, automation.as_draft())
+
+
+def _editor(automation: Automation | None, start: AutomationDraft) -> ResponseReturnValue:
+    form = AutomationForm(start, senders_of(db(), organization_id()), shops_of(db(), organization_id()))
+    draft, shop = form.draft(), by_hand.sample_shop(db(), organization_id())
+    steps, tested = list(draft.steps), id_argument("test")
+    sampled = id_argument("sample") if tested is None else tested
+    generated = {}
+    if form.is_submitted() and sampled is not None and sampled < len(steps):
+        db().commit()  # No transaction stays open while the model writes.
+        generated[sampled] = preview(draft, steps[sampled], form.sender, shop, with_ai=True)
+    with form.showing_refusals():
+        if "add" in request.form:
+            form.replace_steps([*steps, StepDraft(steps[-1].offset_minutes + MINUTES_PER_DAY if steps else 0, "")])
+        elif (index := id_argument("remove")) is not None:
+            form.replace_steps(steps[:index] + steps[index + 1 :])
+        elif tested is not None and tested in generated:
+            checked_step(steps[tested], draft.trigger, form.sender, f"steps-{tested}-")
+            by_hand.send_test(db(), actor(), form.sender, generated[tested].wording, form.test_phone.text)
+            flash(_("The test is on its way; follow it under Messages. Nothing was saved yet."), "success")
+        elif "preview" not in request.form and sampled is None and form.validate_on_submit():
+            saved = editing.save_automation(db(), actor(), automation, form.draft())
+            return done(_("Automation saved."), url_for("automations.show", automation_id=saved.id))
+    draft = form.draft()
+    return render_template(
+        "automations/editor.html",
+        automation=automation,
+        form=form,
+        previews=[
+            generated.get(index) or preview(draft, step, form.sender, shop) for index, step in enumerate(draft.steps)
+        ],
+        variables=variables.supplied_by(draft.trigger),
+        may_add=len(draft.steps) < MAX_STEPS,
+    )

@@ -1,0 +1,140 @@
+"""The list of automations, and what can be done to each as a whole."""
+
+from flask import Blueprint, flash, redirect, render_template, request, url_for
+from flask.typing import ResponseReturnValue
+
+from portal.accounts.guards import actor, allow, organization_id
+from portal.accounts.rules import ADMINISTRATORS, MEMBERS
+from portal.automations import offsets, queries, service
+from portal.automations.forms import WEEKDAYS, ActivationForm
+from portal.automations.models import Automation
+from portal.automations.preview import preview
+from portal.automations.rules import Trigger
+from portal.connections.queries import shops_of
+from portal.core.database import get_owned
+from portal.core.i18n import _, ngettext
+from portal.journeys import editing
+from portal.journeys.by_hand import sample_shop
+from portal.journeys.queries import count_scheduled_of
+from portal.web.pages import confirmation_page, confirmed, done
+from portal.web.requests import db
+
+blueprint = Blueprint("automations", __name__, url_prefix="/automations")
+
+
+def _automation(automation_id: int) -> Automation:
+    return get_owned(db(), Automation, organization_id(), automation_id)
+
+
+@blueprint.get("")
+@allow(MEMBERS)
+def index() -> ResponseReturnValue:
+    return _list(archived=False)
+
+
+@blueprint.get("/archived")
+@allow(MEMBERS)
+def archived() -> ResponseReturnValue:
+    return _list(archived=True)
+
+
+def _list(archived: bool) -> str:
+    automations = queries.automations_of(db(), organization_id(), archived=archived)
+    return render_template(
+        "automations/index.html", automations=automations, archived=archived, describe=offsets.describe
+    )
+
+
+@blueprint.get("/<id:automation_id>")
+@allow(MEMBERS)
+def show(automation_id: int) -> ResponseReturnValue:
+    automation = _automation(automation_id)
+    draft, shop = automation.as_draft(), sample_shop(db(), organization_id())
+    return render_template(
+        "automations/show.html",
+        automation=automation,
+        previews=[preview(draft, step, automation.sender, shop) for step in draft.steps],
+        shops=shops_of(db(), organization_id()),
+        weekdays=WEEKDAYS,
+    )
+
+
+@blueprint.route("/<id:automation_id>/activate", methods=["GET", "POST"])
+@allow(ADMINISTRATORS)
+def activate(automation_id: int) -> ResponseReturnValue:
+    automation, form = _automation(automation_id), ActivationForm()
+    its_page = url_for(".show", automation_id=automation_id)
+    if automation.lacks:
+        flash(_("It cannot be activated yet. See what is missing below."), "warning")
+        return redirect(its_page)
+    warnings = [
+        _(
+            "“%(name)s” is active with the same trigger and sender. Customers will get the messages of "
+            "both, unless you deactivate it.",
+            name=other.name,
+        )
+        for other in queries.overlapping(db(), automation)
+    ]
+    if stored := editing.count_prescriptions_ahead(db(), automation):
+        warnings.append(
+            ngettext(
+                "%(num)d stored prescription still has a message ahead.",
+                "%(num)d stored prescriptions still have a message ahead.",
+                stored,
+            )
+        )
+    if request.method == "GET" or (warnings and not confirmed()):
+        return confirmation_page(
+            _("Activate “%(name)s”?", name=automation.name),
+            _("Whoever was already greeted today is not greeted again.")
+            if automation.trigger is Trigger.BIRTHDAY
+            else _("Events that were already processed do not enter it."),
+            *warnings,
+            action=_("Activate"),
+            back=its_page,
+            form=form if stored else None,
+            tone="primary",
+        )
+    editing.set_active(db(), actor(), automation, True)
+    if stored and form.enrol_stored.data:
+        entered = editing.enrol_stored_prescriptions(db(), automation)
+        flash(ngettext("%(num)d prescription entered.", "%(num)d prescriptions entered.", entered), "info")
+    return done(_("The automation is active."), its_page)
+
+
+@blueprint.post("/<id:automation_id>/deactivate")
+@allow(ADMINISTRATORS)
+def deactivate(automation_id: int) -> ResponseReturnValue:
+    editing.set_active(db(), actor(), _automation(automation_id), False)
+    message = _("The automation is inactive. Nobody enters it, and its pending messages wait.")
+    return done(message, url_for(".show", automation_id=automation_id))
+
+
+@blueprint.post("/<id:automation_id>/duplicate")
+@allow(ADMINISTRATORS)
+def duplicate(automation_id: int) -> ResponseReturnValue:
+    copy = service.duplicate(db(), actor(), _automation(automation_id))
+    return done(_("This is the copy. It starts inactive."), url_for("editor.edit", automation_id=copy.id))
+
+
+@blueprint.route("/<id:automation_id>/archive", methods=["GET", "POST"])
+@allow(ADMINISTRATORS)
+def archive(automation_id: int) -> ResponseReturnValue:
+    automation = _automation(automation_id)
+    if confirmed():
+        editing.archive(db(), actor(), automation)
+        return done(_("The automation was archived."), url_for(".index"))
+    pending = count_scheduled_of(db(), automation)
+    return confirmation_page(
+        _("Archive “%(name)s”?", name=automation.name),
+        *[
+            ngettext(
+                "%(num)d pending message will be cancelled.", "%(num)d pending messages will be cancelled.", pending
+            )
+        ]
+        if pending
+        else [],
+        _("Its history stays, but it can never be activated again."),
+        action=_("Archive"),
+        back=url_for(".show", automation_id=automation_id),
+    )

@@ -1,0 +1,59 @@
+"""The gallery of ready-made journeys."""
+
+from flask import Blueprint, abort, flash, redirect, render_template, url_for
+from flask.typing import ResponseReturnValue
+
+from portal.accounts.guards import actor, allow, organization_id
+from portal.accounts.rules import ADMINISTRATORS, MEMBERS
+from portal.automations import ready, variables
+from portal.automations.forms import WEEKDAYS
+from portal.automations.preview import preview
+from portal.automations.queries import automations_of
+from portal.automations.rules import Lack, Trigger
+from portal.core import clock
+from portal.core.errors import RefusedError
+from portal.core.i18n import _
+from portal.journeys.by_hand import sample_shop
+from portal.senders.queries import senders_of
+from portal.web.pages import done
+from portal.web.requests import choice_argument, db, id_argument
+
+blueprint = Blueprint("ready", __name__, url_prefix="/automations/ready")
+
+
+@blueprint.get("")
+@allow(MEMBERS)
+def index() -> ResponseReturnValue:
+    shop = sample_shop(db(), organization_id())
+    drafts = [journey.draft(None) for journey in ready.JOURNEYS.values()]
+    return render_template(
+        "automations/ready.html",
+        journeys=ready.JOURNEYS.values(),
+        previews={draft.trigger: [preview(draft, step, None, shop) for step in draft.steps] for draft in drafts},
+        examples=variables.sample(Trigger.PRESCRIPTION, shop, clock.day_of(clock.now())),
+        automations=automations_of(db(), organization_id()),
+        senders=senders_of(db(), organization_id()),
+        weekdays=WEEKDAYS,
+    )
+
+
+@blueprint.post("")
+@allow(ADMINISTRATORS)
+def add() -> ResponseReturnValue:
+    if (trigger := choice_argument("trigger", Trigger)) is None:
+        abort(400)
+    try:
+        automation = ready.add(db(), actor(), ready.JOURNEYS[trigger], id_argument("sender_id"))
+    except RefusedError as refusal:
+        flash(str(refusal), "danger")
+        return redirect(url_for(".index"))
+    if Lack.TEMPLATE in automation.lacks:
+        flash(
+            _(
+                "Submit its templates to Meta, with the names and texts under Ready-made journeys. Once "
+                "they are approved and synced, it can be activated."
+            ),
+            "info",
+        )
+    message = _("The automation was created, still inactive. Read it, change what you like, and activate it.")
+    return done(message, url_for("automations.show", automation_id=automation.id))

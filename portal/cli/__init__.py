@@ -1,0 +1,31 @@
+"""The `jornadas` command. Results go to stdout, and everything else to stderr."""
+
+import click
+
+from portal.cli import contacts, emails, events, operations, people, serve
+from portal.cli.common import Commands
+
+
+@click.group(cls=Commands)
+@click.version_option(package_name="jornadas")
+def main() -> None:
+    """Jornadas: WhatsApp journeys for optical shops."""
+
+
+for command in (
+    serve.up,
+    serve.web,
+    serve.worker,
+    serve.migrate,
+    operations.preflight,
+    operations.keys,
+    operations.backup,
+    operations.restore,
+    operations.hold_back,
+    people.provision,
+    people.admin,
+    events.event,
+    emails.email,
+    contacts.contacts,
+):
+    main.add_command(command)

@@ -1,0 +1,90 @@
+"""Running the portal: all of it at once, or part by part."""
+
+import os
+import pkgutil
+import tempfile
+
+import click
+from granian import Granian
+from granian.constants import Interfaces
+from granian.log import LogLevels
+
+from portal.accounts import service as accounts
+from portal.accounts.queries import any_user_exists
+from portal.cli.common import on_the_portal
+from portal.core import schema
+from portal.core.database import engine, new_session
+from portal.local import demo as demo_shop
+from portal.local import up as local
+
+PORT = click.option("--port", type=click.IntRange(1, 65535), default=8000, show_default=True)
+
+
+@click.command()
+@click.option("--demo", is_flag=True, help="Open an invented shop, in a data folder of its own.")
+@PORT
+def up(demo: bool, port: int) -> None:
+    """Run everything on this machine, starting whichever server is not configured."""
+    local.run(demo=demo, port=port, prepare=lambda: _prepare(demo))
+
+
+def _prepare(demo: bool) -> str:
+    schema.migrate()
+    with new_session() as session:
+        welcome = _demo_welcome(demo_shop.open_demo(session)) if demo else _first_run_welcome(any_user_exists(session))
+    engine().dispose()
+    return welcome
+
+
+def _demo_welcome(password: str) -> str:
+    return (
+        f"This is the demo. Sign in with\n  E-mail:   {demo_shop.EMAIL}\n  Password: {password}\n\n"
+        "To play RB, use the button on the home page, or run: jornadas event send --demo [FILE]"
+    )
+
+
+def _first_run_welcome(has_users: bool) -> str:
+    return (
+        ""
+        if has_users
+        else f"Create the first organization and its administrator within an hour:\n  {accounts.setup_link()}"
+    )
+
+
+@click.command()
+@click.option("--host", default="127.0.0.1", show_default=True)
+@PORT
+@click.option("--processes", type=click.IntRange(1), default=min(os.cpu_count() or 1, 2), show_default=True)
+@on_the_portal
+def web(host: str, port: int, processes: int) -> None:
+    """Serve the portal and the webhooks."""
+    server = Granian(
+        "wsgi:app",
+        address=host,
+        port=port,
+        interface=Interfaces.WSGI,
+        workers=processes,
+        blocking_threads=4,
+        log_level=LogLevels.error,
+        log_dictconfig={"loggers": {"_granian": {"propagate": True}}},  # Through our formatter, not its own.
+        respawn_failed_workers=True,
+        workers_kill_timeout=8,
+    )
+    with tempfile.TemporaryDirectory(prefix="jornadas-metrics-") as shared:
+        os.environ["PROMETHEUS_MULTIPROC_DIR"] = shared  # Any process can then report the requests of all.
+        server.serve()
+
+
+@click.command()
+@on_the_portal
+def worker() -> None:
+    """Process events, send messages and do the other background work."""
+    pkgutil.resolve_name("jobs.worker:run")()  # By name: `jobs` stands above `portal`.
+
+
+@click.command()
+@on_the_portal
+def migrate() -> None:
+    """Bring the database's schema up to date."""
+    schema.migrate()
+    click.echo("The schema is up to date.", err=True)

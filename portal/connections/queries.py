@@ -1,0 +1,13 @@
+from sqlalchemy.orm import Session
+
+from portal.connections.models import Connection
+from portal.core.database import owned
+
+
+def connection_of(session: Session, organization_id: int) -> Connection | None:
+    return session.scalar(owned(Connection, organization_id))
+
+
+def shops_of(session: Session, organization_id: int) -> dict[str, str]:
+    connection = connection_of(session, organization_id)
+    return connection.companies if connection else {}

@@ -1,0 +1,59 @@
+from collections.abc import Sequence
+
+from wtforms import DateField, RadioField, SelectField, ValidationError
+from wtforms.validators import InputRequired, Optional
+
+from portal.contacts.rules import MAX_NAME_LENGTH, PLACEHOLDER_BIRTH_DATE, Kind, Profile
+from portal.core import clock, phones
+from portal.core.i18n import _, lazy
+from portal.senders.models import Sender
+from portal.web.fields import EmailField, Form, LineField, ParagraphField, choices, optional_id
+
+
+class ContactForm(Form):
+    name = LineField(lazy("Name"), [InputRequired()], max_length=MAX_NAME_LENGTH)
+    phone = LineField(lazy("Phone"), [InputRequired()], render_kw={"type": "tel"})
+    birth_date = DateField(lazy("Birth date (optional)"), [Optional()], format=["%Y-%m-%d", "%d/%m/%Y"])
+    email = EmailField(lazy("E-mail (optional)"))
+
+    def validate_phone(self, field: LineField) -> None:
+        if phones.normalize(field.text) is None:
+            raise ValidationError(_("Type the phone with its area code, such as (41) 99999-0000."))
+
+    def validate_birth_date(self, field: DateField) -> None:
+        if field.data and not PLACEHOLDER_BIRTH_DATE <= field.data <= clock.day_of(clock.now()):
+            raise ValidationError(_("Must be between 1900 and today."))
+
+    def profile(self) -> Profile:
+        return Profile(
+            self.name.text, phones.normalize(self.phone.text) or "", self.email.text or None, self.birth_date.data
+        )
+
+
+def offer_senders(field: SelectField, senders: Sequence[Sender]) -> None:
+    """The only sender is preset; among several, the choice may be left to the automations."""
+    names = {sender.id: sender.name for sender in senders}
+    field.choices = choices(names if len(senders) == 1 else {"": _("Decide by the automations"), **names})
+    if len(senders) == 1 and field.data is None:
+        field.data = senders[0].id
+
+
+class NewContactForm(ContactForm):
+    sender_id = SelectField(lazy("Sender"), coerce=optional_id)
+
+
+class ConsentForm(Form):
+    kind = RadioField(
+        lazy("What did the customer say?"),
+        [InputRequired()],
+        choices=choices(
+            {Kind.GRANT: lazy("Agrees to get messages on WhatsApp"), Kind.REVOCATION: lazy("Does not want messages")}
+        ),
+    )
+    note = ParagraphField(
+        lazy("Note"), max_length=500, description=lazy("How and when they said it. Needed for a consent.")
+    )
+
+    def validate_note(self, field: ParagraphField) -> None:
+        if self.kind.data == Kind.GRANT and not field.text:
+            raise ValidationError(_("Say how the customer gave consent."))

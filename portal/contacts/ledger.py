@@ -1,0 +1,120 @@
+"""Reading the consent ledger. Consent is never cached: it is always what the entries add up to."""
+
+import hmac
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable
+from typing import Any, NamedTuple, Protocol
+
+from sqlalchemy import exists, select
+from sqlalchemy.orm import Bundle, Session
+
+from portal.accounts.models import Organization
+from portal.contacts import queries
+from portal.contacts.models import ConsentEntry, Link
+from portal.contacts.queries import ABOUT_LINKED_CUSTOMER
+from portal.contacts.rules import Consent, Source, consent_from
+from portal.core import crypto, phones
+from portal.core.database import among, owned
+
+# All that `consent_from` reads. Whole entries would take most of the time of an import or an export.
+_OBSERVATION: Bundle[Any] = Bundle(
+    "entry",
+    ConsentEntry.id,
+    ConsentEntry.kind,
+    ConsentEntry.source,
+    ConsentEntry.observed_at,
+    ConsentEntry.refers_to_id,
+)
+
+
+class Subject(Protocol):
+    """A contact, or as much of one as its consent depends on."""
+
+    @property
+    def id(self) -> int: ...
+    @property
+    def phone(self) -> str: ...
+
+
+class _Newcomer(NamedTuple):
+    id: int
+    phone: str
+
+
+def phone_hasher(session: Session, organization_id: int) -> Callable[[str], bytes]:
+    organization = session.get_one(Organization, organization_id)
+    key = crypto.unseal(organization.sealed_phone_key, organization.phone_key_place).encode()
+    return lambda phone: hmac.digest(key, phones.match_key(phone).encode(), "sha256")
+
+
+def entries_about(
+    session: Session, organization_id: int, contacts: Collection[Subject]
+) -> dict[int, set[ConsentEntry]]:
+    return _about(session, organization_id, contacts, ConsentEntry)
+
+
+def consents_of(session: Session, organization_id: int, contacts: Collection[Subject]) -> dict[int, Consent]:
+    entries = _about(session, organization_id, contacts, _OBSERVATION)
+    return {contact_id: consent_from(its_entries) for contact_id, its_entries in entries.items()}
+
+
+def _about(
+    session: Session, organization_id: int, contacts: Collection[Subject], entry: type[ConsentEntry] | Bundle[Any]
+) -> dict[int, set[Any]]:
+    """Each contact's own entries, those of its RB customers, and those of its phone."""
+    found: dict[int, set[Any]] = {contact.id: set() for contact in contacts}
+    if not found:
+        return found
+    ours = ConsentEntry.organization_id == organization_id
+    own = select(ConsentEntry.contact_id, entry).where(ours, among(ConsentEntry.contact_id, found))
+    for contact_id, its_entry in session.execute(own).all():
+        found[contact_id or 0].add(its_entry)
+
+    linked = select(Link.contact_id, Link.access_version, entry).outerjoin(ConsentEntry, ABOUT_LINKED_CUSTOMER)
+    linked_versions = set()
+    for contact_id, version, revocation in session.execute(linked.where(among(Link.contact_id, found))).all():
+        linked_versions.add((contact_id, version))
+        if revocation and revocation.id:
+            found[contact_id].add(revocation)
+
+    hash_phone = phone_hasher(session, organization_id)
+    holders = defaultdict(list)
+    for contact in contacts:
+        holders[hash_phone(contact.phone)].append(contact.id)
+    by_phone = select(ConsentEntry.phone_hash, ConsentEntry.access_version, ConsentEntry.spared_ids, entry).where(
+        ours,
+        among(ConsentEntry.phone_hash, holders),
+        ~exists().where(ABOUT_LINKED_CUSTOMER),
+        ~queries.SETTLED_BY_ERASURE,
+    )
+    for phone_hash, its_version, spared_ids, its_entry in session.execute(by_phone):
+        for contact_id in holders[phone_hash or b""]:
+            # A contact linked to another of RB's customers is a relative, whom RB's revocation does not cover.
+            if (contact_id, its_version) not in linked_versions and contact_id not in (spared_ids or ()):
+                found[contact_id].add(its_entry)
+    return found
+
+
+def consents_of_phones(session: Session, organization_id: int, numbers: Iterable[str]) -> dict[str, Consent]:
+    """What a new contact would inherit, for those phones that the ledger knows: an opt-out, or a revocation."""
+    # With no organization named, only the small index of hashes can answer. Each has its own key to hash with.
+    hashes = select(ConsentEntry.phone_hash).where(ConsentEntry.phone_hash.is_not(None))
+    if session.scalar(hashes.order_by(ConsentEntry.phone_hash).limit(1)) is None:
+        return {}
+    hash_phone = phone_hasher(session, organization_id)
+    by_hash = {hash_phone(phone): phone for phone in numbers}
+    known = session.scalars(hashes.where(among(ConsentEntry.phone_hash, by_hash)).distinct())
+    newcomers = [_Newcomer(-number, by_hash[each]) for number, each in enumerate(known, 1) if each]
+    consents = consents_of(session, organization_id, newcomers)
+    return {each.phone: consents[each.id] for each in newcomers}
+
+
+def refusal_of_phone(session: Session, organization_id: int, phone: str) -> Consent | None:
+    """For a message to a bare number: the refusal of anybody who has that phone."""
+    contacts = queries.contacts_with_phones(session, organization_id, [phone])
+    consents = list(consents_of(session, organization_id, contacts).values())
+    if not contacts:
+        about_phone = ConsentEntry.phone_hash == phone_hasher(session, organization_id)(phone)
+        in_force = (ConsentEntry.source == Source.CUSTOMER) | ~exists().where(ABOUT_LINKED_CUSTOMER)
+        consents = [consent_from(session.scalars(owned(ConsentEntry, organization_id).where(about_phone, in_force)))]
+    return next((consent for consent in consents if consent.is_refused), None)

@@ -1,0 +1,177 @@
+import uuid
+from collections.abc import Mapping
+from datetime import date, datetime
+from typing import Any
+
+from sqlalchemy import ForeignKey, Index, Text, UniqueConstraint, text
+from sqlalchemy.orm import Mapped, mapped_column, relationship, validates
+from sqlalchemy.orm.attributes import flag_modified, instance_state
+
+from portal.contacts.rules import Kind, Source
+from portal.core import phones
+from portal.core.database import Base, CreatedAt, Json, Owned
+from portal.core.errors import NotFoundError
+from portal.core.text import fold
+
+# The key is plain words already, so it needs no parser. Its first 500 characters always fit a tsvector.
+NAME_WORDS = """array_to_tsvector(string_to_array(rtrim("left"(name_key, 500)), ' '::text))"""
+
+
+def _checked_by_statement() -> Any:
+    """An id with no foreign key, whose check of every row took a third of an import's time in the database.
+
+    The trigger `check_references` checks each statement instead, and what the id refers to is never deleted.
+    """
+    return mapped_column()
+
+
+class Observed:
+    """For records that hear of their fields out of order."""
+
+    observed: Mapped[Json]
+    """For each field, when its value was observed and when that news was received, as Unix times."""
+
+    def observe(self, values: Mapping[str, object], observed_at: datetime, received_at: datetime) -> None:
+        """Field by field, the later observation wins, and on a tie the later receipt. None erases nothing.
+
+        The caller holds the organization's lock.
+        """
+        observed = dict(self.observed or {})
+        stamp = [observed_at.timestamp(), received_at.timestamp()]
+        for field, value in values.items():
+            if value is not None and stamp >= observed.get(field, stamp):
+                setattr(self, field, value)
+                observed[field] = stamp
+        if observed != self.observed:
+            self.observed = observed
+            self._write_whole_row()
+
+    def overrule(self, values: Mapping[str, object], stamps: Mapping[str, list[float] | None]) -> None:
+        """A person's word, which stands whatever was observed before. None empties a field, or forgets its stamp."""
+        for field, value in values.items():
+            setattr(self, field, value)
+        self.observed = {field: stamp for field, stamp in {**self.observed, **stamps}.items() if stamp}
+        if values:
+            self._write_whole_row()
+
+    def _write_whole_row(self) -> None:
+        """SQLAlchemy sends updates together only while they name the same columns."""
+        state = instance_state(self)
+        if state.persistent:
+            for column in (state.dict.keys() & state.mapper.columns.keys()) - {"id"}:
+                flag_modified(self, column)
+
+
+class Contact(Observed, Owned):
+    __tablename__ = "contacts"
+    __table_args__ = (
+        Index(None, "organization_id", "id"),
+        Index(None, "organization_id", "phone_key"),
+        Index("contacts_name_words_idx", text(NAME_WORDS), postgresql_using="gin"),
+    )
+
+    organization_id: Mapped[int] = _checked_by_statement()
+    name: Mapped[str]
+    name_key: Mapped[str]
+    phone: Mapped[str]
+    phone_key: Mapped[str] = mapped_column(Text(collation="C"))
+    email: Mapped[str | None]
+    birth_date: Mapped[date | None]
+    company_id: Mapped[str | None]
+    """The shop of the latest order."""
+    sender_id: Mapped[int | None] = _checked_by_statement()
+    created_at: Mapped[CreatedAt]
+    erased_at: Mapped[datetime | None]
+    """From then on the row is empty, and stays only for past runs and sends to refer to."""
+
+    def require_present(self) -> None:
+        if self.erased_at:
+            raise NotFoundError
+
+    @validates("name")
+    def _keep_name_key(self, field: str, name: str) -> str:
+        self.name_key = fold(name)
+        return name
+
+    @validates("phone")
+    def _keep_phone_key(self, field: str, phone: str) -> str:
+        self.phone_key = phones.match_key(phone)
+        return phone
+
+
+class Link(Owned):
+    """Says which contact one of RB's customers is."""
+
+    __tablename__ = "contact_links"
+    __table_args__ = (UniqueConstraint("organization_id", "customer_id", "access_version"),)
+
+    access_version: Mapped[int]
+    customer_id: Mapped[str]
+    contact_id: Mapped[int] = mapped_column(ForeignKey("contacts.id"), index=True)
+
+    contact: Mapped[Contact] = relationship()
+
+
+class ErasedIdentity(Owned):
+    """Recognises an erased person in a late event: by RB's id, or by a keyed hash of a name with a phone."""
+
+    __tablename__ = "erased_identities"
+    __table_args__ = (Index(None, "organization_id", "erased_at"), Index(None, "organization_id", "customer_id"))
+
+    contact_id: Mapped[int] = mapped_column(ForeignKey("contacts.id"), index=True)
+    access_version: Mapped[int | None]
+    customer_id: Mapped[str | None]
+    person_hash: Mapped[bytes | None]
+    erased_at: Mapped[datetime]
+
+
+class ConsentEntry(Owned):
+    """One line of the ledger. It holds ids and codes only, and a trigger refuses any change to it.
+
+    It is about a contact, one of RB's customers, a phone, or several of these at once.
+    """
+
+    __tablename__ = "consent_entries"
+    __table_args__ = (
+        Index(None, "contact_id"),
+        Index(None, "phone_hash", postgresql_where="phone_hash IS NOT NULL"),
+        # A revocation that met a pause is sent again by RB, and must count once.
+        Index(
+            "consent_entries_one_per_revocation",
+            "organization_id",
+            "customer_id",
+            "access_version",
+            "rb_event_id",
+            "observed_at",
+            unique=True,
+            postgresql_where="customer_id IS NOT NULL",
+        ),
+    )
+
+    organization_id: Mapped[int] = _checked_by_statement()
+    kind: Mapped[Kind]
+    source: Mapped[Source]
+    observed_at: Mapped[datetime | None]
+    contact_id: Mapped[int | None]
+    """No foreign key: the ledger outlives a contact."""
+    access_version: Mapped[int | None]
+    customer_id: Mapped[str | None]
+    phone_hash: Mapped[bytes | None]
+    spared_ids: Mapped[list[int] | None]
+    """On an erased person's refusal: the relatives who had the phone then, and whom it does not cover."""
+    rb_event_id: Mapped[uuid.UUID | None]
+    refers_to_id: Mapped[int | None]
+    """The grant that this withdraws, or the unlinked revocation that this attaches to a contact."""
+    affiliation_id: Mapped[int | None] = _checked_by_statement()
+    created_at: Mapped[CreatedAt]
+
+    note: Mapped["ConsentNote | None"] = relationship()
+
+
+class ConsentNote(Base):
+    """What staff typed about an entry. It is apart from the ledger so that it can be erased."""
+
+    __tablename__ = "consent_notes"
+
+    entry_id: Mapped[int] = mapped_column(ForeignKey("consent_entries.id"), primary_key=True)
+    text: Mapped[str]

@@ -1,0 +1,93 @@
+from collections.abc import Iterable, Sequence
+
+from sqlalchemy import Select, and_, cast, exists, literal_column, select, true
+from sqlalchemy.dialects.postgresql import TSQUERY
+from sqlalchemy.orm import Session, aliased
+
+from portal.contacts.models import NAME_WORDS, ConsentEntry, Contact, ErasedIdentity, Link
+from portal.core import phones
+from portal.core.database import among, get_owned, owned
+from portal.core.text import fold
+
+ABOUT_LINKED_CUSTOMER = and_(
+    Link.organization_id == ConsentEntry.organization_id,
+    Link.access_version == ConsentEntry.access_version,
+    Link.customer_id == ConsentEntry.customer_id,
+)
+SETTLED_BY_ERASURE = exists().where(
+    ErasedIdentity.organization_id == ConsentEntry.organization_id,
+    ErasedIdentity.access_version == ConsentEntry.access_version,
+    ErasedIdentity.customer_id == ConsentEntry.customer_id,
+    ErasedIdentity.erased_at >= ConsentEntry.created_at,
+    ErasedIdentity.contact_id.is_distinct_from(ConsentEntry.contact_id),
+)
+"""Erasure deletes a link, which must not turn its customer's old revocations loose on the family's phone."""
+PRESENT = Contact.erased_at.is_(None)
+
+
+def get_present(session: Session, organization_id: int, contact_id: int) -> Contact:
+    contact = get_owned(session, Contact, organization_id, contact_id)
+    contact.require_present()
+    return contact
+
+
+def contacts_by_id(session: Session, organization_id: int, ids: Iterable[int]) -> Sequence[Contact]:
+    return session.scalars(owned(Contact, organization_id).where(among(Contact.id, ids), PRESENT)).all()
+
+
+def contacts_with_phones(
+    session: Session, organization_id: int, numbers: Iterable[str], unlinked_in: int | None = None
+) -> Sequence[Contact]:
+    """With `unlinked_in`, only those that are nobody's yet in that version of the RB access."""
+    query = owned(Contact, organization_id).where(among(Contact.phone_key, map(phones.match_key, numbers)))
+    if unlinked_in is not None:
+        query = query.where(~exists().where(Link.contact_id == Contact.id, Link.access_version == unlinked_in))
+    return session.scalars(query.order_by(Contact.id)).all()
+
+
+def linked_contacts(
+    session: Session, organization_id: int, access_version: int, customer_ids: Iterable[str]
+) -> dict[str, Contact]:
+    query = select(Link.customer_id, Contact).join(Link.contact)
+    query = query.where(Link.organization_id == organization_id, Link.access_version == access_version)
+    return {row.customer_id: row.Contact for row in session.execute(query.where(among(Link.customer_id, customer_ids)))}
+
+
+def matching(session: Session, organization_id: int, typed: str, most: int, before: int | None = None) -> list[int]:
+    """The ids of the newest contacts with that phone, or with words that start as those typed, accents ignored."""
+    theirs = [Contact.organization_id == organization_id, true() if before is None else Contact.id < before]
+    if phone := phones.normalize(typed):
+        return list(session.scalars(select(Contact.id).where(*theirs, Contact.phone_key == phones.match_key(phone))))
+    if not (words := fold(typed).split()):
+        return []
+    # PostgreSQL cannot tell a common prefix from a rare one. A common one fills up from the newest rows alone.
+    newest = (
+        select(Contact.id, Contact.name_key).where(*theirs).order_by(Contact.id.desc()).limit(100 * most).subquery()
+    )
+    named = select(newest.c.id).where(*((" " + newest.c.name_key).contains(f" {word}") for word in words))
+    if len(ids := list(session.scalars(named.order_by(newest.c.id.desc()).limit(most)))) == most:
+        return ids
+    starts = cast(" & ".join(f"{word[:200]}:*" for word in words), TSQUERY)
+    indexed = (
+        select(Contact.id)
+        .where(*theirs, literal_column(NAME_WORDS).bool_op("@@")(starts))
+        .cte()
+        .prefix_with("MATERIALIZED")
+    )
+    return list(session.scalars(select(indexed.c.id).order_by(indexed.c.id.desc()).limit(most)))
+
+
+def loose_revocations(organization_id: int) -> Select[ConsentEntry]:
+    """RB's revocations of customers that no contact is linked to, and that nobody has attached to one."""
+    attachment = aliased(ConsentEntry)
+    return owned(ConsentEntry, organization_id).where(
+        ConsentEntry.customer_id.is_not(None),
+        ConsentEntry.contact_id.is_(None),
+        ~SETTLED_BY_ERASURE,
+        ~exists().where(ABOUT_LINKED_CUSTOMER),
+        ~exists().where(attachment.refers_to_id == ConsentEntry.id),
+    )
+
+
+def links_of(session: Session, contact: Contact) -> Sequence[Link]:
+    return session.scalars(select(Link).where(Link.contact_id == contact.id).order_by(Link.id)).all()

@@ -1,0 +1,149 @@
+from flask import Blueprint, render_template, url_for
+from flask.typing import ResponseReturnValue
+
+from portal.accounts.guards import actor, allow, organization_id
+from portal.accounts.rules import ADMINISTRATORS, MEMBERS, STAFF
+from portal.connections.queries import shops_of
+from portal.contacts import ledger, queries
+from portal.contacts.forms import ConsentForm, ContactForm, NewContactForm, offer_senders
+from portal.contacts.models import ConsentEntry, Contact
+from portal.contacts.rules import Kind
+from portal.core.database import get_owned
+from portal.core.i18n import _
+from portal.journeys import counter
+from portal.journeys.queries import search_contacts
+from portal.overview.timeline import timeline_of
+from portal.senders.forms import MoveForm
+from portal.senders.models import Sender
+from portal.senders.queries import senders_of
+from portal.web.pages import confirmation_page, confirmed, done, form_page
+from portal.web.paging import PAGE_SIZE, Page, newest_first
+from portal.web.requests import db, id_argument, text_argument
+
+blueprint = Blueprint("contacts", __name__, url_prefix="/contacts")
+
+
+def _contact(contact_id: int) -> Contact:
+    return queries.get_present(db(), organization_id(), contact_id)
+
+
+def _found() -> Page[Contact]:
+    query = search_contacts(db(), organization_id(), text_argument("q"), PAGE_SIZE + 1, id_argument("before"))
+    return newest_first(query, Contact)
+
+
+def _page_of(contact: Contact) -> str:
+    return url_for("contacts.show", contact_id=contact.id)
+
+
+@blueprint.get("")
+@allow(MEMBERS)
+def index() -> ResponseReturnValue:
+    page = _found()
+    return render_template(
+        "contacts/index.html", page=page, consents=ledger.consents_of(db(), organization_id(), page.rows)
+    )
+
+
+@blueprint.get("/<id:contact_id>")
+@allow(MEMBERS)
+def show(contact_id: int) -> ResponseReturnValue:
+    contact = get_owned(db(), Contact, organization_id(), contact_id)
+    if contact.erased_at:
+        return render_template("contacts/erased.html", contact=contact)
+    same_phone = queries.contacts_with_phones(db(), organization_id(), [contact.phone])
+    return render_template(
+        "contacts/show.html",
+        contact=contact,
+        consent=ledger.consents_of(db(), organization_id(), [contact])[contact.id],
+        timeline=timeline_of(db(), contact),
+        senders={sender.id: sender.name for sender in senders_of(db(), organization_id())},
+        shop=shops_of(db(), organization_id()).get(contact.company_id or ""),
+        links=queries.links_of(db(), contact),
+        relatives=[other for other in same_phone if other is not contact],
+    )
+
+
+@blueprint.route("/new", methods=["GET", "POST"])
+@allow(STAFF)
+def new() -> ResponseReturnValue:
+    form = NewContactForm()
+    offer_senders(form.sender_id, senders_of(db(), organization_id()))
+    if form.validate_on_submit():
+        with form.showing_refusals():
+            contact = counter.save_contact(db(), actor(), None, form.profile(), form.sender_id.data)
+            return done(_("Contact saved."), _page_of(contact))
+    lead = _("No message goes until the customer's consent is recorded.")
+    return form_page(form, _("New contact"), lead=lead, back=url_for(".index"))
+
+
+@blueprint.route("/<id:contact_id>/edit", methods=["GET", "POST"])
+@allow(STAFF)
+def edit(contact_id: int) -> ResponseReturnValue:
+    contact = _contact(contact_id)
+    form = ContactForm(obj=contact)
+    if form.validate_on_submit():
+        counter.save_contact(db(), actor(), contact, form.profile())
+        return done(_("Contact saved."), _page_of(contact))
+    lead = _("Correct it in RB too: a later event from RB updates these fields.")
+    return form_page(form, contact.name, lead=lead, back=_page_of(contact))
+
+
+@blueprint.route("/<id:contact_id>/consent", methods=["GET", "POST"])
+@allow(STAFF)
+def record_consent(contact_id: int) -> ResponseReturnValue:
+    contact, form = _contact(contact_id), ConsentForm()
+    if form.validate_on_submit():
+        counter.record_consent(db(), actor(), contact, Kind(form.kind.data), form.note.text)
+        return done(_("Recorded."), _page_of(contact))
+    lead = _(
+        "A revocation cancels the pending messages at once. A new consent does not bring back those of past orders."
+    )
+    title = _("Consent of %(name)s", name=contact.name)
+    return form_page(form, title, lead=lead, submit=_("Record"), back=_page_of(contact))
+
+
+@blueprint.route("/<id:contact_id>/move", methods=["GET", "POST"])
+@allow(ADMINISTRATORS)
+def move(contact_id: int) -> ResponseReturnValue:
+    contact = _contact(contact_id)
+    form = MoveForm(senders_of(db(), organization_id()), leaving=contact.sender_id)
+    if form.validate_on_submit():
+        counter.move_contact(db(), actor(), contact, get_owned(db(), Sender, organization_id(), form.target_id.data))
+        return done(_("Moved."), _page_of(contact))
+    lead = _(
+        "Journeys under way continue through the new sender. From now on the contact enters only "
+        "that sender's automations."
+    )
+    title = _("Move %(name)s to another sender", name=contact.name)
+    return form_page(form, title, lead=lead, submit=_("Move"), back=_page_of(contact))
+
+
+@blueprint.get("/revocations")
+@allow(MEMBERS)
+def revocations() -> ResponseReturnValue:
+    page = newest_first(queries.loose_revocations(organization_id()), ConsentEntry)
+    return render_template("contacts/revocations.html", page=page)
+
+
+@blueprint.get("/revocations/<id:entry_id>")
+@allow(STAFF)
+def find_revoker(entry_id: int) -> ResponseReturnValue:
+    entry = get_owned(db(), ConsentEntry, organization_id(), entry_id)
+    page = _found()
+    return render_template("contacts/find_revoker.html", entry=entry, page=page)
+
+
+@blueprint.route("/revocations/<id:entry_id>/<id:contact_id>", methods=["GET", "POST"])
+@allow(STAFF)
+def attach_revocation(entry_id: int, contact_id: int) -> ResponseReturnValue:
+    entry, contact = get_owned(db(), ConsentEntry, organization_id(), entry_id), _contact(contact_id)
+    if confirmed():
+        counter.attach_revocation(db(), actor(), entry.id, contact)
+        return done(_("Recorded."), _page_of(contact))
+    return confirmation_page(
+        _("Was it %(name)s who revoked?", name=contact.name),
+        _("The revocation joins this contact's history for good, with its original date."),
+        action=_("Record"),
+        back=url_for(".find_revoker", entry_id=entry_id),
+    )

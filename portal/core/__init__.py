@@ -1,0 +1,1 @@
+"""Settings, database, clock, encryption, translation and queue: what every feature stands on."""

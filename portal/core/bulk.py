@@ -1,0 +1,99 @@
+"""Writes a batch's rows with one statement for each table, whose only parameter is the rows as JSON.
+
+The session's own flush costs more for each row than all the rules that made it.
+"""
+
+import functools
+from collections.abc import Mapping, Sequence
+from typing import cast
+
+from pydantic_core import to_json
+from sqlalchemy import ColumnDefault, Table, Text, bindparam, column, func, insert, select, update
+from sqlalchemy.dialects.postgresql import JSON
+from sqlalchemy.orm import MANYTOONE, Session, make_transient_to_detached
+from sqlalchemy.sql.dml import ReturningInsert
+from sqlalchemy.sql.selectable import TableValuedAlias
+
+from portal.core.database import Record
+
+Row = Mapping[str, object]
+
+
+def insert_rows(session: Session, model: type[Record], rows: Sequence[Row]) -> list[int]:
+    """Returns their ids, in order. A column that a row leaves out gets its default, or NULL."""
+    if not rows:
+        return []
+    defaults = _defaults(model)
+    return sorted(session.connection().scalars(_insert(model), _as_parameter([{**defaults, **row} for row in rows])))
+
+
+def update_rows(session: Session, model: type[Record], rows: Sequence[Row]) -> None:
+    """Each row has its `id` and the same other columns. Objects that the session holds are not told."""
+    if rows:
+        table, given = _table(model), _given(model)
+        values = {name: given.c[name] for name in rows[0] if name != "id"}
+        session.connection().execute(update(table).where(table.c.id == given.c.id).values(values), _as_parameter(rows))
+
+
+def insert_records(session: Session, records: Sequence[Record]) -> None:
+    """For new objects of one model, whose parents are stored. They get their ids, but stay out of the session."""
+    if not records:
+        return
+    model = type(records[0])
+    names, defaults = frozenset(_inserted(model)), _defaults(model)
+    parents = [
+        (relation.key, foreign_key.name)
+        for relation in model.__mapper__.relationships
+        if relation.direction is MANYTOONE
+        for foreign_key in relation.local_columns
+    ]
+    rows = []
+    for values in map(vars, records):  # Past the attributes' events, which only a flush needs.
+        values.update(defaults | values)
+        values.update((foreign_key, values[name].id) for name, foreign_key in parents if values.get(name))
+        rows.append({name: value for name, value in values.items() if name in names})
+    for record, record_id in zip(records, insert_rows(session, model, rows), strict=True):
+        vars(record)["id"] = record_id
+
+
+def add_records(session: Session, records: Sequence[Record]) -> None:
+    """Like `insert_records`, and the session then holds them as if it had loaded them."""
+    insert_records(session, records)
+    for record in records:
+        vars(record).update(dict.fromkeys(_inserted(type(record))) | vars(record))  # Or each NULL would be loaded.
+        make_transient_to_detached(record)
+    session.add_all(records)
+
+
+def _table(model: type[Record]) -> Table:
+    return cast(Table, model.__table__)
+
+
+@functools.cache
+def _inserted(model: type[Record]) -> list[str]:
+    return [each.name for each in _table(model).columns if each.server_default is None]
+
+
+def _defaults(model: type[Record]) -> dict[str, object]:
+    return {
+        each.name: default.arg(None) if default.is_callable else default.arg
+        for each in _table(model).columns
+        if isinstance(default := each.default, ColumnDefault)
+    }
+
+
+def _as_parameter(rows: Sequence[Row]) -> dict[str, str]:
+    return {"rows": to_json(rows).decode()}
+
+
+@functools.cache
+def _given(model: type[Record]) -> TableValuedAlias:
+    columns = [column(each.name, each.type) for each in _table(model).columns]
+    rows = func.json_to_recordset(bindparam("rows", type_=Text).cast(JSON))
+    return rows.table_valued(*columns).render_derived(with_types=True)
+
+
+@functools.cache
+def _insert(model: type[Record]) -> ReturningInsert[int]:
+    table, names = _table(model), _inserted(model)
+    return insert(table).from_select(names, select(*(_given(model).c[name] for name in names))).returning(table.c.id)

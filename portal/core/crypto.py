@@ -1,0 +1,46 @@
+"""Secrets at rest: AES-256-GCM, tagged with the key's version and bound to the place they belong."""
+
+import base64
+import hashlib
+import os
+
+from cryptography.exceptions import InvalidTag
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+
+from portal.core.errors import SetupError
+from portal.core.settings import settings
+
+NONCE_BYTES = 12
+
+
+def seal(secret: str, place: str) -> str:
+    """`place` names the table, row and purpose, so a value copied to another row does not open there."""
+    nonce = os.urandom(NONCE_BYTES)
+    sealed = AESGCM(settings().encryption_key.get_secret_value()).encrypt(nonce, secret.encode(), place.encode())
+    return f"{settings().encryption_key_version}:{base64.b64encode(nonce + sealed).decode()}"
+
+
+def unseal(stored: str, place: str) -> str:
+    version, _, encoded = stored.partition(":")
+    if (key := settings().key(version)) is None:
+        raise SetupError(f"{place} was encrypted with key version {version}, which is not configured.")
+    cipher = AESGCM(key)
+    try:
+        data = base64.b64decode(encoded)
+        return cipher.decrypt(data[:NONCE_BYTES], data[NONCE_BYTES:], place.encode()).decode()
+    except (InvalidTag, ValueError):
+        raise SetupError(f"{place} does not open with the key configured for version {version}.") from None
+
+
+def reseal(stored: str, place: str) -> str:
+    """The same secret under the current key."""
+    return seal(unseal(stored, place), place)
+
+
+def version_of(stored: str) -> str:
+    return stored.partition(":")[0]
+
+
+def digest(token: str) -> bytes:
+    """What is stored in place of a random token that only needs to be recognised."""
+    return hashlib.sha256(token.encode(errors="replace")).digest()

@@ -1,0 +1,180 @@
+"""Engine, sessions, and the two conventions that every use case follows: one commit, one lock."""
+
+import enum
+import functools
+from collections.abc import Callable, Iterable, Sequence
+from datetime import datetime
+from typing import Annotated, Any, Concatenate, ParamSpec, TypeVar, cast
+
+import psycopg
+from psycopg import sql
+from sqlalchemy import (
+    BigInteger,
+    ColumnElement,
+    DateTime,
+    Engine,
+    Enum,
+    ForeignKey,
+    Identity,
+    MetaData,
+    Select,
+    SQLColumnExpression,
+    Text,
+    any_,
+    create_engine,
+    func,
+    literal,
+    make_url,
+    select,
+)
+from sqlalchemy.dialects.postgresql import ARRAY, JSONB
+from sqlalchemy.orm import DeclarativeBase, Mapped, QueryableAttribute, Session, mapped_column
+
+from portal.core import clock
+from portal.core.errors import NotFoundError
+from portal.core.settings import settings
+
+P = ParamSpec("P")
+T = TypeVar("T")
+Json = dict[str, Any]
+CreatedAt = Annotated[datetime, mapped_column(default=clock.now)]
+
+
+class Base(DeclarativeBase):
+    metadata = MetaData(
+        naming_convention={
+            "pk": "%(table_name)s_pkey",
+            "fk": "%(table_name)s_%(column_0_name)s_fkey",
+            "uq": "%(table_name)s_%(column_0_N_name)s_key",
+            "ix": "%(table_name)s_%(column_0_N_name)s_idx",
+            "ck": "%(table_name)s_%(constraint_name)s",
+        }
+    )
+    type_annotation_map = {
+        int: BigInteger,
+        str: Text,
+        datetime: DateTime(timezone=True),
+        Json: JSONB(none_as_null=True),
+        list[str]: ARRAY(Text),
+        list[int]: ARRAY(BigInteger),
+        enum.Enum: Enum(enum.Enum, native_enum=False, length=64, values_callable=lambda kind: [m.value for m in kind]),
+    }
+
+
+class Record(Base):
+    __abstract__ = True
+
+    id: Mapped[int] = mapped_column(Identity(), primary_key=True, sort_order=-2)
+
+
+class Owned(Record):
+    """A record that belongs to one organization."""
+
+    __abstract__ = True
+
+    organization_id: Mapped[int] = mapped_column(ForeignKey("organizations.id"), sort_order=-1)
+
+
+OwnedT = TypeVar("OwnedT", bound=Owned)
+
+
+def owned(model: type[OwnedT], organization_id: int) -> Select[OwnedT]:
+    """The start of every query on behalf of an organization."""
+    return select(model).where(model.organization_id == organization_id)
+
+
+def get_owned(session: Session, model: type[OwnedT], organization_id: int, record_id: int) -> OwnedT:
+    record = session.scalar(owned(model, organization_id).where(model.id == record_id))
+    if record is None:
+        raise NotFoundError
+    return record
+
+
+def among(column: QueryableAttribute[Any], values: Iterable[Any]) -> ColumnElement[bool]:
+    """Like IN, with one array parameter: the statement stays the same for any number of values."""
+    return column == any_(literal(list(values), ARRAY(column.type)))
+
+
+@functools.cache
+def engine(*, autocommit: bool = False) -> Engine:
+    """The autocommit engine serves the webhook, which can afford neither BEGIN, COMMIT nor a ping."""
+    return create_engine(
+        make_url(settings().database_url.get_secret_value()).set(drivername="postgresql+psycopg"),
+        isolation_level="AUTOCOMMIT" if autocommit else "READ COMMITTED",
+        pool_pre_ping=not autocommit,
+        pool_size=8,
+        max_overflow=4,
+        pool_timeout=10,
+        hide_parameters=True,
+        connect_args={"connect_timeout": 5, "options": "-c timezone=UTC -c jit=off"},
+    )
+
+
+def fetch_bare(statement: str, arguments: Sequence[object]) -> Any:
+    """The first row of one self-committing statement. Only SQLAlchemy's pool is used, so errors are psycopg's."""
+    pooled = engine(autocommit=True).raw_connection()
+    try:
+        return cast(psycopg.Connection[Any], pooled.driver_connection).execute(statement, arguments).fetchone()
+    except psycopg.Error:
+        pooled.invalidate()
+        raise
+    finally:
+        pooled.close()
+
+
+def new_session() -> Session:
+    return Session(engine(), expire_on_commit=False)
+
+
+def use_case(function: Callable[Concatenate[Session, P], T]) -> Callable[Concatenate[Session, P], T]:
+    """All or nothing. Use cases may call one another; the outermost one commits."""
+
+    @functools.wraps(function)
+    def run(session: Session, /, *args: P.args, **kwargs: P.kwargs) -> T:
+        if session.info.get("in_use_case"):
+            return function(session, *args, **kwargs)
+        session.info["in_use_case"] = True
+        try:
+            result = function(session, *args, **kwargs)
+            session.commit()
+        except BaseException:
+            session.rollback()
+            raise
+        finally:
+            session.info["in_use_case"] = False
+        return result
+
+    return run
+
+
+def lock_organization(session: Session, organization_id: int) -> None:
+    """Waits for the organization's turn, and holds it until the transaction ends.
+
+    Whatever changes who may be messaged takes this lock, and so does the move of a send to `sending`.
+    That is why no send starts after an acknowledged stop. Take it before any row lock.
+    """
+    session.flush()
+    session.execute(select(func.pg_advisory_xact_lock(literal(organization_id, BigInteger))))
+    if session.info.get("locked") != (turn := (session.get_transaction(), organization_id)):
+        session.info["locked"] = turn
+        session.expire_all()  # What was read while waiting may be stale.
+
+
+def copy_rows(session: Session, table: str, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """PostgreSQL's COPY, inside the session's transaction: several times faster than any INSERT."""
+    driver = cast(psycopg.Connection[Any], session.connection().connection.driver_connection)
+    with driver.cursor() as cursor:
+        copy_into(cursor, table, columns, rows)
+
+
+def copy_into(
+    cursor: psycopg.Cursor[Any], table: str, columns: Sequence[str], rows: Iterable[Sequence[object]]
+) -> None:
+    names = sql.SQL(",").join(map(sql.Identifier, columns))
+    with cursor.copy(sql.SQL("COPY {} ({}) FROM STDIN").format(sql.Identifier(table), names)) as copy:
+        for row in rows:
+            copy.write_row(row)
+
+
+def during(instant: SQLColumnExpression[Any], period: clock.Period) -> ColumnElement[bool]:
+    return (instant >= period.start) & (instant < period.end)

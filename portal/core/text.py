@@ -1,0 +1,29 @@
+"""Text from outside, made safe to store and easy to compare."""
+
+import re
+import unicodedata
+
+# PostgreSQL holds neither NUL nor lone surrogates; the other control characters only ever do harm.
+_UNSTORABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f\ud800-\udfff]")
+_ACCENTS_AND_APOSTROPHES = re.compile(r"[\u0300-\u036f'’]")
+_WORD = re.compile(r"[^\W_]+")
+_EMAIL = re.compile(r"[^\s@,;:<>()\[\]\\\"]+@[\w-]+(\.[\w-]+)+")
+MAX_EMAIL_LENGTH = 254
+
+
+def clean(text: str) -> str:
+    return _UNSTORABLE.sub("", text)
+
+
+def one_line(text: str) -> str:
+    return " ".join(clean(" ".join(text.split())).split())
+
+
+def fold(text: str) -> str:
+    """Lower-case words without accents or punctuation: "D'Ávila, João" is "davila joao"."""
+    plain = _ACCENTS_AND_APOSTROPHES.sub("", unicodedata.normalize("NFKD", text).casefold())
+    return " ".join(_WORD.findall(plain))
+
+
+def is_email(text: str) -> bool:
+    return len(text) <= MAX_EMAIL_LENGTH and text.isprintable() and _EMAIL.fullmatch(text) is not None

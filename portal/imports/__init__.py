@@ -1,0 +1,1 @@
+"""Contacts from spreadsheets, and back."""

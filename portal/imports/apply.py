@@ -1,0 +1,134 @@
+"""Carries out one batch. It is planned afresh under the organization's lock, since events never stop arriving."""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from datetime import date
+
+from sqlalchemy import text
+from sqlalchemy.orm import Session
+
+from portal.automations.queries import automations_of
+from portal.automations.rules import Trigger
+from portal.connections import homologation
+from portal.connections.rules import Case
+from portal.contacts.models import Contact
+from portal.contacts.queries import contacts_by_id
+from portal.contacts.rules import Kind, is_greeted
+from portal.core import clock
+from portal.imports.check import ambiguity_errors
+from portal.imports.models import Batch, Import, Overwritten
+from portal.imports.plan import Match, Plan, plan_batch
+from portal.imports.queries import append_to_ledger, id_array, store_refused
+from portal.imports.reading import Column
+from portal.imports.rules import Person, typed
+from portal.journeys import stops
+
+# Faster than COPY, which would parse the shared values again for every row. Each column travels as one text.
+# A blank cell observes nothing, so that even an older event from RB may still fill that field in.
+# Subqueries are worked out once, and not for every row.
+_CREATE = text(r"""
+    WITH people AS (
+        SELECT unnest(string_to_array(:name, E'\t')) AS name,
+               unnest(string_to_array(:name_key, E'\t')) AS name_key,
+               unnest(string_to_array(:phone, E'\t')) AS phone,
+               unnest(string_to_array(:phone_key, E'\t')) AS phone_key,
+               unnest(string_to_array(:birth_date, E'\t', '')) AS birth_date,
+               unnest(string_to_array(:email, E'\t', '')) AS email
+    ), added AS (
+        INSERT INTO contacts (
+            name, name_key, phone, phone_key, birth_date, email, organization_id, sender_id, created_at, observed
+        )
+        SELECT name, coalesce(name_key, ''), phone, phone_key, birth_date::date, email,
+               :organization_id, :sender_id, :now,
+               CASE WHEN birth_date IS NULL AND email IS NULL
+                        THEN (SELECT CAST(:observed AS jsonb) - 'birth_date' - 'email')
+                    WHEN birth_date IS NULL THEN (SELECT CAST(:observed AS jsonb) - 'birth_date')
+                    WHEN email IS NULL THEN (SELECT CAST(:observed AS jsonb) - 'email')
+                    ELSE CAST(:observed AS jsonb) END
+        FROM people
+        RETURNING id
+    )
+    SELECT array_agg(id) FROM added
+""")
+
+
+def apply_batch(session: Session, upload: Import, batch: Batch) -> None:
+    assert batch.rows is not None
+    plan = plan_batch(session, upload.organization_id, batch.rows.decode(), upload.renewed_at)
+    created_ids = _create(session, upload, plan.new)
+    updated = _overwrite(session, upload, plan.updates)
+
+    contact_ids = dict(zip([person.line for person in plan.new], created_ids, strict=True))
+    contact_ids |= {match.person.line: match.contact.id for match in plan.updates}
+    entries = defaultdict(list)
+    for line, kind in plan.entries.items():
+        entries[kind].append(contact_ids[line])
+    grant_ids = append_to_ledger(session, upload, Kind.GRANT, upload.renewed_at, entries[Kind.GRANT])
+    append_to_ledger(session, upload, Kind.REVOCATION, clock.now(), entries[Kind.REVOCATION])
+    _tell_journeys(session, upload, plan, created_ids, updated)
+
+    columns = {Column(name): index for name, index in (upload.columns or {}).items()}
+    store_refused(session, upload, [(error, False) for error in ambiguity_errors(plan, columns, len(upload.headers))])
+    _remember_listed(batch, plan.updates + plan.unchanged)
+    batch.rows, batch.applied_at = None, clock.now()
+    batch.created_ids, batch.grant_ids = id_array(created_ids), id_array(grant_ids)
+    batch.updated_ids = id_array(contact.id for contact in updated)
+    upload.counts = dict(Counter(upload.counts) + plan.counts)
+
+
+def _create(session: Session, upload: Import, people: Sequence[Person]) -> list[int]:
+    """Returns their ids, which are drawn in the rows' order."""
+    if not people:
+        return []
+    columns = {
+        "name": [each.name for each in people],
+        "name_key": [each.name_key for each in people],
+        "phone": [each.phone for each in people],
+        "phone_key": [each.phone_key for each in people],
+        "birth_date": [each.birth_date for each in people],
+        "email": [each.email for each in people],
+    }
+    shared = {
+        "organization_id": upload.organization_id,
+        "sender_id": upload.sender_id,
+        "now": clock.now(),
+        "observed": json.dumps(dict.fromkeys(("name", "phone", "birth_date", "email"), upload.stamp)),
+    }
+    return sorted(session.scalar(_CREATE, shared | {name: "\t".join(values) for name, values in columns.items()}))
+
+
+def _overwrite(session: Session, upload: Import, updates: Sequence[Match]) -> Sequence[Contact]:
+    changes = {match.contact.id: match.values for match in updates}
+    contacts = contacts_by_id(session, upload.organization_id, changes) if changes else []
+    for contact in contacts:
+        if values := changes[contact.id]:
+            before = {
+                name: [getattr(contact, name) and str(getattr(contact, name)), contact.observed.get(name)]
+                for name in values
+            }
+            session.add(Overwritten(import_id=upload.id, contact_id=contact.id, fields=before))
+            contact.overrule(typed(values), dict.fromkeys(values, upload.stamp))
+    return contacts
+
+
+def _tell_journeys(
+    session: Session, upload: Import, plan: Plan, created_ids: list[int], updated: Sequence[Contact]
+) -> None:
+    organization_id, touched = upload.organization_id, list(updated)
+    born = [person.birth_date for person in plan.new] + [each.values.get("birth_date", "") for each in plan.updates]
+    if any(is_greeted(date.fromisoformat(day)) for day in born if day):
+        homologation.note(session.connection(), organization_id, Case.BIRTHDAY_BY_IMPORT)
+    if any(each.active and each.trigger is Trigger.BIRTHDAY for each in automations_of(session, organization_id)):
+        dated = (each for each, person in zip(created_ids, plan.new, strict=True) if person.birth_date)
+        touched += contacts_by_id(session, organization_id, dated)
+    if touched:
+        stops.reconsider(session, organization_id, touched)
+
+
+def _remember_listed(batch: Batch, matches: Sequence[Match]) -> None:
+    batch.listed_ids = id_array(match.contact.id for match in matches)
+    batch.stated = {
+        name: [match.contact.id for match in matches if getattr(match.person, name)]
+        for name in ("birth_date", "email", "consent")
+    }

@@ -1,0 +1,117 @@
+from datetime import datetime
+
+from sqlalchemy import ForeignKey, Index
+from sqlalchemy.orm import Mapped, mapped_column
+
+from portal.core.database import Base, CreatedAt, Json, Owned
+from portal.imports.rules import State
+
+
+def _import_key() -> Mapped[int]:
+    return mapped_column(ForeignKey("imports.id", ondelete="CASCADE"), primary_key=True)
+
+
+class Import(Owned):
+    __tablename__ = "imports"
+    __table_args__ = (
+        Index(None, "organization_id", "id"),
+        Index(None, "due_at", postgresql_where="due_at IS NOT NULL"),
+    )
+
+    affiliation_id: Mapped[int | None] = mapped_column(ForeignKey("affiliations.id"))
+    sender_id: Mapped[int | None] = mapped_column(ForeignKey("senders.id"))
+    filename: Mapped[str]
+    file_hash: Mapped[bytes]
+    consented_again: Mapped[bool]
+    language: Mapped[str]
+
+    state: Mapped[State]
+    due_at: Mapped[datetime | None]
+    """Set while a worker has something to do."""
+    readings: Mapped[int] = mapped_column(default=0)
+    problem: Mapped[str | None]
+    headers: Mapped[list[str]] = mapped_column(default=list)
+    columns: Mapped[Json | None]
+    batches: Mapped[int] = mapped_column(default=0)
+    batches_done: Mapped[int] = mapped_column(default=0)
+    counts: Mapped[Json] = mapped_column(default=dict)
+    """The check's forecast; from the confirmation on, what was really done."""
+    samples: Mapped[Json | None]
+
+    created_at: Mapped[CreatedAt]
+    applied_at: Mapped[datetime | None]
+    undone_at: Mapped[datetime | None]
+    forgotten_at: Mapped[datetime | None]
+    """When its refused rows and overwritten values were deleted, which ends the chance to undo."""
+
+    @property
+    def can_be_undone(self) -> bool:
+        """Also once more, for what stayed because a later import had listed it."""
+        has_leftovers = self.state is State.UNDONE and self.count("left_listed") > 0
+        return (self.state is State.APPLIED or has_leftovers) and not self.forgotten_at
+
+    def count(self, *names: str) -> int:
+        return sum(self.counts.get(name, 0) for name in names)
+
+    @property
+    def renewed_at(self) -> datetime | None:
+        """A renewed consent dates from the upload, so that a revocation made while the file waited outranks it."""
+        return self.created_at if self.consented_again else None
+
+    @property
+    def stamp(self) -> list[float]:
+        """Marks the fields that this import wrote, so that undoing can tell which have changed since."""
+        assert self.applied_at is not None
+        return [self.applied_at.timestamp()] * 2
+
+
+class FilePart(Base):
+    """The uploaded file, in pieces, until the import is confirmed or dropped."""
+
+    __tablename__ = "import_file_parts"
+
+    import_id: Mapped[int] = _import_key()
+    number: Mapped[int] = mapped_column(primary_key=True)
+    data: Mapped[bytes]
+
+
+class Batch(Base):
+    """Every row of some phones. It is applied in one transaction, so a killed worker doubles and drops nothing."""
+
+    __tablename__ = "import_batches"
+    __table_args__ = (Index(None, "listed_ids", postgresql_using="gin", postgresql_with={"fastupdate": "off"}),)
+
+    import_id: Mapped[int] = _import_key()
+    number: Mapped[int] = mapped_column(primary_key=True)
+    rows: Mapped[bytes | None]
+    """Gone once applied."""
+    created_ids: Mapped[list[int]] = mapped_column(default=list)
+    updated_ids: Mapped[list[int]] = mapped_column(default=list)
+    grant_ids: Mapped[list[int]] = mapped_column(default=list)
+    listed_ids: Mapped[list[int] | None]
+    """The contacts that its rows matched, changed or not. Undoing an earlier import spares them."""
+    stated: Mapped[Json | None]
+    """Which of those had a birth date, an e-mail or an `S` in the file."""
+    applied_at: Mapped[datetime | None]
+
+
+class RefusedRow(Base):
+    __tablename__ = "import_refused_rows"
+
+    import_id: Mapped[int] = _import_key()
+    line: Mapped[int] = mapped_column(primary_key=True)
+    message: Mapped[str]
+    cells: Mapped[list[str]]
+    is_forecast: Mapped[bool]
+    """It depends on the contacts as they were at the check, and is judged again when applied."""
+
+
+class Overwritten(Base):
+    """The values that an import replaced in one contact."""
+
+    __tablename__ = "import_overwritten"
+
+    import_id: Mapped[int] = _import_key()
+    contact_id: Mapped[int] = mapped_column(ForeignKey("contacts.id", ondelete="CASCADE"), primary_key=True, index=True)
+    fields: Mapped[Json]
+    """For each field, its value and when that was observed."""

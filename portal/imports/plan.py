@@ -1,0 +1,83 @@
+"""What one batch would do to the contacts as they are now. The check reports it, and applying carries it out."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from sqlalchemy.orm import Session
+
+from portal.contacts import ledger
+from portal.contacts.rules import Consent, Kind, Standing
+from portal.imports.batching import people_in
+from portal.imports.queries import holders_of
+from portal.imports.rules import Holder, Person, changes_to, entry_for, matches_among
+
+_NO_CONSENT = Consent(Standing.UNKNOWN)
+
+
+@dataclass(slots=True)
+class Match:
+    contact: Holder
+    person: Person
+    values: dict[str, str]
+    """Those that differ from the contact's."""
+    standing: Standing
+
+
+@dataclass
+class Plan:
+    new: list[Person] = field(default_factory=list)
+    entries: dict[int, Kind] = field(default_factory=dict)
+    """What each person's consent cell adds to the ledger, by line."""
+    updates: list[Match] = field(default_factory=list)
+    unchanged: list[Match] = field(default_factory=list)
+    ambiguous: list[Person] = field(default_factory=list)
+    stay_revoked: list[Person] = field(default_factory=list)
+    counts: Counter[str] = field(default_factory=Counter)
+
+
+def plan_batch(session: Session, organization_id: int, batch: str, renewed_at: datetime | None) -> Plan:
+    people, plan = people_in(batch), Plan()
+    phone_keys = [person.phone_key for person in people]
+    contacts = holders_of(session, organization_id, phone_keys)
+    consents = ledger.consents_of(session, organization_id, contacts)
+    inherited = ledger.consents_of_phones(session, organization_id, phone_keys)
+    holders: dict[str, dict[str, list[Holder]]] = defaultdict(lambda: defaultdict(list))
+    for contact in contacts:
+        holders[contact.phone_key][contact.name_key or contact.name].append(contact)
+
+    for person in people:
+        found = matches_among(person, holders[person.phone_key]) if person.phone_key in holders else ()
+        if len(found) > 1:
+            plan.ambiguous.append(person)
+            continue
+        consent = consents[found[0].id] if found else inherited.get(person.phone_key, _NO_CONSENT)
+        entry = entry_for(person.consent, consent, renewed_at)
+        if found:
+            match = Match(found[0], person, changes_to(found[0], person), consent.standing)
+            (plan.updates if match.values or entry else plan.unchanged).append(match)
+        else:
+            plan.new.append(person)
+        if entry:
+            plan.entries[person.line] = entry
+        elif person.consent and consent.is_refused:
+            plan.stay_revoked.append(person)
+        if person.later_lines:
+            plan.counts["merged"] += len(person.later_lines)
+
+    plan.counts.update(
+        created=len(plan.new),
+        updated=len(plan.updates),
+        unchanged=len(plan.unchanged),
+        errors=sum(1 + len(person.later_lines) for person in plan.ambiguous),
+        revoked=list(plan.entries.values()).count(Kind.REVOCATION),
+        stay_revoked=len(plan.stay_revoked),
+        relatives=sum([person.has_relatives for person in people]),
+        renamed=sum(map(_changes_first_name, plan.updates)),
+    )
+    return plan
+
+
+def _changes_first_name(match: Match) -> bool:
+    before, after = match.contact.name_key, match.person.name_key
+    return "name" in match.values and before.partition(" ")[0] != after.partition(" ")[0]

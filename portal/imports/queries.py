@@ -1,0 +1,92 @@
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime
+from typing import Any
+
+from pydantic_core import to_json
+from sqlalchemy import BigInteger, ColumnElement, Select, cast, literal, select, text
+from sqlalchemy.dialects.postgresql import ARRAY
+from sqlalchemy.orm import Session
+from sqlalchemy.types import NullType
+
+from portal.contacts.rules import Kind, Source
+from portal.core import clock
+from portal.core.database import copy_rows, owned
+from portal.core.text import clean
+from portal.imports.models import Import, RefusedRow
+from portal.imports.reading import RowError
+from portal.imports.rules import Holder, State
+
+PAGE = 5000
+
+
+# The subquery hides the phones from the planner, which would spend longer weighing them than finding them.
+_HOLDERS = text("""
+    SELECT id, name, name_key, phone, phone_key, to_char(birth_date, 'YYYY-MM-DD'), email FROM contacts
+    WHERE organization_id = :organization_id AND phone_key = ANY ((SELECT CAST(:phone_keys AS text[]))::text[])
+""")
+_APPEND = text("""
+    WITH added AS (
+        INSERT INTO consent_entries (contact_id, organization_id, kind, source, observed_at, affiliation_id, created_at)
+        SELECT unnest(CAST(:ids AS bigint[])), :organization_id, :kind, :source, :observed_at, :affiliation_id, :now
+        RETURNING id
+    )
+    SELECT array_agg(id) FROM added
+""")
+
+
+def _array(items: Iterable[int | str]) -> str:
+    """Ids or phones in PostgreSQL's notation, which is JSON's with braces. psycopg adapts a list item by item."""
+    return f"{{{to_json(list(items))[1:-1].decode()}}}"
+
+
+def id_array(ids: Iterable[int]) -> ColumnElement[Any]:
+    return cast(literal(_array(ids), NullType()), ARRAY(BigInteger))
+
+
+def holders_of(session: Session, organization_id: int, phone_keys: Iterable[str]) -> list[Holder]:
+    rows = session.execute(_HOLDERS, {"organization_id": organization_id, "phone_keys": _array(phone_keys)})
+    return [Holder(*row) for row in rows.all()]
+
+
+def append_to_ledger(
+    session: Session, upload: Import, kind: Kind, observed_at: datetime | None, contact_ids: Sequence[int]
+) -> list[int]:
+    """One entry for each contact. Returns their ids."""
+    if not contact_ids:
+        return []
+    entry = {"kind": kind.value, "source": Source.IMPORT.value, "observed_at": observed_at, "now": clock.now()}
+    author = {"organization_id": upload.organization_id, "affiliation_id": upload.affiliation_id}
+    return list(session.scalar(_APPEND, {"ids": _array(contact_ids), **entry, **author}))
+
+
+def due(now: datetime) -> Select[Import]:
+    return select(Import).where(Import.due_at <= now)
+
+
+def history(organization_id: int) -> Select[Import]:
+    return owned(Import, organization_id).where(Import.state != State.UNREADABLE)
+
+
+def earlier_import_of_same_file(session: Session, upload: Import) -> Import | None:
+    same = owned(Import, upload.organization_id).where(Import.file_hash == upload.file_hash, Import.id != upload.id)
+    return session.scalar(
+        same.where(Import.state.in_([State.APPLYING, State.APPLIED])).order_by(Import.id.desc()).limit(1)
+    )
+
+
+def store_refused(session: Session, upload: Import, errors: Sequence[tuple[RowError, bool]]) -> None:
+    rows = (
+        (upload.id, each.line, clean(each.message), [*map(clean, each.cells)], is_forecast)
+        for each, is_forecast in errors
+    )
+    if errors:
+        copy_rows(session, RefusedRow.__tablename__, ("import_id", "line", "message", "cells", "is_forecast"), rows)
+
+
+def refused_rows(session: Session, import_id: int, page: int = PAGE) -> Iterator[RowError]:
+    """In the file's order, a page at a time."""
+    query = select(RefusedRow.line, RefusedRow.message, RefusedRow.cells).where(RefusedRow.import_id == import_id)
+    after = 0
+    while rows := session.execute(query.where(RefusedRow.line > after).order_by(RefusedRow.line).limit(page)).all():
+        yield from (RowError(*row) for row in rows)
+        after = rows[-1].line

@@ -1,0 +1,171 @@
+"""From a file's bytes to numbered rows of text cells."""
+
+import contextlib
+import csv
+import io
+import itertools
+import re
+import tempfile
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import IO, Protocol
+
+from charset_normalizer import from_bytes
+
+from portal.core.errors import RefusedError
+from portal.core.i18n import _, lazy
+from portal.imports.reading import limits
+
+SEPARATORS = ";,\t|"
+ENCODING_SAMPLE_BYTES = 8 * limits.MEGABYTE
+_SEPARATOR_HINT = re.compile(r'"?sep=([^\w\s"]|\t)"?[;,\s]*', re.IGNORECASE)
+_PHONE = re.compile(r"(?:[0-9][ ().-]{0,2}){10}")
+PHONE_CELL = re.compile(r"['\s+(]*(?:[0-9][\s().-]{0,2}){10,15}")
+_OTHER_FORMATS = {
+    (b"%PDF",): lazy("This file is a PDF, not a spreadsheet. Export the list as CSV or .xlsx."),
+    (b"\x89PNG", b"\xff\xd8\xff", b"GIF8"): lazy(
+        "This file is a picture, not a spreadsheet. Export the list as CSV or .xlsx."
+    ),
+    (b"\xd0\xcf\x11\xe0",): lazy(
+        "This file is in an old Office format (.xls) or has a password. Save it as .xlsx or CSV, with no password."
+    ),
+    (b"<", b"\xef\xbb\xbf<"): lazy("This file is a web page or XML. Open it in Excel and save it as .xlsx or CSV."),
+}
+
+Record = tuple[int, list[str]]
+"""A row's number in the spreadsheet, and its cells."""
+
+
+class MisquotedCells(list[str]):
+    """A line whose quotation marks do not pair up, cut at every separator."""
+
+
+class _BorrowedText(io.TextIOWrapper):
+    def close(self) -> None:
+        """Leaves the file open for its next reader."""
+
+
+class Sheet(Protocol):
+    @property
+    def most_rows(self) -> int:
+        """Known without reading the rows."""
+
+    def records(self) -> Iterator[Record]:
+        """The rows that hold anything, from the top on every call."""
+
+
+@dataclass(frozen=True)
+class TextSheet:
+    """Its readers share the file's position, so a new one ends the one before."""
+
+    file: IO[bytes]
+    encoding: str
+    separator: str
+    most_rows: int
+
+    def records(self) -> Iterator[Record]:
+        pending = ""  # The text of the row being read, which spans lines when a cell does.
+
+        def feed() -> Iterator[str]:
+            nonlocal pending
+            for text in self._lines():
+                pending += text
+                if len(pending) > limits.MAX_ROW_LENGTH:
+                    raise self._unclosed_quote(line) if pending != text else limits.row_too_long(line)
+                yield text
+
+        reader = csv.reader(feed(), delimiter=self.separator, skipinitialspace=True, strict=True)
+        for line in itertools.count(1):
+            pending = ""
+            lines_before = reader.line_num
+            try:
+                cells = next(reader)
+            except StopIteration:
+                return
+            except UnicodeError:
+                raise _unknown_encoding() from None
+            except csv.Error:
+                if len(pending.strip().splitlines()) > 1:
+                    raise self._unclosed_quote(line) from None
+                cells = MisquotedCells(pending.rstrip("\r\n").split(self.separator))
+            if reader.line_num > lines_before + 1 and self._swallowed_a_row(cells):
+                raise self._unclosed_quote(line)
+            if "".join(cells).strip():
+                yield line, cells
+
+    def _lines(self) -> Iterator[str]:
+        self.file.seek(0)
+        text = _BorrowedText(self.file, self.encoding, newline="")
+        lines = iter(partial(text.readline, limits.MAX_ROW_LENGTH + 1), "")
+        first = next(lines, "").removeprefix("\ufeff")
+        # Excel neither shows nor numbers a first line such as "sep=;".
+        return lines if _SEPARATOR_HINT.fullmatch(first) else itertools.chain([first], lines)
+
+    def _swallowed_a_row(self, cells: list[str]) -> bool:
+        """Two stray quotes make one valid cell of the rows between them. A note of several lines is no such thing."""
+        for cell in filter(_PHONE.search, cells):
+            first, *rest = (text.split(self.separator) for text in cell.splitlines())
+            if any(len(parts) > 2 and any(map(PHONE_CELL.fullmatch, parts)) for parts in rest):
+                return True
+            # The first line ends one row and the last begins another: together they are as wide as a row.
+            if rest and len(first) + len(rest[-1]) - 1 == len(cells):
+                return True
+        return False
+
+    @staticmethod
+    def _unclosed_quote(line: int) -> RefusedError:
+        return RefusedError(
+            _(
+                "A quotation mark opens in row %(line)s and is not closed there, which hides the rows "
+                "below. Remove it.",
+                line=line,
+            )
+        )
+
+
+def parts_of(file: IO[bytes]) -> Iterator[bytes]:
+    """Every file comes in through here, and is refused as soon as it proves too large."""
+    size = 0
+    while part := file.read(limits.MEGABYTE):
+        if (size := size + len(part)) > limits.MAX_FILE_BYTES:
+            raise limits.file_too_large()
+        yield part
+
+
+@contextlib.contextmanager
+def on_disk(parts: Iterable[bytes]) -> Iterator[IO[bytes]]:
+    """A file with no name, so that not even a killed process leaves it behind."""
+    with tempfile.TemporaryFile() as file:
+        file.writelines(parts)
+        yield file
+
+
+def start_of(file: IO[bytes], size: int) -> bytes:
+    file.seek(0)
+    return file.read(size)
+
+
+def text_sheets(file: IO[bytes]) -> list[TextSheet]:
+    """The file as each separator would cut it. Its header tells which one is right."""
+    sample = start_of(file, ENCODING_SAMPLE_BYTES)
+    if len(sample) == ENCODING_SAMPLE_BYTES:  # Whole lines, so as not to end in half a character.
+        sample = sample[: max(map(sample.rfind, b"\r\n"))]
+    for signatures, message in _OTHER_FORMATS.items():
+        if sample.startswith(signatures):
+            raise RefusedError(str(message))
+    file.seek(0)
+    line_ends = [(part.count(b"\n"), part.count(b"\r")) for part in parts_of(file)]
+    most_rows = max(map(sum, zip(*line_ends, strict=True)), default=0) + 1
+    if most_rows > limits.MAX_LINES:
+        raise limits.too_many_rows()
+    match = from_bytes(sample, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    if match is None:
+        raise _unknown_encoding()
+    return [TextSheet(file, match.encoding, separator, most_rows) for separator in SEPARATORS]
+
+
+def _unknown_encoding() -> RefusedError:
+    return RefusedError(
+        _("This file is not a spreadsheet, or its text encoding is unknown. Save it as .xlsx or CSV UTF-8.")
+    )

@@ -1,0 +1,166 @@
+import itertools
+from collections.abc import Callable, Iterable, Iterator
+
+from flask import Blueprint, Response, redirect, render_template, url_for
+from flask.typing import ResponseReturnValue
+from sqlalchemy.orm import Session
+from werkzeug.exceptions import RequestEntityTooLarge
+
+from portal.accounts.guards import actor, allow, organization_id
+from portal.accounts.queries import names_of
+from portal.accounts.rules import STAFF
+from portal.audit.service import record_read
+from portal.contacts.forms import offer_senders
+from portal.contacts.rules import Standing
+from portal.core.database import get_owned, new_session
+from portal.core.i18n import _
+from portal.imports import queries, service, writing
+from portal.imports.forms import UploadForm, columns_form
+from portal.imports.models import Import
+from portal.imports.reading import MAX_FILE_BYTES, Column, file_too_large
+from portal.imports.rules import WORKING
+from portal.senders.queries import senders_of
+from portal.web.fields import flashing_refusals
+from portal.web.pages import confirmation_page, confirmed, done
+from portal.web.paging import newest_first
+from portal.web.requests import accepts_up_to, db
+
+blueprint = Blueprint("imports", __name__, url_prefix="/contacts")
+ERRORS_SHOWN = 30
+
+
+def _upload(import_id: int) -> Import:
+    return get_owned(db(), Import, organization_id(), import_id)
+
+
+def _download(name: str, write: Callable[[Session], Iterable[str]]) -> Response:
+    def chunks() -> Iterator[str]:
+        with new_session() as session:  # The request's own has closed by the time that this streams.
+            yield from write(session)
+
+    return Response(chunks(), mimetype="text/csv", headers={"Content-Disposition": f"attachment; filename={name}"})
+
+
+@blueprint.route("/imports", methods=["GET", "POST"])
+@allow(STAFF)
+@accepts_up_to(MAX_FILE_BYTES + 2**20)
+def index() -> ResponseReturnValue:
+    form = _upload_form(UploadForm())
+    if form.validate_on_submit():
+        with form.showing_refusals():
+            file = form.file.data
+            upload = service.receive(
+                db(), actor(), file.stream, file.filename, form.sender_id.data, form.consented_again.data
+            )
+            return redirect(url_for(".show", import_id=upload.id))
+    return _upload_page(form)
+
+
+@blueprint.errorhandler(RequestEntityTooLarge)
+def _too_large(error: RequestEntityTooLarge) -> ResponseReturnValue:
+    form = _upload_form(UploadForm(formdata=None))
+    form.show(file_too_large())
+    return _upload_page(form), 413
+
+
+def _upload_form(form: UploadForm) -> UploadForm:
+    offer_senders(form.sender_id, senders_of(db(), organization_id()))
+    return form
+
+
+def _upload_page(form: UploadForm) -> str:
+    page = newest_first(queries.history(organization_id()), Import)
+    return render_template(
+        "imports/index.html", form=form, page=page, names=names_of(db(), (each.affiliation_id for each in page))
+    )
+
+
+@blueprint.route("/imports/<id:import_id>", methods=["GET", "POST"])
+@allow(STAFF)
+def show(import_id: int) -> ResponseReturnValue:
+    upload = _upload(import_id)
+    form = columns_form(upload)
+    if form.validate_on_submit():
+        with form.showing_refusals():
+            service.choose_columns(
+                db(), upload, {column: int(form[column].data) for column in Column if form[column].data}
+            )
+            return redirect(url_for(".show", import_id=import_id))
+    return render_template(
+        "imports/show.html",
+        upload=upload,
+        form=form,
+        is_working=upload.state in WORKING,
+        author=names_of(db(), [upload.affiliation_id]).get(upload.affiliation_id),
+        earlier=queries.earlier_import_of_same_file(db(), upload),
+        errors=list(itertools.islice(queries.refused_rows(db(), upload.id, ERRORS_SHOWN), ERRORS_SHOWN)),
+        ignored=[
+            header
+            for index, header in enumerate(upload.headers)
+            if header and index not in (upload.columns or {}).values()
+        ],
+        standings={standing.value: standing for standing in Standing},
+    )
+
+
+@blueprint.post("/imports/<id:import_id>/confirm")
+@allow(STAFF)
+def confirm(import_id: int) -> ResponseReturnValue:
+    with flashing_refusals():
+        service.confirm(db(), actor(), _upload(import_id))
+    return redirect(url_for(".show", import_id=import_id))
+
+
+@blueprint.post("/imports/<id:import_id>/discard")
+@allow(STAFF)
+def discard(import_id: int) -> ResponseReturnValue:
+    service.discard(db(), _upload(import_id))
+    return done(_("The file was deleted, and no contact changed."), url_for(".index"))
+
+
+@blueprint.route("/imports/<id:import_id>/undo", methods=["GET", "POST"])
+@allow(STAFF)
+def undo(import_id: int) -> ResponseReturnValue:
+    upload, its_page = _upload(import_id), url_for(".show", import_id=import_id)
+    if confirmed():
+        with flashing_refusals():
+            service.undo(db(), actor(), upload)
+        return redirect(its_page)
+    return confirmation_page(
+        _("Undo the import of %(name)s?", name=upload.filename),
+        _(
+            "The contacts that it created are removed, the values that it replaced come back, and the "
+            "consents that it brought are withdrawn."
+        ),
+        _("Whatever has changed since, and whoever has had a message since, is left alone. Revocations always stay."),
+        _("What a later import also lists stays too, until that import is undone."),
+        action=_("Undo the import"),
+        back=its_page,
+    )
+
+
+@blueprint.get("/imports/<id:import_id>/refused.csv")
+@allow(STAFF)
+def refused(import_id: int) -> ResponseReturnValue:
+    headers = [_("Original line"), _("What to mend"), *_upload(import_id).headers]
+
+    def rows(session: Session) -> Iterator[list[str]]:
+        yield headers
+        for error in queries.refused_rows(session, import_id):
+            yield [str(error.line), error.message, *error.cells]
+
+    return _download("linhas-recusadas.csv", lambda session: writing.csv_chunks(rows(session), for_excel=True))
+
+
+@blueprint.get("/imports/template.csv")
+@allow(STAFF)
+def template() -> ResponseReturnValue:
+    return _download("modelo-contatos.csv", lambda session: [writing.template()])
+
+
+@blueprint.get("/export.csv")
+@allow(STAFF)
+def export() -> ResponseReturnValue:
+    record_read(db(), actor(), "contact.exported", None)
+    scope = organization_id()
+    return _download("contatos.csv", lambda session: writing.export_contacts(session, scope, for_excel=True))

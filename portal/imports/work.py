@@ -1,0 +1,140 @@
+"""A worker's steps on an import. Each is one transaction, so whoever takes the next one finds it whole or not begun."""
+
+from datetime import timedelta
+from typing import IO
+
+from sqlalchemy import delete, insert, select, text
+from sqlalchemy.orm import Session
+
+from portal.accounts.models import Affiliation
+from portal.core import clock, query_plans
+from portal.core.actor import Actor
+from portal.core.database import lock_organization, use_case
+from portal.core.errors import RefusedError
+from portal.core.i18n import _, lazy, speaking
+from portal.imports import queries
+from portal.imports.apply import apply_batch
+from portal.imports.check import Survey
+from portal.imports.models import Batch, FilePart, Import, RefusedRow
+from portal.imports.reading import Column, ColumnsError, RowError, Table, on_disk
+from portal.imports.rules import State
+from portal.imports.undo import undo_batch
+from portal.notifications.service import Notice, announce
+
+MAX_READINGS = 3
+RETRY_AFTER = timedelta(seconds=30)
+
+
+def advance(session: Session, upload: Import) -> bool:
+    """Takes one step. Returns False if another worker is checking the file."""
+    try:
+        with speaking(upload.language):
+            if upload.state is State.CHECKING:
+                return _begin_reading(session, upload) and _check(session, upload)
+            _next_batch(session, upload)
+    except Exception:
+        _postpone(session, upload)
+        raise
+    return True
+
+
+@use_case
+def _postpone(session: Session, upload: Import) -> None:
+    session.refresh(upload, with_for_update=True)
+    upload.due_at = upload.due_at and clock.now() + RETRY_AFTER
+
+
+def _take_for_checking(session: Session, upload: Import) -> bool:
+    free = (
+        select(Import).where(Import.id == upload.id, Import.state == State.CHECKING).with_for_update(skip_locked=True)
+    )
+    return session.scalar(free.execution_options(populate_existing=True)) is not None
+
+
+@use_case
+def _begin_reading(session: Session, upload: Import) -> bool:
+    """Counted in a transaction of its own, so that a file which kills the worker is given up."""
+    if taken := _take_for_checking(session, upload):
+        upload.readings += 1
+    return taken
+
+
+@use_case
+def _check(session: Session, upload: Import) -> bool:
+    if not _take_for_checking(session, upload):
+        return False
+    for model in (Batch, RefusedRow):
+        session.execute(delete(model).where(model.import_id == upload.id))
+    parts = select(FilePart.data).where(FilePart.import_id == upload.id).order_by(FilePart.number)
+    try:
+        with on_disk(session.scalars(parts.execution_options(yield_per=4))) as file, session.begin_nested():
+            _survey(session, upload, file)
+    except ColumnsError as error:
+        upload.state, upload.problem, upload.headers = State.NEEDS_COLUMNS, str(error), error.headers
+        upload.columns = {column.value: index for column, index in error.columns.items()}
+    except RefusedError as error:
+        upload.state, upload.problem = State.UNREADABLE, str(error)
+        session.execute(delete(FilePart).where(FilePart.import_id == upload.id))
+    upload.due_at = None
+    return True
+
+
+def _survey(session: Session, upload: Import, file: IO[bytes]) -> None:
+    if upload.readings > MAX_READINGS:
+        raise RefusedError(
+            _(
+                "The server failed three times while reading this file. Save it as CSV, or split it, and "
+                "upload it again."
+            )
+        )
+    query_plans.prefer_indexes(session)
+    chosen = None if upload.columns is None else {Column(name): index for name, index in upload.columns.items()}
+    table = Table(file, clock.day_of(clock.now()), chosen)
+    refused: list[tuple[RowError, bool]] = []
+
+    def refuse(error: RowError, is_forecast: bool) -> None:
+        refused.append((error, is_forecast))
+        if len(refused) == queries.PAGE:
+            queries.store_refused(session, upload, refused)
+            refused.clear()
+
+    survey, count = Survey(session, upload.organization_id, table, upload.renewed_at, refuse), 0
+    for count, rows in enumerate(survey.batches(), 1):
+        session.execute(insert(Batch), {"import_id": upload.id, "number": count - 1, "rows": rows.encode()})
+    queries.store_refused(session, upload, refused)
+    upload.state, upload.problem, upload.batches = State.CHECKED, None, count
+    upload.headers, upload.columns = table.headers, {column.value: index for column, index in table.columns.items()}
+    upload.counts, upload.samples = dict(survey.counts), survey.samples
+
+
+@use_case
+def _next_batch(session: Session, upload: Import) -> None:
+    lock_organization(session, upload.organization_id)
+    session.refresh(upload, with_for_update=True)
+    if upload.state not in (State.APPLYING, State.UNDOING):
+        return
+    if upload.batches_done < upload.batches:
+        # A batch that a crash of PostgreSQL loses is done again. The commit that reports the end waits for them all.
+        session.execute(text("SET LOCAL synchronous_commit = off"))
+        query_plans.prefer_indexes(session)
+        step = apply_batch if upload.state is State.APPLYING else undo_batch
+        step(session, upload, session.get_one(Batch, (upload.id, upload.batches_done)))
+        upload.batches_done += 1
+        if upload.state is State.APPLYING and upload.batches > 1:
+            query_plans.keep_statistics_fresh(session, upload.batches_done)
+    elif upload.state is State.UNDOING:
+        upload.state, upload.undone_at, upload.due_at = State.UNDONE, clock.now(), None
+    else:
+        upload.state, upload.due_at = State.APPLIED, None
+        _announce(session, upload)
+
+
+def _announce(session: Session, upload: Import) -> None:
+    """To whoever confirmed it; an import from the terminal is news for the administrators."""
+    counts = {name: upload.count(name) for name in ("created", "updated", "errors")}
+    summary = lazy("Created: %(created)d. Updated: %(updated)d. Rows refused: %(errors)d.", **counts)
+    notice = Notice(
+        "import_finished", lazy("An import has finished"), (summary,), f"/contacts/imports/{upload.id}", by_email=False
+    )
+    recipients = [session.get_one(Affiliation, upload.affiliation_id)] if upload.affiliation_id else None
+    announce(session, Actor(upload.organization_id), f"import:{upload.id}", notice, recipients)

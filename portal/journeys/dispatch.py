@@ -1,0 +1,218 @@
+"""The last recheck, and the commit with which a send starts."""
+
+import logging
+import uuid
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from sqlalchemy import Select, exists, func, or_, select
+from sqlalchemy.exc import DBAPIError
+from sqlalchemy.orm import Session, joinedload
+
+from portal.accounts.models import Organization
+from portal.automations import ai, variables
+from portal.automations.rules import Trigger
+from portal.automations.wording import asks_the_model, is_deliverable, word
+from portal.contacts.ledger import refusal_of_phone
+from portal.core import clock
+from portal.core.database import among, get_owned, lock_organization, use_case
+from portal.core.retries import MAX_ATTEMPTS, wait_after
+from portal.core.settings import settings
+from portal.journeys.models import Run, Send
+from portal.journeys.reasons import PENDING, Reason, SendState
+from portal.journeys.returns import catch_up, outdated
+from portal.journeys.rules import Grounds, SendKind, Timing, Verdict, judge
+from portal.journeys.situation import Situation
+from portal.journeys.today import Today
+from portal.journeys.writing import Commission
+from portal.providers.whatsapp import Fault, Message, Transport
+from portal.senders.models import Sender
+from portal.senders.queries import window_is_open
+from portal.senders.rules import META_MOST_IN_A_SECOND, Provider
+from portal.senders.service import transport_of
+
+log = logging.getLogger(__name__)
+SWEEP_SIZE = 100
+
+
+@dataclass(frozen=True)
+class Call:
+    """A send that has started. Whoever holds this must call the provider at once."""
+
+    organization_id: int
+    send_id: int
+    transport: Transport
+    message: Message
+    concerns_sender: bool
+    """Whether even a success changes the sender's row: it restarts a gap, or ends an incident."""
+
+
+def senders_with_work(now: datetime) -> Select[int, int]:
+    due = exists().where(Send.sender_id == Sender.id, Send.state == SendState.SCHEDULED, Send.next_try_at <= now)
+    rested = or_(Sender.next_send_at.is_(None), Sender.next_send_at <= now)
+    return select(Sender.organization_id, Sender.id).where(rested, due)
+
+
+@use_case
+def start_sends(session: Session, organization_id: int, sender_id: int, most: int) -> list[Call | Commission]:
+    """Judges the sender's due sends, and starts up to `most`. One that a model is to write is leased instead."""
+    lock_organization(session, organization_id)
+    sender = get_owned(session, Sender, organization_id, sender_id)
+    most = min(most, _allowance(session, sender, clock.now()))
+    calls: list[Call | Commission] = []
+    # Usually all go. If some do not, a wider look clears them from the head of the queue.
+    for size in (most, SWEEP_SIZE):
+        sends = _lock_due(session, sender_id, size) if len(calls) < most else []
+        if current := catch_up(session, sender, sends):
+            calls += Dispatch(session, sender, current).start(most - len(calls))
+        if len(sends) < size:
+            break
+    sender.pace(sum(isinstance(call, Call) for call in calls), clock.now())
+    return calls
+
+
+def _allowance(session: Session, sender: Sender, now: datetime) -> int:
+    """Saved turns let a late round catch up. Counting the last second keeps that within Meta's limit."""
+    turns = sender.allowance(now)
+    if not turns or sender.provider is not Provider.META:
+        return turns
+    recent = select(func.count()).where(Send.sender_id == sender.id, Send.started_at >= now - timedelta(seconds=1))
+    return max(0, min(turns, META_MOST_IN_A_SECOND - (session.scalar(recent) or 0)))
+
+
+def _lock_due(session: Session, sender_id: int, size: int) -> Sequence[Send]:
+    due = (
+        select(Send.id)
+        .where(Send.sender_id == sender_id, Send.state == SendState.SCHEDULED, Send.next_try_at <= clock.now())
+        .order_by(Send.next_try_at)
+        .limit(size)
+        .with_for_update(skip_locked=True)
+    )
+    run = joinedload(Send.run).options(joinedload(Run.order), joinedload(Run.prescription))
+    query = select(Send).where(among(Send.id, session.scalars(due))).options(joinedload(Send.contact), run)
+    return session.scalars(query.order_by(Send.due_at, Send.id)).all()
+
+
+class Dispatch:
+    def __init__(self, session: Session, sender: Sender, sends: Sequence[Send]) -> None:
+        self._session, self._sender, self._sends = session, sender, sends
+        self._organization = session.get_one(Organization, sender.organization_id)
+        self._situation = Situation(session, sender.organization_id, {send.contact for send in sends if send.contact})
+        self._now = self._situation.now
+        pending = select(Send).where(among(Send.run_id, (send.run_id for send in sends)), Send.state.in_(PENDING))
+        self._siblings = session.scalars(pending).all()
+        self._today, self._cap = Today(self._situation), self._organization.daily_message_cap
+
+    def start(self, most: int) -> list[Call | Commission]:
+        calls: list[Call | Commission] = []
+        for send in self._sends:
+            if len(calls) == most:
+                break
+            try:
+                verdict = self._judge(send)
+                if verdict.state is SendState.SENDING and not self._provider_would_deliver(send):
+                    send.close(SendState.FAILED, Reason.WINDOW_CLOSED, self._now)
+                elif verdict.state is SendState.SENDING:
+                    calls.append(self._commission(send) or self._start(send))
+                elif verdict.look_again_at:
+                    fault = self._sender.fault if verdict.reason is Reason.SENDER_DOWN else None
+                    send.wait(verdict.reason, verdict.look_again_at, fault)
+                else:
+                    send.close(verdict.state, verdict.reason, self._now)
+            except DBAPIError:
+                raise
+            except Exception:
+                log.exception("Send %d could not be prepared", send.id)
+                retry_or_give_up(send, Reason.INTERNAL_ERROR, self._now)
+        return calls
+
+    def _judge(self, send: Send) -> Verdict:
+        if (restored_at := self._organization.restored_at) and send.due_at < restored_at:
+            return Verdict(SendState.UNKNOWN, Reason.RESTORED)
+        run = send.run
+        if run is None or send.step is None:
+            refusal = refusal_of_phone(self._session, send.organization_id, send.phone or "")
+            stop = Grounds(refusal).reason_to_stop if refusal else None
+            return judge(stop, Timing(send.due_at, held_by=self._hold(None)), self._now)
+        stop = self._situation.reason_to_stop(run) or outdated(send, run) or self._today.already_greeted(send, run)
+        timing = Timing(
+            send.due_at,
+            send.step.lateness_minutes if send.kind is SendKind.JOURNEY else None,  # A resend is late on purpose.
+            is_birthday=run.automation.trigger is Trigger.BIRTHDAY,
+            hours=run.automation.hours,
+            held_by=self._hold(run)
+            or (None if is_deliverable(send.step.as_draft(), self._sender) else Reason.TEMPLATE_UNAVAILABLE),
+            previous_step_until=previous_step_until(send, self._siblings, self._now),
+            cap_reached=self._cap is not None and self._today.counts[send.contact_id] >= self._cap,
+        )
+        return judge(stop, timing, self._now)
+
+    def _hold(self, run: Run | None) -> Reason | None:
+        connection = self._situation.connection
+        holds = {
+            Reason.PAUSED: run is not None and connection is not None and connection.holds_sends,
+            Reason.AUTOMATION_INACTIVE: run is not None and not run.automation.active,
+            Reason.SENDER_INACTIVE: not self._sender.active,
+            Reason.AGENT_INACTIVE: not self._sender.has_active_agent,
+            Reason.SENDER_DOWN: self._sender.fault is not None,
+        }
+        return next((reason for reason, held in holds.items() if held), None)
+
+    def _provider_would_deliver(self, send: Send) -> bool:
+        template = send.step.template if send.step else send.template
+        phone = send.contact.phone if send.run and send.contact else send.phone
+        return template is not None or window_is_open(self._session, self._sender, phone or "", self._now)
+
+    def _values(self, run: Run) -> dict[str, str]:
+        shops = self._situation.connection.companies if self._situation.connection else {}
+        return values_of(run, shops, self._organization.name)
+
+    def _commission(self, send: Send) -> Commission | None:
+        if not (send.run and send.step and asks_the_model(send.step.as_draft(), self._sender)):
+            return None
+        if send.ai_text or send.ai_unusable:
+            return None
+        request = ai.Request.of(send.step.as_draft(), self._sender.agent, self._values(send.run))
+        send.attempt_id = uuid.uuid4()
+        send.wait(Reason.WRITING, self._now + timedelta(seconds=settings().lease_seconds))
+        return Commission(send.organization_id, send.id, send.attempt_id, request)
+
+    def _start(self, send: Send) -> Call:
+        transport = transport_of(self._sender)
+        if send.run and send.step:
+            step = send.step.as_draft()
+            if not asks_the_model(step, self._sender):
+                send.ai_text = send.ai_unusable = None  # The step or the sender has changed since the model wrote.
+            wording = word(step, self._sender, self._values(send.run), send.ai_text)
+            send.phone, send.text, send.template = send.run.contact.phone, wording.text, wording.template
+            if self._cap is not None:
+                self._today.counts[send.contact_id] += 1
+        send.state, send.reason, send.fault, send.detail = SendState.SENDING, Reason.CALLING, None, None
+        send.attempt_id, send.started_at, send.provider_message_id = uuid.uuid4(), self._now, None
+        send.next_try_at = self._now + timedelta(seconds=settings().lease_seconds)
+        message = Message(send.phone or "", send.text or "", str(send.attempt_id), send.template)
+        concerns_sender = bool(self._sender.gap_seconds or self._sender.down_since)
+        return Call(send.organization_id, send.id, transport, message, concerns_sender)
+
+
+def previous_step_until(send: Send, others: Sequence[Send], now: datetime) -> datetime | None:
+    waits = [
+        other.next_try_at if other.state is SendState.SCHEDULED else now
+        for other in others
+        if other.run_id == send.run_id and other.state in PENDING and (other.due_at, other.id) < (send.due_at, send.id)
+    ]
+    return max(filter(None, waits), default=None)
+
+
+def values_of(run: Run, shops: dict[str, str], organization_name: str) -> dict[str, str]:
+    return run.data | variables.of_person(run.contact.name, shops.get(run.company_id or "") or organization_name)
+
+
+def retry_or_give_up(send: Send, reason: Reason, now: datetime, fault: Fault | None = None) -> None:
+    """For a send that surely did not go."""
+    send.failures += 1
+    if send.failures >= MAX_ATTEMPTS:
+        send.close(SendState.FAILED, Reason.GAVE_UP, now, fault)
+    else:
+        send.wait(reason, now + wait_after(send.failures), fault)

@@ -1,0 +1,97 @@
+"""Calling the provider, with no transaction open, and recording what came of it."""
+
+import logging
+import time
+import uuid
+from datetime import datetime
+
+from sqlalchemy import select
+from sqlalchemy.exc import OperationalError
+from sqlalchemy.exc import TimeoutError as PoolTimeoutError
+from sqlalchemy.orm import Session
+
+from portal.contacts.rules import Kind
+from portal.core import clock
+from portal.core.database import lock_organization, use_case
+from portal.journeys import stops
+from portal.journeys.dispatch import Call, retry_or_give_up
+from portal.journeys.models import Send
+from portal.journeys.reasons import Reason, SendState
+from portal.journeys.rules import RECHECK_HELD
+from portal.providers.whatsapp import Fault, Outcome, Result, Sandbox
+from portal.senders import health, templates
+
+log = logging.getLogger(__name__)
+WAITS_FOR_THE_DATABASE = (1, 2, 4, 8, 15)
+
+
+def make_call(session: Session, call: Call) -> None:
+    try:
+        outcome = call.transport.send(call.message)
+    except Exception:
+        log.exception("The provider's adapter failed on send %d", call.send_id)
+        outcome = Outcome(Result.MAYBE_SENT, fault=Fault.UNCLEAR_ANSWER)
+    # Only this thread knows the outcome, so it outwaits a restart of the database before leaving it unknown.
+    for seconds in WAITS_FOR_THE_DATABASE:
+        try:
+            return record(session, call, outcome)
+        except (OperationalError, PoolTimeoutError):
+            time.sleep(seconds)
+    return record(session, call, outcome)
+
+
+@use_case
+def record(session: Session, call: Call, outcome: Outcome) -> None:
+    """A plain success locks one row, so it waits for no batch and joins no deadlock. All else takes its turn."""
+    is_plain = outcome.result is Result.ACCEPTED and not call.concerns_sender
+    if not is_plain:
+        lock_organization(session, call.organization_id)
+    if outcome.fault is Fault.OPTED_OUT:
+        stops.hear_customer(session, call.organization_id, call.message.phone, Kind.REVOCATION, clock.now())
+    leased = select(Send).where(Send.id == call.send_id, Send.attempt_id == uuid.UUID(call.message.attempt_id))
+    send = session.scalar(leased.with_for_update().execution_options(populate_existing=True))
+    if send is None:
+        return
+    if send.state is SendState.UNKNOWN:
+        # The lease ran out, so the state is no longer this worker's to change. The id lets a receipt settle it.
+        send.provider_message_id = send.provider_message_id or outcome.message_id
+    elif send.state is SendState.SENDING and is_plain:
+        _apply(send, outcome, isinstance(call.transport, Sandbox), clock.now())
+    elif send.state is SendState.SENDING:
+        conclude(session, send, outcome)
+
+
+def conclude(session: Session, send: Send, outcome: Outcome) -> None:
+    """What the provider said of a send, in its reply or in a receipt. Lock the organization, then the send."""
+    now = clock.now()
+    _apply(send, outcome, send.sender.is_sandbox, now)
+    health.note_outcome(send.sender, outcome, now)
+    if outcome.fault is Fault.TEMPLATE_UNAVAILABLE and send.template:
+        language = send.template["language"]["code"]
+        templates.note_status(send.sender, send.template["name"], language, templates.REFUSED_ON_SENDING)
+
+
+def _apply(send: Send, outcome: Outcome, is_sandbox: bool, now: datetime) -> None:
+    fault, send.detail = outcome.fault, outcome.detail
+    if outcome.result is Result.ACCEPTED:
+        send.provider_message_id = outcome.message_id
+        send.close(SendState.SENT, Reason.SANDBOX if is_sandbox else Reason.ACCEPTED, now)
+    elif outcome.result is Result.MAYBE_SENT:
+        send.close(SendState.UNKNOWN, Reason.MAYBE_SENT, now, fault)
+    elif fault and fault.stops_sender:
+        send.wait(Reason.SENDER_DOWN, send.due_at, fault)  # Not the message's fault, so no attempt is spent.
+    elif fault is Fault.TEMPLATE_UNAVAILABLE and send.step_id:
+        send.wait(Reason.TEMPLATE_UNAVAILABLE, now + RECHECK_HELD)  # The next sync says when it is back.
+    elif fault and fault.is_temporary:
+        retry_or_give_up(send, Reason.RETRYING, now, fault)
+    else:
+        send.close(SendState.FAILED, Reason.REFUSED, now, fault)
+
+
+@use_case
+def give_up_lost_calls(session: Session) -> None:
+    """A send whose worker never reported may have gone. It becomes unknown, and is never sent again."""
+    now = clock.now()
+    lost = select(Send).where(Send.state == SendState.SENDING, Send.next_try_at <= now)
+    for send in session.scalars(lost.with_for_update(skip_locked=True)):
+        send.close(SendState.UNKNOWN, Reason.WORKER_LOST, now)

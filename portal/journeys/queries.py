@@ -1,0 +1,97 @@
+from collections.abc import Sequence
+
+from sqlalchemy import Select, exists, func, select
+from sqlalchemy.orm import Session, joinedload, selectinload
+
+from portal.automations.models import Automation
+from portal.connections.models import Connection
+from portal.contacts.models import Contact
+from portal.contacts.queries import PRESENT, matching
+from portal.core.clock import Period
+from portal.core.database import among, during, owned
+from portal.journeys.models import Decision, Diagnostic, Order, Prescription, Run, Send
+from portal.journeys.reasons import WENT, SendState
+from portal.senders.models import Sender
+
+ORDER_STANDS = Order.cancelled_at.is_(None) & exists().where(
+    Connection.organization_id == Order.organization_id, Connection.access_version == Order.access_version
+)
+"""Neither cancelled nor from an earlier RB access."""
+
+
+def sends(
+    organization_id: int,
+    *,
+    state: SendState | None = None,
+    contact_id: int | None = None,
+    automation_id: int | None = None,
+    event_id: int | None = None,
+    company_id: str = "",
+    period: Period | None = None,
+) -> Select[Send]:
+    """With what a list shows of each."""
+    run = selectinload(Send.run).options(selectinload(Run.automation), joinedload(Run.order))
+    query = owned(Send, organization_id).options(run, selectinload(Send.contact), selectinload(Send.sender))
+    if company_id:
+        query = query.where(Send.company_id == company_id)
+    if period:
+        query = query.where(during(Send.happened_at, period))
+    if state:
+        query = query.where(Send.state == state)
+    if contact_id:
+        query = query.where(Send.contact_id == contact_id)
+    if automation_id:
+        query = query.where(Send.run.has(Run.automation_id == automation_id))
+    if event_id:
+        query = query.where(Send.run.has(Run.event_id == event_id))
+    return query
+
+
+def sandbox_messages(session: Session, organization_id: int, sender_id: int, most: int) -> Sequence[Send]:
+    """The latest first."""
+    kept = sends(organization_id).where(Send.sender_id == sender_id, Send.started_at.is_not(None))
+    query = kept.where(Send.state.in_(WENT), Send.text.is_not(None))
+    query = query.order_by(Send.started_at.desc(), Send.id.desc())
+    return session.scalars(query.limit(most)).all()
+
+
+def open_diagnostics(organization_id: int) -> Select[Diagnostic]:
+    prescription = selectinload(Diagnostic.prescription).options(joinedload(Prescription.order))
+    return owned(Diagnostic, organization_id).where(Diagnostic.resolved_at.is_(None)).options(prescription)
+
+
+def decisions_on_event(session: Session, organization_id: int, event_id: int) -> Sequence[Decision]:
+    query = owned(Decision, organization_id).where(Decision.event_id == event_id)
+    return session.scalars(query.order_by(Decision.id)).all()
+
+
+def count_scheduled_of(session: Session, automation: Automation) -> int:
+    scheduled = select(func.count(Send.id)).join(Send.run).where(Send.state == SendState.SCHEDULED)
+    return session.scalar(scheduled.where(Run.automation_id == automation.id)) or 0
+
+
+def count_held_by(session: Session, sender: Sender) -> tuple[int, int, int]:
+    """The contacts, automations and pending sends that a move to another sender would take along."""
+    contacts, automations, pending = (
+        session.scalar(select(func.count()).where(model.organization_id == sender.organization_id, *conditions)) or 0
+        for model, *conditions in (
+            (Contact, Contact.sender_id == sender.id),
+            (Automation, Automation.sender_id == sender.id, Automation.archived_at.is_(None)),
+            (Send, Send.sender_id == sender.id, Send.state == SendState.SCHEDULED),
+        )
+    )
+    return contacts, automations, pending
+
+
+def search_contacts(
+    session: Session, organization_id: int, text: str, most: int, before: int | None
+) -> Select[Contact]:
+    """By name, phone, or an order's number or id."""
+    query = owned(Contact, organization_id).where(PRESENT)
+    if not text:
+        return query
+    by_order = (Order.organization_id == organization_id) & (
+        among(Order.number, {text, text.upper()}) | (Order.rb_id == text)
+    )
+    buyers = session.scalars(select(Order.contact_id).where(by_order))
+    return query.where(among(Contact.id, [*buyers, *matching(session, organization_id, text, most, before)]))

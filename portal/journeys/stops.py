@@ -1,0 +1,92 @@
+"""What a revocation, a cancellation or any other news of a contact means for pending sends."""
+
+import uuid
+from collections.abc import Collection
+from datetime import datetime
+
+from sqlalchemy.orm import Session
+
+from portal.connections.models import Connection
+from portal.contacts.ledger import phone_hasher
+from portal.contacts.models import ConsentEntry, Contact
+from portal.contacts.queries import contacts_with_phones
+from portal.contacts.rules import Kind, Source
+from portal.contacts.service import record_rb_revocation
+from portal.core.database import lock_organization, use_case
+from portal.journeys import birthdays, diagnostics, scheduling
+from portal.journeys.models import Order, Prescription, Run
+from portal.journeys.orders import OrderBook
+from portal.journeys.reasons import Reason
+from portal.journeys.situation import Situation
+
+
+def reconsider(session: Session, organization_id: int, changed: Collection[Contact]) -> None:
+    """Call it, under the organization's lock, after changing these contacts or their consent."""
+    session.flush()
+    situation = Situation(session, organization_id, changed)
+    scheduling.cancel_groundless(situation)
+    birthdays.plan(situation)
+
+
+@use_case
+def revoke(
+    session: Session,
+    connection: Connection,
+    *,
+    customer_id: str,
+    phone: str | None,
+    rb_event_id: uuid.UUID,
+    occurred_at: datetime,
+) -> Collection[Contact]:
+    lock_organization(session, connection.organization_id)
+    covered = record_rb_revocation(
+        session,
+        connection.organization_id,
+        connection.access_version,
+        customer_id=customer_id,
+        phone=phone,
+        rb_event_id=rb_event_id,
+        observed_at=occurred_at,
+    )
+    reconsider(session, connection.organization_id, covered)
+    return covered
+
+
+@use_case
+def cancel_order(
+    session: Session, connection: Connection, *, company_id: str, rb_id: str, number: str, occurred_at: datetime
+) -> Order:
+    organization_id = connection.organization_id
+    lock_organization(session, organization_id)
+    book = OrderBook(session, organization_id, connection.access_version, [rb_id])
+    order = book.order(company_id, rb_id, number)
+    order.cancelled_at = min(order.cancelled_at or occurred_at, occurred_at)
+    book.store()
+    scheduling.cancel_where(
+        session, organization_id, Reason.ORDER_CANCELLED, scheduling.of_runs(Run.order_id == order.id)
+    )
+    diagnostics.resolve(session, organization_id, Prescription.order_id == order.id)
+    return order
+
+
+@use_case
+def hear_customer(
+    session: Session,
+    organization_id: int,
+    phone: str,
+    kind: Kind,
+    observed_at: datetime,
+    contacts: Collection[Contact] | None = None,
+) -> None:
+    """The customer's own opt-out or opt-in. It covers the phone, or with `contacts` only those.
+
+    Each contact gets an entry of its own, so that an opt-out follows a person who changes number.
+    """
+    lock_organization(session, organization_id)
+    phone_hash = phone_hasher(session, organization_id)(phone) if contacts is None else None
+    covered = contacts_with_phones(session, organization_id, [phone]) if contacts is None else contacts
+    said = {"kind": kind, "source": Source.CUSTOMER, "observed_at": observed_at, "phone_hash": phone_hash}
+    contact_ids: list[int | None] = [contact.id for contact in covered]
+    for contact_id in contact_ids or [None]:
+        session.add(ConsentEntry(organization_id=organization_id, contact_id=contact_id, **said))
+    reconsider(session, organization_id, covered)

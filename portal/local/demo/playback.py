@@ -1,0 +1,85 @@
+"""Lives through the story with the real engine, standing in for RB, the worker and WhatsApp."""
+
+import io
+import json
+import uuid
+from datetime import timedelta
+
+from sqlalchemy.orm import Session
+
+from portal.connections.models import Connection
+from portal.core import clock
+from portal.core.actor import Actor
+from portal.core.database import owned
+from portal.imports import service as imports
+from portal.imports import work as import_work
+from portal.inbox import intake, processing
+from portal.journeys import birthdays, dispatch, outcomes
+from portal.local.demo.story import RbEvent, Said, Spreadsheet, Story
+from portal.providers.news import Content, MessageNews, Status, StatusNews
+from portal.receipts import answers, replies, statuses
+from portal.receipts.models import Reply
+from portal.senders.queries import senders_of
+
+RECEIPTS = {Status.READ: 72, Status.DELIVERED: 24, None: 4}
+"""How far a hundred messages get."""
+
+
+class Playback:
+    def __init__(self, session: Session, connection: Connection, actor: Actor, story: Story) -> None:
+        self._session, self._connection, self._actor, self._story = session, connection, actor, story
+        [self._sender] = senders_of(session, connection.organization_id)
+
+    def run(self) -> None:
+        for moment, happenings in sorted(self._story.agenda.items()):
+            with clock.stopped_at(moment):
+                for happening in happenings:
+                    match happening:
+                        case RbEvent(body):
+                            text = json.dumps(body, ensure_ascii=False, default=str)
+                            intake.admit(self._session, self._connection, text.encode())
+                        case Said():
+                            self._converse(happening)
+                        case Spreadsheet():
+                            self._import(happening)
+                self._work()
+
+    def _work(self) -> None:
+        session, organization_id = self._session, self._actor.organization_id
+        while session.scalar(processing.organizations_with_work(clock.now())):
+            for lease in processing.claim(session, organization_id):
+                processing.process(session, lease)
+        while birthdays.organizations_with_work(session):
+            birthdays.plan_batch(session, organization_id)
+        while session.scalar(dispatch.senders_with_work(clock.now())):
+            for call in dispatch.start_sends(session, organization_id, self._sender.id, dispatch.SWEEP_SIZE):
+                assert isinstance(call, dispatch.Call)  # No ready-made journey is written by a model.
+                self._deliver(call)
+
+    def _deliver(self, call: dispatch.Call) -> None:
+        mishap, chance = self._story.mishaps.get(call.message.phone), self._story.chance
+        outcomes.record(self._session, call, mishap or call.transport.send(call.message))
+        [status] = chance.choices(list(RECEIPTS), list(RECEIPTS.values()))
+        if status and not mishap:
+            with clock.stopped_at(min(clock.now() + timedelta(minutes=chance.randint(1, 30)), self._story.now)):
+                attempt_id = uuid.UUID(call.message.attempt_id)
+                statuses.note(self._session, self._sender, StatusNews(attempt_id.hex, status, attempt_id=attempt_id))
+
+    def _converse(self, said: Said) -> None:
+        message_id = uuid.uuid4().hex
+        with clock.stopped_at(clock.now() - timedelta(minutes=5)):
+            replies.hear(
+                self._session, self._sender, MessageNews(message_id, said.phone, None, Content.TEXT, said.text)
+            )
+        if said.answer:
+            heard = owned(Reply, self._actor.organization_id).where(Reply.provider_message_id == message_id)
+            answers.answer(self._session, self._actor, self._session.scalars(heard).one(), said.answer)
+
+    def _import(self, sheet: Spreadsheet) -> None:
+        file = io.BytesIO(sheet.text.encode())
+        upload = imports.receive(self._session, self._actor, file, sheet.name, self._sender.id, consented_again=False)
+        import_work.advance(self._session, upload)
+        self._session.flush()
+        imports.confirm(self._session, self._actor, upload)
+        while upload.due_at:
+            import_work.advance(self._session, upload)

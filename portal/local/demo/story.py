@@ -1,0 +1,179 @@
+"""Ten invented weeks of an optical shop: what RB, the staff and the customers did. The engine does the rest."""
+
+import itertools
+import random
+import uuid
+from collections import defaultdict
+from dataclasses import dataclass
+from datetime import date, datetime, time, timedelta
+from typing import Any
+
+from portal.automations.ready import SHOP_HOURS
+from portal.core import clock
+from portal.inbox.rules import EventType
+from portal.inbox.samples import NO_AREA
+from portal.providers.whatsapp import Fault, Outcome, Result
+
+ACCESS_ID = "70"
+SHOPS = {"1": "Ótica Aurora Centro", "2": "Ótica Aurora Batel"}
+DAYS = 70
+MORNING = time(10)
+"""Nearly everything happens at this hour. Each further moment costs the engine a round, and the visitor a wait."""
+
+GIVEN_NAMES = "Beatriz Caio Débora Eduardo Fernanda Gustavo Helena Igor Júlia Leandro Mônica Otávio Priscila Renato"
+SURNAMES = "Almeida Barros Cardoso Duarte Freitas Gomes Kowalski Moreira Nogueira Pacheco Ribeiro Tanaka Vieira"
+FRAMES = {"Armação de acetato": 389, "Armação de metal": 459, "Armação de titânio": 790}
+LENSES = {"Lentes antirreflexo": 420, "Lentes fotossensíveis": 860, "Lentes multifocais": 1490}
+CHATS = (
+    ("Adorei! Já me acostumei no segundo dia.", "Que bom saber! Qualquer coisa, estamos por aqui."),
+    ("Está escorregando um pouco no nariz.", "Passe aqui quando puder: o ajuste leva cinco minutos."),
+    ("Tudo ótimo, enxergando até demais 😄", "Ficamos felizes! Aproveite os óculos novos."),
+    ("Ainda estranho um pouco na escada.", "Vamos conferir a altura das lentes? Pode vir sem marcar horário."),
+)
+
+
+@dataclass(frozen=True)
+class Customer:
+    number: int
+    name: str
+    phone: str
+    born: date
+    shop: str
+
+
+@dataclass(frozen=True)
+class RbEvent:
+    body: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Said:
+    phone: str
+    text: str
+    answer: str | None = None
+
+
+@dataclass(frozen=True)
+class Spreadsheet:
+    name: str
+    text: str
+
+
+class Story:
+    """Its days count back from `now` in working days, so it has the same cases whenever it is told."""
+
+    def __init__(self, now: datetime) -> None:
+        self.now, self.today = now, clock.day_of(now)
+        self.chance = random.Random(2026)
+        days = (self.today - timedelta(days=back) for back in range(DAYS))
+        mornings = [morning for day in days if (morning := clock.at(day, MORNING)) <= now]
+        self.begins_at = mornings[-1]
+        self.agenda: dict[datetime, list[RbEvent | Said | Spreadsheet]] = defaultdict(list)
+        self.agenda.update({moment: [] for moment in (*mornings, now)})
+        self.mishaps: dict[str, Outcome] = {}
+        """What the provider answers for a phone, where that is not acceptance."""
+
+        over = (morning for morning in mornings if morning + timedelta(hours=1) <= now)
+        self._ago = [morning for morning in over if SHOP_HOURS.opens_on(clock.day_of(morning))]
+        names = [" ".join(pair) for pair in itertools.product(GIVEN_NAMES.split(), SURNAMES.split())]
+        self._names = enumerate(self.chance.sample(names, len(names)), 2001)
+        self._order_numbers = itertools.count(20001)  # Clear of those in examples and simulated sales.
+        self._ordinary_trade()
+        self._returning_customers()
+        self._changes_of_mind()
+        self._old_customer_list()
+        self._things_to_attend_to()
+
+    def _ordinary_trade(self) -> None:
+        chats = itertools.cycle(CHATS)
+        for count, sold in enumerate(sorted(self.chance.choices(range(len(self._ago)), k=22), reverse=True)):
+            customer, released = self._customer(), sold - self.chance.randint(3, 6)
+            collected = released - self.chance.choice((1, 1, 2, 3, 6))
+            self._order(customer, sold, released, collected, months_valid=self.chance.choice((2, 3, 11, 12, 12)))
+            if count % 4 == 0 and collected >= 0:
+                self._says(customer, self._ago[collected] + timedelta(days=7), *next(chats))
+            elif count % 4 == 1 and collected >= 0:
+                score = self.chance.choice(("10", "9", "Nota 10!"))
+                self._says(customer, self._ago[collected] + timedelta(days=21), score, "Agradecemos a sua nota!")
+
+    def _returning_customers(self) -> None:
+        for first, second in ((52, 30), (47, 17), (26, 6)):
+            self._order(customer := self._customer(), first, first - 4, first - 5, months_valid=2)
+            self._order(customer, second, second - 4, second - 5)
+
+    def _changes_of_mind(self) -> None:
+        for sold in (47, 15):
+            self._order(customer := self._customer(), sold, sold - 4, sold - 5)
+            self._event(self._ago[sold - 8], EventType.REVOCATION, customer, {})
+        self._order(customer := self._customer(), 20, 16, 15)
+        self._says(customer, self._ago[15] + timedelta(days=7), "SAIR")
+        order = self._order(customer := self._customer(), 11, 8)
+        self._event(self._ago[7], EventType.CANCELLATION, customer, order)
+
+    def _old_customer_list(self) -> None:
+        rows = ["nome;telefone;data_nascimento;consentimento_whatsapp"]
+        for days in (0, 0, 1, *range(-20, 30, 3)):
+            customer, born = self._customer(), (self.today + timedelta(days=days)).replace(year=1980)
+            rows.append(f"{customer.name};{customer.phone};{born:%d/%m/%Y};{'N' if days == 7 else 'S'}")
+        rows.append("Sérgio Matos;9912;;S")
+        # A couple shares a phone. When RB names a third person with it, only the staff can tell who that is.
+        daughter = self._customer("Lúcia Prado")
+        rows += [f"{name};{daughter.phone};;S" for name in ("Maria Lúcia Prado", "Antônio Prado")]
+        self.agenda[self._ago[19]].append(Spreadsheet("clientes-antigos.csv", "\n".join(rows)))
+        self._order(daughter, 1)
+
+    def _things_to_attend_to(self) -> None:
+        for released in (14, 9, 7):
+            self._order(self._customer(), released + 4, released)
+        self._order(self._customer(), 9, 4, 2, months_valid=None)
+        for sold, released in ((12, 8), (2, -1)):
+            self._order(customer := self._customer(), sold, released)
+            self.mishaps[customer.phone] = Outcome(Result.NOT_SENT, fault=Fault.NOT_ON_WHATSAPP)
+        self._order(customer := self._customer(), 0)
+        self.mishaps[customer.phone] = Outcome(Result.MAYBE_SENT, fault=Fault.NO_ANSWER)
+        self._order(customer := self._customer(), 4, 0)
+        self._says(customer, self._ago[0], "Que bom! Meu filho pode retirar para mim?")
+
+        # Collected a week ago to the hour, so that the question on adaptation is due later today.
+        later = max(clock.at(self.today, time(18)), self.now + (clock.end_of_day(self.now) - self.now) / 2)
+        order = self._order(customer := self._customer(), 13, 9)
+        self._event(later - timedelta(days=7), EventType.DELIVERY, customer, order)
+
+    def _customer(self, name: str | None = None) -> Customer:
+        number, next_name = next(self._names)
+        born = date(1955, 1, 1) + timedelta(days=self.chance.randrange(48 * 365))
+        return Customer(number, name or next_name, f"{NO_AREA}99100{number}", born, self.chance.choice("112"))
+
+    def _order(
+        self, customer: Customer, sold: int, released: int = -1, collected: int = -1, months_valid: int | None = 12
+    ) -> dict[str, Any]:
+        """Each milestone is so many working days ago; a negative one has not come yet."""
+        number, day = next(self._order_numbers), clock.day_of(self._ago[sold])
+        prices = dict(self.chance.choice(list(goods.items())) for goods in (FRAMES, LENSES))
+        expiry = day + timedelta(days=30 * (months_valid or 12))
+        recipe = {"id": "1", "issued_at": expiry - timedelta(days=365), "expires_at": months_valid and expiry}
+        items = [{"id": name, "description": name, "total_amount": f"{price}.00"} for name, price in prices.items()]
+        details = {"total_amount": f"{sum(prices.values())}.00", "issued_at": day, "items": items, "recipes": [recipe]}
+        order = {"ATEN_ID": number, "ATEN_NO": f"A-{number}", "order": details}
+        for kind, ago in ((EventType.SALE, sold), (EventType.RELEASE, released), (EventType.DELIVERY, collected)):
+            if ago >= 0:
+                self._event(self._ago[ago], kind, customer, order)
+        return order
+
+    def _event(self, moment: datetime, kind: EventType, customer: Customer, order: dict[str, Any]) -> None:
+        person = {"name": customer.name, "phone": customer.phone, "birth_date": customer.born, "whatsapp_consent": True}
+        body = {
+            "event_id": uuid.UUID(int=self.chance.getrandbits(128), version=4),
+            "event_type": kind,
+            "occurred_at": moment.astimezone(clock.SAO_PAULO).isoformat(),
+            "ACES_ID": ACCESS_ID,
+            "EMP_ID": customer.shop,
+            "CLIE_ID": customer.number,
+            "customer": person,
+        }
+        self.agenda[moment].append(RbEvent(body | order))
+
+    def _says(self, customer: Customer, asked_at: datetime, text: str, answer: str | None = None) -> None:
+        morning = clock.at(clock.day_of(SHOP_HOURS.next_opening(asked_at)), MORNING)
+        if (moment := morning + timedelta(minutes=40)) <= self.now:
+            self.agenda[moment].append(Said(customer.phone, text, answer))

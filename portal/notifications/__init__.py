@@ -1,0 +1,1 @@
+"""Each affiliation's inbox, and the notices that reach it once."""

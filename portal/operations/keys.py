@@ -1,0 +1,72 @@
+"""Every value that is stored encrypted, and how it moves to the current key."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import select
+from sqlalchemy.orm import InstrumentedAttribute, Session
+
+from portal.accounts.models import Organization, User
+from portal.connections.models import Connection
+from portal.connections.rules import secret_place
+from portal.core import crypto
+from portal.core.database import Owned, lock_organization, use_case
+from portal.core.settings import settings
+from portal.emails.models import PrivateMail
+from portal.senders.models import Sender
+
+
+@dataclass(frozen=True)
+class Sealed:
+    column: InstrumentedAttribute[Any]
+    place_of: Callable[[Any], str]
+
+    @property
+    def model(self) -> Any:
+        return self.column.class_
+
+
+SEALED = (
+    Sealed(Organization.sealed_phone_key, lambda organization: organization.phone_key_place),
+    Sealed(User.sealed_totp_secret, lambda user: user.totp_place),
+    Sealed(Connection.sealed_token, lambda connection: connection.token_place),
+    Sealed(Connection.sealed_secret, lambda connection: secret_place(connection.id)),
+    Sealed(Connection.sealed_previous_secret, lambda connection: secret_place(connection.id)),
+    Sealed(Sender.sealed_credentials, lambda sender: sender.credentials_place),
+    Sealed(PrivateMail.sealed, lambda mail: mail.place),
+)
+
+
+def open_all(session: Session) -> Counter[str]:
+    """Decrypts every stored value, or raises. Returns how many there are under each key version."""
+    versions: Counter[str] = Counter()
+    for sealed in SEALED:
+        for row, stored in session.execute(select(sealed.model, sealed.column).where(sealed.column.is_not(None))):
+            crypto.unseal(stored, sealed.place_of(row))
+            versions[crypto.version_of(stored)] += 1
+    return versions
+
+
+def rotate(session: Session) -> int:
+    """One short transaction for each value, so the portal keeps working and an interrupted run can be repeated."""
+    open_all(session)  # A missing key stops it before anything changes.
+    current, moved = f"{settings().encryption_key_version}:", 0
+    for sealed in SEALED:
+        outdated = select(sealed.model).where(~sealed.column.startswith(current, autoescape=True))
+        for row in session.scalars(outdated).all():
+            moved += _reseal(session, sealed, row.id, row.organization_id if isinstance(row, Owned) else None)
+    return moved
+
+
+@use_case
+def _reseal(session: Session, sealed: Sealed, row_id: int, organization_id: int | None) -> bool:
+    if organization_id:
+        lock_organization(session, organization_id)  # Replacing a webhook secret copies the old one under this lock.
+    row = session.get(
+        sealed.model, row_id, with_for_update={"of": sealed.model, "key_share": True}, populate_existing=True
+    )
+    if stored := row and getattr(row, sealed.column.key):
+        setattr(row, sealed.column.key, crypto.reseal(stored, sealed.place_of(row)))
+    return bool(stored)

@@ -1,0 +1,114 @@
+"""Tries everything that the portal depends on. A check returns what it found, or raises how to mend it."""
+
+import contextlib
+import ssl
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from http import HTTPStatus
+
+import httpx
+from redis import RedisError
+from sqlalchemy.exc import OperationalError, ProgrammingError
+
+from portal.connections.rules import is_loopback
+from portal.core import logs, queue, schema
+from portal.core.database import new_session
+from portal.core.errors import SetupError
+from portal.core.settings import settings
+from portal.emails.rules import TROUBLE_SENTENCES
+from portal.operations import keys
+from portal.providers import smtp
+
+
+@dataclass(frozen=True)
+class Finding:
+    subject: str
+    is_well: bool
+    text: str
+
+
+def check_schema() -> str:
+    revision, known = schema.current_revision(), schema.revisions()
+    if revision is not None and revision not in known:
+        raise SetupError(f"Revision {revision} comes from a newer Jornadas. Upgrade this installation.")
+    if revision != known[0]:
+        raise SetupError(f"It is at revision {revision or 'none'}, not {known[0]}. Run `jornadas migrate`.")
+    return f"Up to date, at revision {revision}."
+
+
+def check_keys() -> str:
+    try:
+        with new_session() as session:
+            versions = keys.open_all(session)
+    except SetupError as error:
+        raise SetupError(f"{error} Set the keys that it was stored with: each backup has them in keys.env.") from None
+    except ProgrammingError:
+        raise SetupError("The stored values cannot be read yet. Run `jornadas migrate`.") from None
+    found = f"All stored values open ({versions.total()})."
+    if older := versions.total() - versions[settings().encryption_key_version]:
+        return f"{found} Under another key version: {older}. `jornadas keys rotate` moves them."
+    return found
+
+
+def check_redis() -> str:
+    try:
+        queue.redis().ping()
+    except RedisError as error:
+        raise SetupError(f"It does not answer ({logs.describe(error)}). Start it, or check REDIS_URL.") from None
+    return "It answers."
+
+
+def check_smtp() -> str:
+    url = settings().smtp_url
+    try:
+        server = smtp.connect(url.get_secret_value() if url else None)
+    except smtp.SmtpError as error:
+        advice = "Check the scheme, host, port, user and password in SMTP_URL."
+        raise SetupError(f"{TROUBLE_SENTENCES[error.trouble]} {advice}") from None
+    with contextlib.closing(server), contextlib.suppress(OSError):
+        server.quit()
+    if folder := settings().captured_mail_dir:
+        return f"Mail is kept in {folder}. Set SMTP_URL to deliver it."
+    return "The server accepts the connection. No mail was sent."
+
+
+def check_public_url() -> str:
+    url = settings().public_url
+    if not settings().uses_https and not is_loopback(url):
+        raise SetupError("Passwords would travel in clear. Put a TLS proxy in front, and use its https:// address.")
+    try:
+        page = httpx.get(f"{url}/login", timeout=10, trust_env=False, verify=ssl.create_default_context())
+    except httpx.HTTPError as error:
+        raise SetupError(
+            f"{url} does not answer ({logs.describe(error)}). "
+            "Start `jornadas web`, and check CRM_BACKEND_PUBLIC_URL, the proxy and its certificate."
+        ) from None
+    if page.headers.get("Location") == str(page.url):
+        raise SetupError(f"{url} redirects to itself. Make the proxy send `X-Forwarded-Proto: https`.")
+    if page.status_code != HTTPStatus.OK or "jornadas=" not in page.headers.get("Set-Cookie", ""):
+        raise SetupError(
+            f"{url}/login answers {page.status_code}, without the sign-in page. "
+            "Check CRM_BACKEND_PUBLIC_URL and where the proxy forwards to."
+        )
+    if settings().uses_https and not settings().trusted_proxies:
+        raise SetupError("All visitors share the proxy's address and its sign-in limit. Set JORNADAS_TRUSTED_PROXIES.")
+    return f"{url} shows the sign-in page" + (", on this machine only." if is_loopback(url) else ".")
+
+
+CHECKS: dict[str, Callable[[], str]] = {
+    "schema": check_schema,
+    "keys": check_keys,
+    "redis": check_redis,
+    "smtp": check_smtp,
+    "public URL": check_public_url,
+}
+
+
+def findings() -> Iterator[Finding]:
+    for subject, check in CHECKS.items():
+        try:
+            yield Finding(subject, True, check())
+        except SetupError as error:
+            yield Finding(subject, False, str(error))
+        except OperationalError:
+            yield Finding(subject, False, "The database does not answer. Start it, or check DATABASE_URL.")

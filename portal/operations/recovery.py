@@ -1,0 +1,42 @@
+"""A restored database has forgotten what was sent since its backup. This keeps it from sending that again."""
+
+from sqlalchemy import delete, select, update
+from sqlalchemy.orm import Session
+
+from portal.accounts.models import Organization
+from portal.connections import service as connections
+from portal.connections.models import Connection
+from portal.core import clock
+from portal.core.actor import Actor
+from portal.core.database import lock_organization, use_case
+from portal.emails.models import DeliveryAttempt, PrivateMail
+from portal.emails.rules import Status
+from portal.journeys.models import Send
+from portal.journeys.reasons import PENDING, Reason, SendState
+
+
+@use_case
+def hold_back(session: Session) -> int:
+    """Returns how many messages became unknown. No worker may be running."""
+    now = clock.now()
+    for organization_id in session.scalars(select(Organization.id).order_by(Organization.id)).all():
+        lock_organization(session, organization_id)
+    # Queued and repeated events will schedule more of what the lost portal sent. The dispatcher doubts those.
+    session.execute(update(Organization).values(restored_at=now))
+    # Revocations and cancellations since the backup are gone too. Somebody must enter them before anything is sent.
+    for connection in session.scalars(select(Connection)).all():
+        connections.set_enabled(session, Actor(connection.organization_id), connection, False)
+    # A worker treats a started e-mail whose lease is over as one that may have gone.
+    session.execute(
+        update(DeliveryAttempt)
+        .where(DeliveryAttempt.status == Status.QUEUED, DeliveryAttempt.started_at.is_(None))
+        .values(started_at=now)
+    )
+    session.execute(delete(PrivateMail))
+    doubted = session.scalars(
+        update(Send)
+        .where(Send.state.in_(PENDING), Send.due_at <= now)
+        .values(state=SendState.UNKNOWN, reason=Reason.RESTORED, fault=None, next_try_at=None, closed_at=now)
+        .returning(Send.id)
+    )
+    return len(doubted.all())

@@ -1,0 +1,136 @@
+"""Erases a person in one transaction. Rows that keep a promise stay, emptied of all but ids, codes and times."""
+
+from datetime import datetime
+
+from sqlalchemy import delete, func, select, update
+from sqlalchemy.orm import Session
+
+from portal.audit import service as audit
+from portal.connections.queries import connection_of
+from portal.contacts import ledger
+from portal.contacts.models import ConsentEntry, ConsentNote, Contact, ErasedIdentity, Link
+from portal.contacts.rules import PLACEHOLDER_BIRTH_DATE, Kind, Source, Standing, consent_from
+from portal.core import clock
+from portal.core.actor import Actor
+from portal.core.database import lock_organization, use_case
+from portal.inbox.erased import person_hasher
+from portal.journeys import diagnostics, scheduling
+from portal.journeys.models import Order, Prescription, Run, Send
+from portal.journeys.reasons import Reason, SendState
+from portal.privacy import leftovers
+from portal.privacy.holdings import Holdings
+from portal.receipts.models import EarlyReceipt, Reply
+from portal.senders.models import Conversation
+
+
+@use_case
+def erase(session: Session, actor: Actor, contact: Contact) -> None:
+    # Searching free text can take seconds, and stop events queue behind the lock. Under it, only what is new is read.
+    swept = leftovers.sweep(Holdings(session, contact))
+    lock_organization(session, actor.organization_id)
+    contact.require_present()
+    held, now = Holdings(session, contact, swept.held), clock.now()
+    leftovers.erase(held, swept)
+    _carry_refusals(held, now)
+    _remember(held, now)
+    _erase_what_was_heard(held)
+    _erase_messages(held, now)
+    _erase_journeys(held)
+    for event in held.events:
+        event.erase()
+    entries = select(ConsentEntry.id).where(ConsentEntry.contact_id == contact.id)
+    session.execute(delete(ConsentNote).where(ConsentNote.entry_id.in_(entries)))
+    session.execute(delete(Link).where(Link.contact_id == contact.id))
+    contact.name = contact.phone = ""
+    contact.email = contact.birth_date = contact.company_id = contact.sender_id = None
+    contact.observed, contact.erased_at = {}, now
+    audit.record(session, actor, "contact.erased", contact.id)
+
+
+def _carry_refusals(held: Holdings, now: datetime) -> None:
+    """Restates a standing refusal, with its own date, for the CLIE_ID and phones by which the person may return."""
+    session, contact, organization_id = held.session, held.contact, held.organization_id
+    entries = ledger.entries_about(session, organization_id, [contact])[contact.id]
+    consent = consent_from(entries)
+    if not consent.is_refused:
+        return
+    revocations = sorted(
+        (each for each in entries if each.kind is Kind.REVOCATION), key=lambda each: each.observed_at or now
+    )
+    # Different things lift an opt-out and a revocation, so the latest of each is carried.
+    latest = {each.source is Source.CUSTOMER: each for each in revocations}
+    if consent.standing is not Standing.OPTED_OUT:
+        latest.pop(True, None)
+    connection, hash_phone = connection_of(session, organization_id), ledger.phone_hasher(session, organization_id)
+    version = connection.access_version if connection else None
+    current: list[tuple[int | None, str | None]] = [each for each in held.customers if each[0] == version]
+    session.add_all(
+        ConsentEntry(
+            organization_id=organization_id,
+            kind=Kind.REVOCATION,
+            source=revocation.source,
+            observed_at=revocation.observed_at,
+            contact_id=contact.id,
+            access_version=access_version,
+            customer_id=customer_id,
+            phone_hash=hash_phone(phone_key),
+            spared_ids=[relative.id for relative in held.relatives],
+            created_at=now,
+        )
+        for revocation in latest.values()
+        for access_version, customer_id in current or [(None, None)]
+        for phone_key in held.phone_keys
+    )
+
+
+def _remember(held: Holdings, now: datetime) -> None:
+    hash_person = person_hasher(held.session, held.organization_id)
+    shared = {"organization_id": held.organization_id, "contact_id": held.contact.id, "erased_at": now}
+    for access_version, customer_id in held.customers:
+        held.session.add(ErasedIdentity(**shared, access_version=access_version, customer_id=customer_id))
+    held.session.add_all(
+        ErasedIdentity(**shared, person_hash=hash_person(name, phone_key))
+        for name in held.marks.names
+        for phone_key in held.marks.phone_keys
+    )
+
+
+def _erase_what_was_heard(held: Holdings) -> None:
+    """It goes before the sends are emptied, while their ids still say which receipts are the person's."""
+    message_ids = select(Send.provider_message_id).where(held.sends(held.phone_keys))
+    user_ids = select(Conversation.user_id).where(held.conversations)
+    theirs = EarlyReceipt.provider_message_id.in_(message_ids) | EarlyReceipt.user_id.in_(user_ids)
+    held.session.execute(delete(EarlyReceipt).where(EarlyReceipt.organization_id == held.organization_id, theirs))
+    held.session.execute(delete(Reply).where(held.replies(held.phone_keys)))
+    held.session.execute(delete(Conversation).where(held.conversations))
+
+
+def _erase_messages(held: Holdings, now: datetime) -> None:
+    session, theirs = held.session, held.sends(held.phone_keys)
+    # Outcomes arrive without the organization's lock, and could put a send back in the queue between two updates.
+    session.execute(select(Send.id).where(theirs).order_by(Send.id).with_for_update())
+    scheduling.cancel_where(session, held.organization_id, Reason.ERASED, theirs)
+    sends = update(Send).where(theirs).execution_options(synchronize_session=False)
+    session.execute(
+        sends.where(Send.state == SendState.SENDING).values(
+            state=SendState.UNKNOWN, reason=Reason.ERASED_WHILE_SENDING, next_try_at=None, closed_at=now
+        )
+    )
+    # With no token, neither a call nor a model in flight can write back. Meta's message ids encode the phone.
+    emptied = ("phone", "text", "template", "ai_text", "detail", "attempt_id", "provider_message_id")
+    session.execute(sends.values(**dict.fromkeys(emptied), due_at=func.least(Send.due_at, now)))
+
+
+def _erase_journeys(held: Holdings) -> None:
+    """A run's anchor goes too, since it may be a birthday."""
+    session, contact_id = held.session, held.contact.id
+    diagnostics.resolve(session, held.organization_id, Prescription.contact_id == contact_id)
+    session.execute(
+        update(Run).where(Run.contact_id == contact_id).values(data={}, renew_at=None, anchor_at=Run.created_at)
+    )
+    session.execute(
+        update(Prescription)
+        .where(Prescription.contact_id == contact_id)
+        .values(data=None, issued_on=PLACEHOLDER_BIRTH_DATE, expires_on=None, delivered_at=None, observed={})
+    )
+    session.execute(update(Order).where(Order.contact_id == contact_id).values(contact_id=None))

@@ -1,0 +1,122 @@
+"""All that is held on a contact, as one document that its subject can read."""
+
+import json
+from datetime import date, datetime
+from typing import Any
+
+from sqlalchemy import ColumnElement, select
+from sqlalchemy.orm import Session
+
+from portal.accounts.models import Organization
+from portal.audit import service as audit
+from portal.contacts import ledger
+from portal.contacts.models import Contact
+from portal.contacts.rules import consent_from
+from portal.core import clock
+from portal.core.actor import Actor
+from portal.core.database import Json, OwnedT, use_case
+from portal.core.text import clean
+from portal.inbox import contract
+from portal.journeys.models import Decision, Order, Prescription, Run, Send
+from portal.privacy import leftovers
+from portal.privacy.holdings import Holdings
+from portal.receipts.models import Reply
+from portal.senders.models import Conversation
+
+
+@use_case
+def export(session: Session, actor: Actor, contact: Contact) -> str:
+    contact.require_present()
+    held = Holdings(session, contact)
+    document = {
+        "organization": session.get_one(Organization, contact.organization_id).name,
+        "exported_at": clock.now(),
+        "contact": _fields(contact, "name phone email birth_date company_id created_at"),
+        "rb_customer_ids": sorted({customer_id for _, customer_id in held.customers}),
+        "consent": _consent(held),
+        **_purchases(held),
+        **_journeys(held),
+        "events": [
+            _fields(each, "rb_event_id type state occurred_at received_at", payload=contract.decode(each.body))
+            for each in held.events
+        ],
+        "imports": _imports(held),
+    }
+    audit.record(session, actor, "contact.data_exported", contact.id)
+    return clean(json.dumps(document, ensure_ascii=False, indent=2, default=_as_text))
+
+
+def _as_text(value: object) -> str:
+    if isinstance(value, datetime):
+        return value.astimezone(clock.SAO_PAULO).isoformat(timespec="seconds")
+    return value.isoformat() if isinstance(value, date) else str(value)
+
+
+def _fields(record: object, names: str, **more: Any) -> Json:
+    return {name: getattr(record, name) for name in names.split()} | more
+
+
+def _rows(held: Holdings, model: type[OwnedT], which: ColumnElement[bool]) -> list[OwnedT]:
+    return list(held.session.scalars(select(model).where(which).order_by(model.id)))
+
+
+def _consent(held: Holdings) -> Json:
+    entries = ledger.entries_about(held.session, held.organization_id, [held.contact])[held.contact.id]
+    return {
+        "standing": consent_from(entries).standing.label,
+        "history": [
+            _fields(each, "kind source observed_at created_at", note=each.note and each.note.text)
+            for each in sorted(entries, key=lambda each: each.id)
+        ],
+    }
+
+
+def _purchases(held: Holdings) -> Json:
+    return {
+        "orders": [
+            _fields(each, "number company_id total converted_at released_at delivered_at cancelled_at")
+            for each in _rows(held, Order, Order.contact_id == held.contact.id)
+        ],
+        "prescriptions": [
+            _fields(each, "rb_id issued_on expires_on delivered_at data", order=each.order.number)
+            for each in _rows(held, Prescription, Prescription.contact_id == held.contact.id)
+        ],
+    }
+
+
+def _journeys(held: Holdings) -> Json:
+    """What names only a shared phone is left out: it may be a relative's."""
+    return {
+        "journeys": [
+            _fields(each, "created_at anchor_at data", automation=each.automation.name)
+            for each in _rows(held, Run, Run.contact_id == held.contact.id)
+        ],
+        "decisions": [
+            _fields(each, "created_at", automation=each.automation and each.automation.name, why=each.reason.sentence)
+            for each in _rows(held, Decision, Decision.contact_id == held.contact.id)
+        ],
+        "messages": [
+            _fields(
+                each, "kind state explanation detail phone text template ai_text due_at started_at delivered_at read_at"
+            )
+            for each in _rows(held, Send, held.sends(held.unshared_phone_keys))
+        ],
+        "replies": [
+            _fields(each, "written_at phone_key wording")
+            for each in _rows(held, Reply, held.replies(held.unshared_phone_keys))
+        ],
+        "conversations": [
+            _fields(each, "phone_key user_id last_heard_at") for each in _rows(held, Conversation, held.conversations)
+        ],
+    }
+
+
+def _imports(held: Holdings) -> Json:
+    """A refused row with the name alone may be a namesake's, and is not disclosed."""
+    refused = leftovers.refused_rows(held, held.session.scalars(leftovers.upload_ids(held)).all())
+    rows = ((cells, " ; ".join(cells)) for cells in refused.values())
+    return {
+        "replaced_values": [{name: was for name, (was, _) in each.fields.items()} for each in held.overwritten],
+        "refused_rows": [cells for cells, text in rows if held.marks.phone_is_in(text) or held.marks.email_is_in(text)],
+        "waiting_rows": [line.split("\t")[1:] for _, lines in leftovers.waiting_rows(held) for line in lines],
+    }

@@ -1,0 +1,134 @@
+"""Finds all that is held on one contact. Export and erasure both start here, so they cannot disagree."""
+
+import copy
+import json
+from collections.abc import Sequence
+from datetime import timedelta
+
+from sqlalchemy import ColumnElement, exists, or_, select, tuple_
+from sqlalchemy.orm import Session, undefer
+
+from portal.contacts.models import Contact, Link
+from portal.contacts.queries import contacts_with_phones, links_of
+from portal.core import clock, phones
+from portal.core.database import among, owned
+from portal.core.text import fold
+from portal.imports.models import Overwritten
+from portal.inbox import contract
+from portal.inbox.models import Event
+from portal.inbox.rules import EventType
+from portal.journeys.models import Order, Send
+from portal.privacy.rules import Marks, mentions, spellings
+from portal.receipts.models import Reply
+from portal.senders.models import Conversation
+
+IN_FLIGHT = timedelta(minutes=5)
+"""Ample for an event that was received to be committed."""
+
+
+class Holdings:
+    def __init__(self, session: Session, contact: Contact, earlier: "Holdings | None" = None) -> None:
+        """An `earlier` search spares reading again the events that it found to be somebody else's."""
+        self.session, self.contact, self.organization_id = session, contact, contact.organization_id
+        self.searched_at = clock.now()
+        self.customers = {(link.access_version, link.customer_id) for link in links_of(session, contact)}
+        """RB's ids for the person, each with its access version."""
+        self.overwritten = session.scalars(select(Overwritten).where(Overwritten.contact_id == contact.id)).all()
+        self.marks = self._known_marks()
+        holders = contacts_with_phones(session, self.organization_id, self.marks.phone_keys)
+        self.relatives = [other for other in holders if other is not contact]
+        self.relatives_marks = Marks()
+        for relative in self.relatives:
+            self.relatives_marks.learn(relative.name, relative.phone, relative.email)
+
+        self.clues = copy.deepcopy((self.marks, self.relatives_marks))
+        self.suspect_ids: list[int] = []
+        """The events that are nobody's yet and bear one of the clues."""
+        stray_ids = self._claim_stray_events(earlier if earlier and earlier.clues == self.clues else None)
+        self.events = self._events(among(Event.id, stray_ids))
+        self._learn_from(self.marks, self.events)
+        self.marks.names -= self.relatives_marks.names - {contact.name_key}
+        self.unshared_phone_keys = self.marks.phone_keys - self.relatives_marks.phone_keys
+        self.phone_keys = self.unshared_phone_keys | {contact.phone_key}
+        """Without the earlier phones that are somebody else's by now."""
+
+    def sends(self, phone_keys: set[str]) -> ColumnElement[bool]:
+        """The contact's own, and those to these phones that name no contact, such as tests."""
+        bare = Send.contact_id.is_(None) & among(Send.phone, spellings(phone_keys))
+        return (Send.organization_id == self.organization_id) & ((Send.contact_id == self.contact.id) | bare)
+
+    def replies(self, phone_keys: set[str]) -> ColumnElement[bool]:
+        """Those taken for the contact's, and those from these phones that were taken for nobody's."""
+        bare = Reply.contact_id.is_(None) & among(Reply.phone_key, phone_keys)
+        return (Reply.organization_id == self.organization_id) & ((Reply.contact_id == self.contact.id) | bare)
+
+    @property
+    def conversations(self) -> ColumnElement[bool]:
+        """A shared phone's stays, since it keeps the window for answering the relative open."""
+        ours = Conversation.organization_id == self.organization_id
+        return ours & among(Conversation.phone_key, self.unshared_phone_keys)
+
+    def is_mentioned_in(self, *texts: str) -> bool:
+        return mentions(texts, self.marks, self.relatives_marks)
+
+    def _known_marks(self) -> Marks:
+        marks, contact = Marks(), self.contact
+        marks.learn(contact.name, contact.phone, contact.email)
+        for before in self.overwritten:
+            marks.learn(**{name: was for name, (was, _) in before.fields.items() if name in ("name", "email")})
+        written_to = select(Send.phone).where(Send.contact_id == contact.id)
+        heard_from = select(Reply.phone_key).where(Reply.contact_id == contact.id)
+        for phone in self.session.scalars(written_to.union(heard_from)):
+            marks.learn(phone=phone)
+        self._learn_from(marks, self._events())
+        return marks
+
+    @staticmethod
+    def _learn_from(marks: Marks, events: Sequence[Event]) -> None:
+        for event in events:
+            if isinstance(content := event.read(), contract.MessageEvent):
+                marks.learn(content.profile.name, content.profile.phone, content.profile.email)
+
+    def _events(self, *others: ColumnElement[bool]) -> Sequence[Event]:
+        """By contact or by RB's id, with the cancellations that came before anything else said whose order it was."""
+        theirs = or_(
+            Event.contact_id == self.contact.id,
+            tuple_(Event.access_version, Event.customer_id).in_(self.customers),
+            *others,
+        )
+        stored = owned(Event, self.organization_id).where(~Event.is_erased).options(undefer(Event.body))
+        events = self.session.scalars(stored.where(theirs)).all()
+        orders = select(Order.access_version, Order.company_id, Order.number).where(Order.contact_id == self.contact.id)
+        keys = {(each.access_version, each.company_id, each.order_number) for each in events if each.order_number}
+        keys.update((row.access_version, row.company_id, row.number) for row in self.session.execute(orders))
+        early = stored.where(Event.type == EventType.CANCELLATION, Event.contact_id.is_(None))
+        early = early.where(tuple_(Event.access_version, Event.company_id, Event.order_number).in_(keys))
+        return sorted({*events, *self.session.scalars(early)}, key=lambda event: event.id)
+
+    def _claim_stray_events(self, earlier: "Holdings | None") -> list[int]:
+        """Among the events that are nobody's yet. A sale that is the person's makes its CLIE_ID theirs too."""
+        linked = exists().where(
+            Link.organization_id == Event.organization_id,
+            Link.access_version == Event.access_version,
+            Link.customer_id == Event.customer_id,
+        )
+        stray = owned(Event, self.organization_id).where(Event.contact_id.is_(None), ~Event.is_erased, ~linked)
+        if earlier:
+            is_new = Event.received_at >= earlier.searched_at - IN_FLIGHT
+            stray = stray.where(is_new | among(Event.id, earlier.suspect_ids))
+        linked_versions, claimed = {version for version, _ in self.customers}, []
+        for event in self.session.scalars(stray.options(undefer(Event.body)).execution_options(yield_per=200)):
+            content = event.read()
+            if not isinstance(content, contract.MessageEvent):
+                if self.is_mentioned_in(json.dumps(contract.decode(event.body), ensure_ascii=False, default=str)):
+                    self.suspect_ids.append(event.id)
+                    claimed.append(event.id)
+            elif (key := phones.match_key(content.profile.phone)) in self.marks.phone_keys:
+                self.suspect_ids.append(event.id)
+                # Under another name it is theirs only if processing would have taken it for theirs.
+                is_sole_candidate = not self.relatives and event.access_version not in linked_versions
+                if fold(content.profile.name) in self.marks.names or (
+                    is_sole_candidate and key == self.contact.phone_key
+                ):
+                    self.customers.add((event.access_version, content.customer_id))
+        return claimed

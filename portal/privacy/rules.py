@@ -1,0 +1,51 @@
+"""Tells one person's data from a relative's, where no id says whose it is."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from portal.core import phones
+from portal.core.text import fold
+
+_PHONE_PUNCTUATION = re.compile(r"[\s().\-–]")
+_ADDRESS = re.compile(r"[\w.+%-]{1,64}@[\w-]+(?:\.[\w-]+)+")
+LOCAL_DIGITS = 8
+"""The end of a phone, which is there however the rest was written."""
+
+
+@dataclass
+class Marks:
+    """The names, phones and e-mails by which somebody has been known, in the form in which they compare."""
+
+    names: set[str] = field(default_factory=set)
+    phone_keys: set[str] = field(default_factory=set)
+    emails: set[str] = field(default_factory=set)
+
+    def learn(self, name: str | None = None, phone: str | None = None, email: str | None = None) -> None:
+        self.names.update(filter(None, [fold(name or "")]))
+        self.phone_keys.update(filter(None, [phones.match_key(phone or "")]))
+        self.emails.update(filter(None, [(email or "").lower()]))
+
+    def name_is_in(self, text: str, least_words: int = 1) -> bool:
+        words = f" {fold(text)} "
+        return any(f" {name} " in words for name in self.names if len(name.split()) >= least_words)
+
+    def phone_is_in(self, text: str) -> bool:
+        compact = _PHONE_PUNCTUATION.sub("", text)
+        return any(key[-LOCAL_DIGITS:] in compact for key in self.phone_keys)
+
+    def email_is_in(self, text: str) -> bool:
+        return "@" in text and not self.emails.isdisjoint(_ADDRESS.findall(text.lower()))
+
+
+def mentions(texts: Iterable[str], person: Marks, relatives: Marks) -> bool:
+    """For free text. A family shares a phone and an e-mail, so next to a relative's name they are the relative's."""
+    text = " ; ".join(texts)
+    if person.name_is_in(text, least_words=2):
+        return True
+    return (person.phone_is_in(text) or person.email_is_in(text)) and not relatives.name_is_in(text)
+
+
+def spellings(phone_keys: Iterable[str]) -> set[str]:
+    """The stored phones that have these keys: a Brazilian mobile may lack its ninth digit."""
+    return {phone for key in phone_keys for phone in (key, key[:5] + key[6:]) if phones.match_key(phone) == key}

@@ -1,0 +1,58 @@
+from collections.abc import Iterator
+
+from flask import Blueprint, Response, redirect, url_for
+from flask.typing import ResponseReturnValue
+
+from portal.accounts.guards import actor, allow, organization_id
+from portal.accounts.rules import ADMINISTRATORS
+from portal.contacts.models import Contact
+from portal.contacts.queries import contacts_with_phones, get_present
+from portal.core.i18n import _
+from portal.privacy import erasure, leftovers
+from portal.privacy.export import export
+from portal.web.fields import flashing_refusals
+from portal.web.pages import confirmation_page, confirmed, done
+from portal.web.requests import db
+
+blueprint = Blueprint("privacy", __name__, url_prefix="/contacts/<id:contact_id>")
+
+
+@blueprint.get("/data.json")
+@allow(ADMINISTRATORS)
+def download(contact_id: int) -> ResponseReturnValue:
+    document = export(db(), actor(), get_present(db(), organization_id(), contact_id))
+    headers = {"Content-Disposition": f"attachment; filename=contato-{contact_id}.json"}
+    return Response(document, mimetype="application/json", headers=headers)
+
+
+@blueprint.route("/erase", methods=["GET", "POST"])
+@allow(ADMINISTRATORS)
+def erase(contact_id: int) -> ResponseReturnValue:
+    contact = get_present(db(), organization_id(), contact_id)
+    its_page = url_for("contacts.show", contact_id=contact_id)
+    if not confirmed():
+        question = _("Erase all data on %(name)s?", name=contact.name)
+        action = _("Erase for good")
+        return confirmation_page(question, *_consequences(contact), action=action, back=its_page)
+    with flashing_refusals():
+        erasure.erase(db(), actor(), contact)
+        return done(_("The contact's data was erased."), its_page)
+    return redirect(its_page)
+
+
+def _consequences(contact: Contact) -> Iterator[str]:
+    yield _(
+        "What goes: name, phone, e-mail and birth date; the content of RB's events; prescription "
+        "data; messages and replies; consent notes; and rows left by spreadsheets. Pending messages"
+        " are cancelled. This cannot be undone."
+    )
+    yield _(
+        "What stays, with no name: RB's ids, order totals, dates and outcomes, and a coded form of "
+        "the phone. With these, no message is repeated and a refusal of messages still holds."
+    )
+    same_phone = contacts_with_phones(db(), organization_id(), [contact.phone])
+    if names := ", ".join(other.name for other in same_phone if other is not contact):
+        yield _("Other contacts have this phone, and stay as they are: %(names)s.", names=names)
+    if files := ", ".join(each.filename for each in db().scalars(leftovers.unconfirmed_uploads(organization_id()))):
+        yield _("Spreadsheets that await confirmation may name this person, and are discarded: %(files)s.", files=files)
+    yield _("Erase the person in RB and in your spreadsheets too: a new event or import makes them a contact again.")

@@ -1,0 +1,1 @@
+"""Adapters for outside services. They know protocols, and nothing of the database."""

@@ -1,0 +1,95 @@
+"""Reads Evolution API's webhooks. Only `event` and `data` are looked at: the envelope may hold the instance's token."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from portal.providers.news import (
+    ConnectionNews,
+    Content,
+    MessageNews,
+    News,
+    Status,
+    StatusNews,
+    dig,
+    first_text,
+    identifier,
+    instant,
+    items,
+    phone_of,
+)
+from portal.providers.whatsapp import Fault
+
+_STATUSES: dict[str | None, Status] = {
+    "SERVER_ACK": Status.SENT,
+    "DELIVERY_ACK": Status.DELIVERED,
+    "READ": Status.READ,
+    "PLAYED": Status.READ,
+    "ERROR": Status.FAILED,
+}
+_CONTENTS = {
+    "conversation": Content.TEXT,
+    "extendedTextMessage": Content.TEXT,
+    "buttonsResponseMessage": Content.TEXT,
+    "templateButtonReplyMessage": Content.TEXT,
+    "imageMessage": Content.IMAGE,
+    "audioMessage": Content.AUDIO,
+    "videoMessage": Content.VIDEO,
+    "documentMessage": Content.DOCUMENT,
+    "stickerMessage": Content.STICKER,
+    "locationMessage": Content.LOCATION,
+    "reactionMessage": Content.REACTION,
+}
+
+
+def read(payload: Any) -> Iterator[News]:
+    if reader := _READERS.get(identifier(dig(payload, "event"))):
+        yield from filter(None, map(reader, items(payload, "data") or [dig(payload, "data")]))
+
+
+def _status(data: Any) -> StatusNews | None:
+    message_id, status = identifier(dig(data, "keyId")), _STATUSES.get(identifier(dig(data, "status")))
+    if message_id is None or status is None or dig(data, "fromMe") is False:
+        return None
+    return StatusNews(message_id, status, user_id=_account("lid", dig(data, "remoteJid")))
+
+
+def _message(data: Any) -> MessageNews | None:
+    key = dig(data, "key")
+    jids = dig(key, "remoteJid"), dig(key, "remoteJidAlt")
+    # Groups, broadcasts and channels have other domains.
+    is_person = _account("s.whatsapp.net", jids[0]) or _account("lid", jids[0])
+    message = dig(data, "message", "ephemeralMessage", "message") or dig(data, "message")
+    message_id = identifier(dig(key, "id"))
+    if message_id is None or not is_person or dig(key, "fromMe") or dig(message, "protocolMessage"):
+        return None
+    phone, user_id = phone_of(_account("s.whatsapp.net", *jids)), _account("lid", *jids)
+    if not (phone or user_id):
+        return None
+    kind = next((kind for kind in _CONTENTS if dig(message, kind)), "")
+    part = dig(message, kind)
+    text = first_text(part, *(dig(part, name) for name in ("text", "caption", "selectedDisplayText")))
+    content = _CONTENTS.get(kind, Content.OTHER)
+    return MessageNews(message_id, phone, user_id, content, text, instant(dig(data, "messageTimestamp")))
+
+
+def _account(domain: str, *jids: Any) -> str | None:
+    """A jid reads `account:device@domain`, with the device optional."""
+    ours = (jid for jid in filter(None, map(identifier, jids)) if jid.endswith(f"@{domain}"))
+    return next((jid.partition("@")[0].partition(":")[0] for jid in ours), None) or None
+
+
+def _connection(data: Any) -> ConnectionNews | None:
+    """`connecting` says nothing: it comes both before a recovery and before a failure."""
+    match dig(data, "state"):
+        case "open":
+            return ConnectionNews(None)
+        case "close" | "refused":
+            return ConnectionNews(Fault.DISCONNECTED)
+    return None
+
+
+_READERS: dict[str | None, Callable[[Any], News | None]] = {
+    "messages.update": _status,
+    "messages.upsert": _message,
+    "connection.update": _connection,
+}

@@ -1,0 +1,101 @@
+"""What every WhatsApp provider looks like from the inside."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any, Protocol
+
+MAX_TEXT_LENGTH = 4096
+
+
+@dataclass(frozen=True)
+class Message:
+    phone: str
+    text: str
+    attempt_id: str
+    template: dict[str, Any] | None = None
+    """For Meta; other providers send `text`, which reads the same."""
+
+
+class Result(StrEnum):
+    ACCEPTED = "accepted"
+    NOT_SENT = "not_sent"
+    """Certain: another attempt cannot duplicate it."""
+    MAYBE_SENT = "maybe_sent"
+    """Never tried again by the system's own decision."""
+
+
+class Fault(StrEnum):
+    UNREACHABLE = "provider_unreachable"
+    UNAVAILABLE = "provider_unavailable"
+    NO_ANSWER = "provider_no_answer"
+    UNCLEAR_ANSWER = "provider_unclear_answer"
+    NOT_ON_WHATSAPP = "not_on_whatsapp"
+    REJECTED = "provider_rejected"
+    NOT_CONFIGURED = "provider_not_configured"
+    BAD_CREDENTIALS = "bad_credentials"
+    DISCONNECTED = "sender_disconnected"
+    RESTRICTED = "sender_restricted"
+    ACCOUNT_INCOMPLETE = "account_incomplete"
+    RATE_LIMITED = "rate_limited"
+    RECIPIENT_RATE_LIMITED = "recipient_rate_limited"
+    WINDOW_CLOSED = "window_closed"
+    WITHHELD = "withheld"
+    OPTED_OUT = "opted_out"
+    BAD_PARAMETERS = "bad_parameters"
+    TEMPLATE_UNAVAILABLE = "template_unavailable"
+
+    @property
+    def is_temporary(self) -> bool:
+        return self in (Fault.UNREACHABLE, Fault.UNAVAILABLE, Fault.RATE_LIMITED, Fault.RECIPIENT_RATE_LIMITED)
+
+    @property
+    def stops_sender(self) -> bool:
+        """No message will go through this sender until somebody mends it."""
+        return self in (
+            Fault.NOT_CONFIGURED,
+            Fault.BAD_CREDENTIALS,
+            Fault.DISCONNECTED,
+            Fault.RESTRICTED,
+            Fault.ACCOUNT_INCOMPLETE,
+        )
+
+
+class ProviderError(Exception):
+    """A call that sends no message has failed."""
+
+    def __init__(self, fault: Fault) -> None:
+        super().__init__(fault)
+        self.fault = fault
+
+
+@dataclass(frozen=True)
+class Outcome:
+    result: Result
+    message_id: str | None = None
+    fault: Fault | None = None
+    detail: str | None = None
+    """A status or error code. Never the provider's own text, which may quote a token or a customer."""
+
+
+class Transport(Protocol):
+    def send(self, message: Message) -> Outcome:
+        """Makes at most one attempt, and reports a failure as an outcome instead of raising."""
+
+    def check(self) -> Fault | None:
+        """Asks the provider whether this sender could send now."""
+
+    def connect_webhook(self, url: str) -> None:
+        """Has the provider report receipts and replies there. Raises ProviderError."""
+
+
+class Sandbox:
+    """Delivers nothing: the message stays in the portal."""
+
+    def send(self, message: Message) -> Outcome:
+        return Outcome(Result.ACCEPTED)
+
+    def check(self) -> Fault | None:
+        return None
+
+    def connect_webhook(self, url: str) -> None:
+        """There is nobody to report."""

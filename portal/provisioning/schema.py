@@ -1,0 +1,137 @@
+"""The provisioning file. Unknown keys are refused, because a typo would otherwise pass as "left off"."""
+
+from datetime import time
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints, ValidationError
+
+from portal.accounts.rules import Role
+from portal.automations.rules import MAX_LATENESS_MINUTES, Trigger
+from portal.connections.rules import MAX_ID_LENGTH
+from portal.core.errors import RefusedError
+from portal.core.text import clean, is_email, one_line
+from portal.senders.rules import MAX_GAP_SECONDS, Provider
+
+
+def _line(text: str) -> str:
+    if not (line := one_line(text)):
+        raise ValueError("must not be empty")
+    return line
+
+
+def _email(text: str) -> str:
+    if not is_email(text := text.strip()):
+        raise ValueError("is not an e-mail address")
+    return text
+
+
+def _local_time(hour: time) -> time:
+    if hour.tzinfo:
+        raise ValueError("is São Paulo time, and takes no zone")
+    return hour
+
+
+def _unique_names(parts: list["Named"]) -> list["Named"]:
+    if len({part.name for part in parts}) < len(parts):
+        raise ValueError("two of them have the same name")
+    return parts
+
+
+Line = Annotated[str, StringConstraints(max_length=120), AfterValidator(_line)]
+Id = Annotated[str, StringConstraints(max_length=MAX_ID_LENGTH), AfterValidator(_line)]
+Paragraph = Annotated[str, StringConstraints(max_length=4096), AfterValidator(clean)]
+Email = Annotated[str, AfterValidator(_email)]
+Hour = Annotated[time, AfterValidator(_local_time)]
+
+
+class Part(BaseModel):
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True, hide_input_in_errors=True)
+
+
+class Named(Part):
+    name: Line
+
+
+class OrganizationPart(Named):
+    slug: str = Field(pattern=r"^[a-z0-9][a-z0-9_-]{0,59}$")
+    daily_message_cap: int | None = Field(None, ge=1, le=100)
+
+
+class UserPart(Named):
+    email: Email
+    role: Role
+    password: str | None = Field(None, repr=False)
+
+
+class ConnectionPart(Part):
+    rb_aces_id: Id
+    companies: dict[Id, Line]
+    active: bool = True
+    base_url: str = Field("", pattern=r"^(https?://[!-~]+)?$")
+    technical_contact_name: Line = ""
+    technical_contact_email: Email = ""
+
+
+class AgentPart(Named):
+    instructions: Paragraph = ""
+    active: bool = True
+
+
+class SenderPart(Named):
+    provider: Provider
+    gap_seconds: float = Field(0, ge=0, le=MAX_GAP_SECONDS)
+    active: bool = True
+    settings: dict[str, str] = Field({}, repr=False)
+    agent: AgentPart | None = None
+
+
+class TemplatePart(Named):
+    language: Line = "pt_BR"
+    parameters: list[Paragraph] | dict[Line, Paragraph] = []
+
+
+class AiPart(Part):
+    instructions: Paragraph
+    fallback: Paragraph = ""
+    parameter: Line | None = None
+
+
+class StepPart(Part):
+    template: TemplatePart | None = None
+    ai: AiPart | None = None
+    offset_minutes: int = 0
+    lateness_minutes: int | None = Field(None, ge=1, le=MAX_LATENESS_MINUTES)
+    text: Paragraph = ""
+
+
+class AutomationPart(Named):
+    trigger: Trigger
+    sender: Line
+    active: bool | None = None
+    steps: list[StepPart]
+    companies: list[Id] = []
+    opens_at: Hour | None = None
+    closes_at: Hour | None = None
+    weekdays: frozenset[Literal[0, 1, 2, 3, 4, 5, 6]] = frozenset({0, 1, 2, 3, 4, 5, 6})
+    skip_holidays: bool = False
+    stop_on_delivery: bool = False
+    stop_on_new_prescription: bool = False
+
+
+class Setup(Part):
+    organization: OrganizationPart
+    users: list[UserPart] = []
+    connection: ConnectionPart | None = None
+    senders: Annotated[list[SenderPart], AfterValidator(_unique_names)] = []
+    automations: Annotated[list[AutomationPart], AfterValidator(_unique_names)] = []
+
+
+def read_setup(text: str) -> Setup:
+    try:
+        return Setup.model_validate_json(text)
+    except ValidationError as error:
+        faults = [
+            f"  {'.'.join(map(str, fault['loc'])) or 'file'}: {fault['msg'].removeprefix('Value error, ')}"
+            for fault in error.errors()
+        ]
+        raise RefusedError("\n".join(["The file has these faults, and nothing was changed:", *faults])) from None

@@ -1,0 +1,193 @@
+"""Applies a provisioning file: atomically, repeatably, and removing nothing."""
+
+import contextlib
+import dataclasses
+import logging
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from sqlalchemy.orm import Session
+
+from portal.accounts import membership
+from portal.accounts import queries as people
+from portal.accounts import service as accounts
+from portal.accounts.models import Organization
+from portal.accounts.rules import Role
+from portal.automations.hours import SendingHours
+from portal.automations.queries import automation_named
+from portal.automations.rules import AutomationDraft, StepDraft, TemplateUse
+from portal.connections.queries import connection_of
+from portal.connections.rules import ConnectionDraft
+from portal.core.actor import Actor
+from portal.core.database import lock_organization, use_case
+from portal.core.errors import RefusedError
+from portal.core.settings import settings
+from portal.inbox import control
+from portal.journeys import editing, routing
+from portal.providers.whatsapp import ProviderError
+from portal.provisioning import schema
+from portal.senders.models import Sender
+from portal.senders.queries import sender_named, senders_of
+from portal.senders.rules import Provider, SenderDraft, check_settings
+from portal.senders.service import meta_of
+
+log = logging.getLogger(__name__)
+
+
+def provision(session: Session, setup: schema.Setup) -> dict[str, Any]:
+    listed = {
+        part.name: _fetch_templates(session, setup, part) for part in setup.senders if part.provider is Provider.META
+    }
+    return _apply(session, setup, listed)
+
+
+def _fetch_templates(session: Session, setup: schema.Setup, part: schema.SenderPart) -> list[Any] | None:
+    """Before the transaction, which must not wait for the network. Without them, only template steps fail."""
+    organization = people.organization_by_slug(session, setup.organization.slug)
+    stored = sender_named(session, organization.id, part.name) if organization else None
+    values = (stored.provider_settings() if stored and stored.uses_templates else {}) | part.settings
+    session.commit()
+    with _naming(f"Sender “{part.name}”"):
+        check_settings(Provider.META, values)
+    try:
+        return None if settings().demo else meta_of(values).templates()
+    except ProviderError as error:
+        log.warning("The templates of sender “%s” could not be fetched: %s", part.name, error.fault)
+        return None
+
+
+@use_case
+def _apply(session: Session, setup: schema.Setup, templates: dict[str, list[Any] | None]) -> dict[str, Any]:
+    organization = _organization(session, setup.organization)
+    actor = Actor(organization.id)
+    for user in setup.users:
+        with _naming(f"User {user.email}"):
+            _user(session, actor, user)
+    if setup.connection:
+        _connection(session, actor, setup.connection)
+    for sender in setup.senders:
+        with _naming(f"Sender “{sender.name}”"):
+            saved = _sender(session, actor, sender)
+        if (listed := templates.get(sender.name)) is not None:
+            routing.store_templates(session, saved, listed)
+    for automation in setup.automations:
+        with _naming(f"Automation “{automation.name}”"):
+            _automation(session, actor, automation)
+    connection = connection_of(session, organization.id)
+    return {
+        "connection_id": connection.id if connection else None,
+        "senders": {
+            sender.name: {"webhook_url": sender.webhook_url} for sender in senders_of(session, organization.id)
+        },
+    }
+
+
+@contextlib.contextmanager
+def _naming(part: str) -> Iterator[None]:
+    try:
+        yield
+    except RefusedError as refusal:
+        raise RefusedError(f"{part}: {refusal} Nothing was changed.") from None
+
+
+def _stated(part: schema.Part, *names: str) -> dict[str, Any]:
+    """What the file says. What it leaves out keeps whatever was set in the portal."""
+    return {name: getattr(part, name) for name in part.model_fields_set if not names or name in names}
+
+
+def _organization(session: Session, part: schema.OrganizationPart) -> Organization:
+    organization = people.organization_by_slug(session, part.slug)
+    organization = organization or accounts.create_organization(session, Actor(None), part.name, part.slug)
+    lock_organization(session, organization.id)
+    cap = _stated(part).get("daily_message_cap", organization.daily_message_cap)
+    routing.save_organization(session, Actor(organization.id), organization, part.name, cap)
+    return organization
+
+
+def _user(session: Session, actor: Actor, part: schema.UserPart) -> None:
+    scope = None if part.role is Role.SYSTEM_ADMINISTRATOR else actor.organization_id
+    people.lock_people(session)
+    user = people.user_by_email(session, part.email)
+    held = people.affiliations_of(session, user.id) if user else []
+    if any((each.organization_id, each.role) == (scope, part.role) for each in held):
+        return
+    if part.password is None:
+        membership.invite(session, Actor(scope), part.email, part.name, part.role, scope)
+    else:
+        user = user or accounts.create_user(session, actor, part.email, part.name, part.password)
+        accounts.affiliate(session, actor, user, part.role, scope)
+
+
+def _connection(session: Session, actor: Actor, part: schema.ConnectionPart) -> None:
+    existing = connection_of(session, actor.organization_id)
+    current = existing.as_draft() if existing else ConnectionDraft(part.rb_aces_id, {})
+    changes: dict[str, Any] = _stated(part) | {"companies": {**current.companies, **part.companies}}
+    control.save_connection(session, actor, dataclasses.replace(current, **changes))
+
+
+def _sender(session: Session, actor: Actor, part: schema.SenderPart) -> Sender:
+    sender = sender_named(session, actor.organization_id, part.name)
+    agent = sender.agent if sender else None
+    if part.agent:
+        kept: dict[str, Any] = {"instructions": agent.instructions, "active": agent.active} if agent else {}
+        agent = routing.save_agent(session, actor, agent, **(part.agent.model_dump() | kept | _stated(part.agent)))
+    draft = SenderDraft(part.name, part.provider, agent.id if agent else None, settings=part.settings)
+    if sender:
+        draft = dataclasses.replace(draft, gap_seconds=sender.gap_seconds, active=sender.active)
+    return routing.save_sender(
+        session, actor, sender, dataclasses.replace(draft, **_stated(part, "gap_seconds", "active"))
+    )
+
+
+def _automation(session: Session, actor: Actor, part: schema.AutomationPart) -> None:
+    """The file describes an automation whole: its options are off unless the file turns them on."""
+    if (sender := sender_named(session, actor.organization_id, part.sender)) is None:
+        raise RefusedError(f"There is no sender called “{part.sender}”.")
+    automation = automation_named(session, actor.organization_id, part.name)
+    steps = [_step(step, sender) for step in part.steps]
+    draft = AutomationDraft(
+        part.name,
+        part.trigger,
+        sender.id,
+        _matched(steps, automation.as_draft().steps if automation else []),
+        part.companies,
+        SendingHours(part.opens_at, part.closes_at, frozenset(part.weekdays), part.skip_holidays),
+        part.stop_on_delivery,
+        part.stop_on_new_prescription,
+    )
+    automation = editing.save_automation(session, actor, automation, draft)
+    if part.active is not None:
+        editing.set_active(session, actor, automation, part.active)
+
+
+def _step(part: schema.StepPart, sender: Sender) -> StepDraft:
+    if part.text and (part.template or part.ai):
+        raise RefusedError("A step with `template` or `ai` takes no `text`.")
+    instructions, fallback, filled_by_ai = (
+        (part.ai.instructions, part.ai.fallback, part.ai.parameter) if part.ai else (None, part.text, None)
+    )
+    if part.template is None:
+        return StepDraft(part.offset_minutes, fallback, part.lateness_minutes, ai_instructions=instructions)
+    name, language, parameters = part.template.name, part.template.language, part.template.parameters
+    if isinstance(parameters, list):
+        template = sender.template(name, language)
+        keys = template.layout.keys if template else []
+        parameters = {
+            keys[index] if index < len(keys) else f"#{index + 1}": text for index, text in enumerate(parameters)
+        }
+    if filled_by_ai and fallback:
+        parameters = parameters | {filled_by_ai: fallback}
+    use = TemplateUse(name, language, parameters, filled_by_ai)
+    return StepDraft(part.offset_minutes, "", part.lateness_minutes, use, instructions)
+
+
+def _matched(wanted: list[StepDraft], stored: Sequence[StepDraft]) -> list[StepDraft]:
+    """Steps have no names. One is the same step if it keeps its content, else its offset, else its turn."""
+    unclaimed = list(stored)
+    for key in ("content", "offset_minutes", None):
+        for index, step in enumerate(wanted):
+            twin = next((old for old in unclaimed if key is None or getattr(old, key) == getattr(step, key)), None)
+            if step.id is None and twin:
+                wanted[index] = dataclasses.replace(step, id=twin.id)
+                unclaimed.remove(twin)
+    return wanted

@@ -1,0 +1,1 @@
+"""What providers report through their webhooks: receipts of our messages, and customers' replies."""

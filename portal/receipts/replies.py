@@ -1,0 +1,118 @@
+"""Hearing a customer: who wrote, whether it opens Meta's window, and whether it is an opt-out or an opt-in."""
+
+import uuid
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from portal.audit import service as audit
+from portal.contacts.models import Contact
+from portal.contacts.queries import contacts_with_phones
+from portal.contacts.rules import Kind
+from portal.core import clock, phones
+from portal.core.actor import Actor
+from portal.core.database import among, lock_organization, owned, use_case
+from portal.core.errors import RefusedError
+from portal.core.i18n import _
+from portal.journeys import stops
+from portal.journeys.models import Send
+from portal.providers.news import Content, MessageNews
+from portal.receipts.models import Reply
+from portal.receipts.rules import PREFERENCES, Wish, calls_for_answer, date_of_opt_in, wish_in
+from portal.senders.models import Conversation, Sender
+
+
+@use_case
+def hear(session: Session, sender: Sender, news: MessageNews) -> None:
+    lock_organization(session, sender.organization_id)
+    heard = select(Reply.id).where(Reply.sender_id == sender.id, Reply.provider_message_id == news.message_id)
+    if session.scalar(heard):
+        return
+    phone_key = phones.match_key(news.phone) if news.phone else _phone_behind(session, sender, news.user_id)
+    if news.phone and phone_key and news.user_id:
+        recognise(session, sender, phone_key, news.user_id)
+    now = clock.now()
+    reply = Reply(
+        organization_id=sender.organization_id,
+        sender_id=sender.id,
+        provider_message_id=news.message_id,
+        user_id=news.user_id,
+        content=news.content,
+        text=news.text,
+        wish=wish_in(news.content, news.text),
+        simulated=sender.is_sandbox,
+        written_at=min(news.at or now, now).replace(microsecond=0),
+        created_at=now,
+    )
+    # Without a phone, even an opt-out needs a person: it cannot be applied to anybody.
+    reply.needs_answer = calls_for_answer(news.content) or reply.wish is not None
+    session.add(reply)
+    if phone_key:
+        _attribute(session, sender, reply, phone_key)
+
+
+@use_case
+def simulate(session: Session, actor: Actor, sender: Sender, contact: Contact, text: str) -> None:
+    lock_organization(session, sender.organization_id)
+    if not sender.is_sandbox or contact.sender_id != sender.id:
+        raise RefusedError(_("Replies can be simulated only for the contacts of this sandbox."))
+    hear(session, sender, MessageNews(uuid.uuid4().hex, contact.phone, None, Content.TEXT, text))
+    audit.record(session, actor, "contact.reply_simulated", contact.id)
+
+
+def recognise(session: Session, sender: Sender, phone_key: str, user_id: str) -> None:
+    """Learns whose user id this is. What they wrote while their number was hidden takes effect now."""
+    _conversation(session, sender, phone_key).user_id = user_id
+    hidden = select(Reply).where(Reply.sender_id == sender.id, Reply.user_id == user_id, Reply.phone_key.is_(None))
+    for reply in session.scalars(hidden.order_by(Reply.id)).all():
+        _attribute(session, sender, reply, phone_key)
+
+
+def _phone_behind(session: Session, sender: Sender, user_id: str | None) -> str | None:
+    known = owned(Conversation, sender.organization_id).where(Conversation.user_id == user_id)
+    return session.scalar(known.with_only_columns(Conversation.phone_key).order_by(Conversation.id.desc()).limit(1))
+
+
+def _conversation(session: Session, sender: Sender, phone_key: str) -> Conversation:
+    its_own = select(Conversation).where(Conversation.sender_id == sender.id, Conversation.phone_key == phone_key)
+    if (conversation := session.scalar(its_own)) is None:
+        conversation = Conversation(organization_id=sender.organization_id, sender_id=sender.id, phone_key=phone_key)
+        session.add(conversation)
+    return conversation
+
+
+def _attribute(session: Session, sender: Sender, reply: Reply, phone_key: str) -> None:
+    holders = [
+        contact
+        for contact in contacts_with_phones(session, sender.organization_id, [phone_key])
+        if not sender.is_sandbox or contact.sender_id == sender.id
+    ]
+    reply.phone_key, reply.contact_id = phone_key, _likeliest_author(session, sender, holders)
+    if reply.content not in PREFERENCES:
+        conversation = _conversation(session, sender, phone_key)
+        conversation.last_heard_at = max(conversation.last_heard_at or reply.written_at, reply.written_at)
+    if reply.wish is None:
+        return
+    reply.needs_answer = False
+    only = holders if sender.is_sandbox else None
+    if reply.wish is Wish.OPT_OUT:
+        # Dated by our clock: the provider's is coarser and may lag, which would let an earlier consent outrank it.
+        stops.hear_customer(session, sender.organization_id, phone_key, Kind.REVOCATION, reply.created_at, only)
+        return
+    opt_outs = select(Reply.written_at, Reply.created_at).where(
+        Reply.organization_id == sender.organization_id,
+        Reply.phone_key == phone_key,
+        Reply.wish == Wish.OPT_OUT,
+        Reply.simulated == reply.simulated,
+    )
+    dates = [(row.written_at, row.created_at) for row in session.execute(opt_outs)]
+    if observed_at := date_of_opt_in(reply.written_at, dates, clock.now()):
+        stops.hear_customer(session, sender.organization_id, phone_key, Kind.GRANT, observed_at, only)
+
+
+def _likeliest_author(session: Session, sender: Sender, holders: list[Contact]) -> int | None:
+    """Among relatives who share a phone, the one to whom this sender wrote last."""
+    ids = [contact.id for contact in holders]
+    written_to = select(Send.contact_id).where(among(Send.contact_id, ids), Send.sender_id == sender.id)
+    latest = written_to.where(Send.started_at.is_not(None)).order_by(Send.started_at.desc(), Send.id.desc()).limit(1)
+    return (session.scalar(latest) if len(ids) > 1 else None) or next(iter(ids), None)

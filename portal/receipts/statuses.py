@@ -1,0 +1,134 @@
+"""Receipts: what became of a message after the provider took it."""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+
+from sqlalchemy import Select, delete, exists, select
+from sqlalchemy.dialects.postgresql import insert
+from sqlalchemy.orm import Session
+
+from portal.contacts.rules import Kind
+from portal.core import clock, phones
+from portal.core.database import lock_organization, owned, use_case
+from portal.journeys import outcomes, scheduling, stops
+from portal.journeys.models import Send
+from portal.journeys.reasons import MAY_HAVE_GONE, WENT, Reason, SendState
+from portal.journeys.rules import SendKind
+from portal.providers import meta
+from portal.providers.news import Status, StatusNews
+from portal.providers.whatsapp import Fault, Outcome, Result
+from portal.receipts import replies
+from portal.receipts.models import EarlyReceipt
+from portal.receipts.rules import moves
+from portal.senders.models import Sender
+
+KEPT_FOR = timedelta(hours=1)
+"""Far longer than any call. What is unmatched by then is about a message sent from the phone or another system."""
+BATCH_SIZE = 50
+_ARRIVALS = {
+    Status.SENT: (SendState.SENT, Reason.ACCEPTED),
+    Status.DELIVERED: (SendState.DELIVERED, Reason.DELIVERED),
+    Status.READ: (SendState.READ, Reason.READ),
+}
+_IS_MATCHED = exists().where(
+    Send.sender_id == EarlyReceipt.sender_id, Send.provider_message_id == EarlyReceipt.provider_message_id
+)
+
+
+@use_case
+def note(session: Session, sender: Sender, news: StatusNews) -> None:
+    lock_organization(session, sender.organization_id)
+    now = clock.now()
+    at = min(news.at or now, now)
+    if send := _lock_send(session, sender, news):
+        _apply(session, send, news, at)
+        if news.user_id and send.phone:
+            replies.recognise(session, sender, phones.match_key(send.phone), news.user_id)
+    elif news.attempt_id is None:  # An attempt's id is committed before its call, so one that is unknown stays so.
+        early = insert(EarlyReceipt).values(
+            organization_id=sender.organization_id,
+            sender_id=sender.id,
+            provider_message_id=news.message_id,
+            status=news.status,
+            error_code=news.error_code,
+            user_id=news.user_id,
+            occurred_at=at,
+        )
+        session.execute(early.on_conflict_do_nothing())
+
+
+def organizations_with_work() -> Select[int]:
+    """Asks only what is committed, so it cannot matter whether the receipt or the call's outcome came first."""
+    return select(EarlyReceipt.organization_id).where(_IS_MATCHED).distinct()
+
+
+@use_case
+def forget_unmatched(session: Session) -> None:
+    session.execute(delete(EarlyReceipt).where(EarlyReceipt.created_at < clock.now() - KEPT_FOR, ~_IS_MATCHED))
+
+
+@use_case
+def match_batch(session: Session, organization_id: int) -> None:
+    lock_organization(session, organization_id)
+    for early in session.scalars(owned(EarlyReceipt, organization_id).where(_IS_MATCHED).limit(BATCH_SIZE)).all():
+        sender = early.sender
+        news = StatusNews(
+            early.provider_message_id, early.status, early.occurred_at, None, early.error_code, early.user_id
+        )
+        session.delete(early)
+        note(session, sender, news)
+
+
+def _lock_send(session: Session, sender: Sender, news: StatusNews) -> Send | None:
+    query = owned(Send, sender.organization_id).with_for_update().execution_options(populate_existing=True)
+    if news.attempt_id:
+        return session.scalar(query.where(Send.attempt_id == news.attempt_id))
+    return session.scalar(query.where(Send.sender_id == sender.id, Send.provider_message_id == news.message_id))
+
+
+def _apply(session: Session, send: Send, news: StatusNews, at: datetime) -> None:
+    if news.status is Status.DELIVERED:
+        send.delivered_at = min(send.delivered_at or at, at)
+    elif news.status is Status.READ:
+        send.read_at = min(send.read_at or at, at)
+    # Only a failed receipt takes a send that has its message id out of the states of those that went.
+    has_failed = send.provider_message_id == news.message_id and send.state not in MAY_HAVE_GONE
+    if not moves(news.status, send.state, has_failed=has_failed):
+        return
+    send.provider_message_id = news.message_id
+    if news.status is Status.FAILED:
+        _fail(session, send, news.error_code)
+    else:
+        _arrive(session, send, *_ARRIVALS[news.status])
+
+
+def _arrive(session: Session, send: Send, state: SendState, reason: Reason) -> None:
+    if send.state in WENT:
+        send.state, send.reason = state, reason
+        return
+    now = clock.now()
+    unneeded = [again for again in _resends_of(session, send) if again.state is SendState.SCHEDULED]
+    for again in unneeded:
+        again.close(SendState.CANCELLED, Reason.FIRST_ARRIVED, now)
+    held_the_next_step = bool(unneeded) or send.state is SendState.SCHEDULED
+    send.close(state, reason, now)
+    send.detail = None
+    if held_the_next_step:
+        scheduling.release_waiting(session, send.organization_id)
+
+
+def _fail(session: Session, send: Send, code: int | None) -> None:
+    outcome = Outcome(Result.NOT_SENT, fault=Fault.REJECTED) if code is None else meta.outcome_of_code(code, None)
+    was_resent = any(again.state is not SendState.CANCELLED for again in _resends_of(session, send))
+    if outcome.fault is Fault.OPTED_OUT and send.phone:
+        stops.hear_customer(session, send.organization_id, send.phone, Kind.REVOCATION, clock.now())
+    outcomes.conclude(session, send, outcome)
+    if was_resent:  # A retry on top of the resend would be a second copy.
+        send.close(SendState.FAILED, Reason.RESENT, clock.now(), outcome.fault)
+
+
+def _resends_of(session: Session, send: Send) -> Sequence[Send]:
+    if send.run_id is None:
+        return []
+    later = select(Send).where(Send.run_id == send.run_id, Send.step_id == send.step_id, Send.id > send.id)
+    return session.scalars(later.where(Send.kind == SendKind.RESEND).with_for_update()).all()

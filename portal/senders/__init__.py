@@ -1,0 +1,1 @@
+"""WhatsApp numbers, and the agents that speak through them."""

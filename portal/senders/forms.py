@@ -1,0 +1,93 @@
+from collections.abc import Sequence
+from typing import Any
+
+from wtforms import BooleanField, FloatField, SelectField
+from wtforms.validators import InputRequired, NumberRange, Optional
+
+from portal.core.i18n import _, lazy
+from portal.senders.models import Agent, Sender
+from portal.senders.rules import MAX_GAP_SECONDS, Provider, SenderDraft
+from portal.web.fields import Form, LineField, ParagraphField, SecretField, WholeNumberField, choices, optional_id
+
+CAUTIOUS_GAP_SECONDS = 20
+
+
+class SecondsField(FloatField):
+    """Shows 20, not 20.0, and reads a decimal comma."""
+
+    def process_formdata(self, valuelist: list[Any]) -> None:
+        super().process_formdata([typed.replace(",", ".") for typed in valuelist])
+
+    def _value(self) -> str:
+        return str(self.raw_data[0]) if self.raw_data else f"{self.data or 0:g}"
+
+
+class SenderForm(Form):
+    name = LineField(lazy("Name"), [InputRequired()], description=lazy("For your team; customers do not see it."))
+    agent_id = SelectField(
+        lazy("Main agent"),
+        coerce=optional_id,
+        description=lazy("Messages go only while the sender has an active agent."),
+    )
+    gap_seconds = SecondsField(
+        lazy("Seconds between messages"),
+        [NumberRange(0, MAX_GAP_SECONDS)],
+        description=lazy("At 0, messages go as fast as the provider allows."),
+    )
+    active = BooleanField(lazy("Active"), default=True, description=lazy("While inactive, its messages wait."))
+
+    def draft(self, provider: Provider) -> SenderDraft:
+        typed = {setting.name: self[setting.name].text.strip() for setting in provider.settings}
+        settings = {name: value for name, value in typed.items() if value}
+        return SenderDraft(
+            self.name.text, provider, self.agent_id.data, self.gap_seconds.data or 0, self.active.data, settings
+        )
+
+
+def sender_form(provider: Provider, sender: Sender | None, agents: Sequence[Agent]) -> SenderForm:
+    """With the provider's own settings added. Secrets are write-only."""
+    hint = _("Stored encrypted and never shown. Leave it empty to keep the current one.") if sender else ""
+    fields = {
+        setting.name: SecretField(setting.label, [] if sender else [InputRequired()], description=hint)
+        if setting.secret
+        else LineField(setting.label, [] if sender else [InputRequired()])
+        for setting in provider.settings
+    }
+    start = (
+        sender.options
+        if sender
+        else {
+            "gap_seconds": CAUTIOUS_GAP_SECONDS if provider is Provider.EVOLUTION else 0,
+            "agent_id": agents[0].id if agents else None,
+        }
+    )
+    form: SenderForm = type("ProviderForm", (SenderForm,), fields)(obj=sender, data=start)
+    form.agent_id.choices = choices({"": _("None yet"), **{agent.id: agent.name for agent in agents}})
+    return form
+
+
+class AgentForm(Form):
+    name = LineField(lazy("Name"), [InputRequired()])
+    instructions = ParagraphField(
+        lazy("How it speaks (optional)"),
+        description=lazy("Tone and manners, for messages written by AI. Example: Warm and brief; no slang."),
+    )
+    active = BooleanField(
+        lazy("Active"), default=True, description=lazy("While inactive, the messages of its senders wait.")
+    )
+
+
+class MoveForm(Form):
+    target_id = SelectField(lazy("Move to"), coerce=int)
+
+    def __init__(self, senders: Sequence[Sender], leaving: int | None) -> None:
+        super().__init__()
+        self.target_id.choices = choices({sender.id: sender.name for sender in senders if sender.id != leaving})
+
+
+class DailyCapForm(Form):
+    daily_message_cap = WholeNumberField(
+        lazy("Most messages per contact a day (optional)"),
+        [Optional(), NumberRange(1, 100)],
+        description=lazy("Messages past the limit wait for the next day. Leave it empty for no limit."),
+    )

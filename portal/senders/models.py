@@ -1,0 +1,136 @@
+import json
+import sys
+import uuid
+from datetime import datetime, timedelta
+
+from sqlalchemy import ForeignKey, Index, UniqueConstraint
+from sqlalchemy.orm import Mapped, mapped_column, relationship
+
+from portal.core import crypto
+from portal.core.database import CreatedAt, Json, Owned, Record
+from portal.core.settings import settings
+from portal.providers.whatsapp import Fault
+from portal.senders.rules import META_BURST, META_PER_SECOND, Provider
+from portal.senders.template_rules import Layout
+
+
+class Agent(Owned):
+    """The persona that speaks through a sender."""
+
+    __tablename__ = "agents"
+
+    name: Mapped[str]
+    instructions: Mapped[str]
+    active: Mapped[bool]
+
+
+class Sender(Owned):
+    __tablename__ = "senders"
+    __table_args__ = (UniqueConstraint("organization_id", "name"),)
+
+    public_id: Mapped[uuid.UUID] = mapped_column(unique=True)
+    name: Mapped[str]
+    provider: Mapped[Provider]
+    agent_id: Mapped[int | None] = mapped_column(ForeignKey("agents.id"))
+    active: Mapped[bool]
+    gap_seconds: Mapped[float]
+    options: Mapped[Json]
+    """The provider's settings that are not secret."""
+    sealed_credentials: Mapped[str]
+    next_send_at: Mapped[datetime | None]
+    """Pacing lives in the row, so it holds across all workers."""
+    fault: Mapped[Fault | None]
+    """Why the provider last refused the sender itself; its queue is kept meanwhile."""
+    down_since: Mapped[datetime | None]
+    templates_synced_at: Mapped[datetime | None]
+    created_at: Mapped[CreatedAt]
+
+    agent: Mapped[Agent | None] = relationship(lazy="joined")
+    templates: Mapped[list["Template"]] = relationship(order_by="Template.name")
+
+    @property
+    def uses_templates(self) -> bool:
+        return self.provider is Provider.META
+
+    def template(self, name: str, language: str) -> "Template | None":
+        return next((each for each in self.templates if (each.name, each.language) == (name, language)), None)
+
+    @property
+    def has_active_agent(self) -> bool:
+        return self.agent is not None and self.agent.active
+
+    @property
+    def is_sandbox(self) -> bool:
+        return self.provider is Provider.SANDBOX
+
+    @property
+    def webhook_url(self) -> str:
+        return f"{settings().public_url}/hooks/{self.provider}/{self.public_id}"
+
+    @property
+    def credentials_place(self) -> str:
+        return f"senders/{self.public_id}/credentials"
+
+    def provider_settings(self) -> dict[str, str]:
+        return {**self.options, **json.loads(crypto.unseal(self.sealed_credentials, self.credentials_place))}
+
+    def allowance(self, now: datetime) -> int:
+        """How many sends may start now."""
+        if self.next_send_at and self.next_send_at > now:
+            return 0
+        interval, _ = self._pacing
+        return (now - self._first_free_turn(now)) // interval + 1 if interval else sys.maxsize
+
+    def pace(self, started: int, now: datetime) -> None:
+        interval, _ = self._pacing
+        if started and interval:
+            self.next_send_at = self._first_free_turn(now) + started * interval
+
+    @property
+    def _pacing(self) -> tuple[timedelta, int]:
+        """The time between two turns to send, and how many unused turns may be saved up."""
+        least = 1 / META_PER_SECOND if self.provider is Provider.META else 0
+        return timedelta(seconds=max(self.gap_seconds, least)), 1 if self.gap_seconds else META_BURST
+
+    def _first_free_turn(self, now: datetime) -> datetime:
+        interval, burst = self._pacing
+        oldest_saved = now - (burst - 1) * interval
+        return max(self.next_send_at or oldest_saved, oldest_saved)
+
+
+class Template(Record):
+    """A copy of one of Meta's templates, as of the last sync."""
+
+    __tablename__ = "templates"
+    __table_args__ = (UniqueConstraint("sender_id", "name", "language"),)
+
+    sender_id: Mapped[int] = mapped_column(ForeignKey("senders.id"))
+    name: Mapped[str]
+    language: Mapped[str]
+    status: Mapped[str]
+    components: Mapped[str]
+    """Meta's JSON."""
+
+    @property
+    def layout(self) -> Layout:
+        return Layout.of(json.loads(self.components))
+
+    @property
+    def is_usable(self) -> bool:
+        return self.status == "APPROVED" and self.layout.is_supported
+
+
+class Conversation(Owned):
+    """When a phone last wrote to a sender, which opens Meta's window for free text."""
+
+    __tablename__ = "conversations"
+    __table_args__ = (
+        UniqueConstraint("sender_id", "phone_key"),
+        Index(None, "sender_id", "user_id", postgresql_where="user_id IS NOT NULL"),
+    )
+
+    sender_id: Mapped[int] = mapped_column(ForeignKey("senders.id"))
+    phone_key: Mapped[str]
+    user_id: Mapped[str | None]
+    """Meta's id for the person, which may come in place of their phone."""
+    last_heard_at: Mapped[datetime | None]

@@ -1,0 +1,45 @@
+// The automation editor's variable picker and live preview. The server renders the preview, so it cannot differ.
+
+const editor = document.getElementById("editor");
+let latest = 0;
+let timer;
+
+async function refreshPreviews() {
+  const turn = ++latest;
+  const body = new URLSearchParams(new FormData(editor));
+  body.set("preview", "");
+  const html = await fetch(location.href, { method: "POST", body }).then((response) => response.text()).catch(() => "");
+  if (turn !== latest) return;
+  for (const fresh of new DOMParser().parseFromString(html, "text/html").querySelectorAll("[data-preview]")) {
+    document.getElementById(fresh.id)?.replaceChildren(...fresh.childNodes);
+  }
+}
+
+editor.addEventListener("input", () => {
+  clearTimeout(timer);
+  timer = setTimeout(refreshPreviews, 200);
+});
+
+const reshape = document.getElementById("reshape");
+reshape.hidden = true;
+editor.addEventListener("change", ({ target }) => {
+  if (!target.dataset.reshapes) return;
+  reshape.formAction = target.dataset.reshapes;
+  editor.requestSubmit(reshape);
+});
+
+// A variable goes into the text that was last in use within its own step.
+editor.addEventListener("focusin", ({ target }) => {
+  if (target.matches("[data-takes-variables]")) target.closest("[data-step]").dataset.step = target.id;
+});
+
+editor.addEventListener("click", ({ target }) => {
+  const button = target.closest("[data-variable]");
+  if (!button) return;
+  const step = button.closest("[data-step]");
+  const text = document.getElementById(step.dataset.step) ?? step.querySelector("[data-takes-variables]");
+  if (!text) return;
+  text.setRangeText(`{${button.dataset.variable}}`, text.selectionStart, text.selectionEnd, "end");
+  text.focus();
+  text.dispatchEvent(new Event("input", { bubbles: true }));
+});

@@ -1,0 +1,39 @@
+// Conveniences only: every page works without this file.
+
+for (const element of document.querySelectorAll("[data-needs-script]")) element.hidden = false;
+
+document.querySelector("[data-error-summary]")?.focus();
+
+document.addEventListener("click", async (event) => {
+  const button = event.target.closest("[data-copy]");
+  if (button) {
+    const source = document.getElementById(button.dataset.copy);
+    source.select();
+    await navigator.clipboard?.writeText(source.value); // Absent over plain HTTP, where selecting has to do.
+    if (navigator.clipboard) button.textContent = button.dataset.copied;
+  }
+  const unfold = event.target.closest("[data-unfold]");
+  if (unfold) {
+    const { form } = unfold;
+    unfold.remove();
+    form.querySelector("div:not(.wide) > :is(input, select)").focus();
+  }
+  if (event.target.closest(".menu-button") && location.hash === "#menu") {
+    event.preventDefault();
+    location.hash = "";
+  }
+});
+
+// A region marked data-live follows the server for as long as the server keeps marking it.
+async function refreshLiveRegion() {
+  const region = document.querySelector("[data-live]");
+  if (!region) return;
+  if (!document.hidden && !region.contains(document.activeElement)) {
+    const html = await fetch(location.href).then((response) => response.text()).catch(() => "");
+    const fresh = new DOMParser().parseFromString(html, "text/html").getElementById(region.id);
+    if (fresh && !fresh.hasAttribute("data-live")) return location.reload();
+    if (fresh && fresh.textContent !== region.textContent) region.replaceWith(fresh);
+  }
+  setTimeout(refreshLiveRegion, Number(region.dataset.live));
+}
+setTimeout(refreshLiveRegion, 500);

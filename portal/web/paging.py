@@ -1,0 +1,70 @@
+"""Paging by key instead of offset: page one thousand costs what page one does."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from typing import Generic, TypeVar
+from urllib.parse import urlencode
+
+from flask import request
+from sqlalchemy import BigInteger, Select, SQLColumnExpression, asc, desc, literal, tuple_
+from sqlalchemy.orm import InstrumentedAttribute
+
+from portal.core.database import Record
+from portal.web.requests import db, read_id
+
+R = TypeVar("R")
+PAGE_SIZE = 50
+_EPOCH, _MICROSECOND = datetime(1, 1, 1, tzinfo=UTC), timedelta(microseconds=1)
+_LAST_SEEN = re.compile("([0-9]{1,17}|[12][0-9]{17})_([0-9]{1,18})")  # Up to the year 9507.
+
+
+@dataclass(frozen=True)
+class Page(Generic[R]):
+    rows: Sequence[R]
+    first_url: str | None
+    next_url: str | None
+    looks_ahead: bool = False
+
+    def __iter__(self) -> Iterator[R]:
+        return iter(self.rows)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+
+def newest_first(query: Select[R], by: type[Record] | InstrumentedAttribute[int]) -> Page[R]:
+    """`by` is a model, to page by its id, or another column that only grows."""
+    key = by.id if isinstance(by, type) else by
+    before = read_id(request.args.get("before", ""))
+    if before is not None:
+        query = query.where(key < before)
+    rows = db().scalars(query.order_by(key.desc()).limit(PAGE_SIZE + 1)).all()
+    return Page(
+        rows[:PAGE_SIZE],
+        first_url=None if before is None else _this_page(before=""),
+        next_url=_this_page(before=str(getattr(rows[PAGE_SIZE - 1], key.key))) if len(rows) > PAGE_SIZE else None,
+    )
+
+
+def by_time(
+    query: Select[R], model: type[Record], instant: SQLColumnExpression[datetime | None], *, looks_ahead: bool = False
+) -> Page[R]:
+    """The latest first, or else the soonest. The address holds the last row's time too, since that may change."""
+    key, last = tuple_(instant, model.id), _LAST_SEEN.fullmatch(request.args.get("past", ""))
+    if last:
+        seen = tuple_(literal(_EPOCH + int(last[1]) * _MICROSECOND), literal(int(last[2]), BigInteger))
+        query = query.where(key > seen if looks_ahead else key < seen)
+    order = asc if looks_ahead else desc
+    keyed = query.add_columns(instant, model.id).order_by(order(instant), order(model.id))
+    rows, next_url = db().execute(keyed.limit(PAGE_SIZE + 1)).all(), None
+    if len(rows) > PAGE_SIZE:
+        _, its_time, its_id = rows[PAGE_SIZE - 1]
+        next_url = _this_page(past=f"{(its_time - _EPOCH) // _MICROSECOND}_{its_id}")
+    return Page([row[0] for row in rows[:PAGE_SIZE]], _this_page(past="") if last else None, next_url, looks_ahead)
+
+
+def _this_page(**changes: str) -> str:
+    arguments = request.args.to_dict() | changes
+    return f"{request.path}?{urlencode({name: value for name, value in arguments.items() if value})}"

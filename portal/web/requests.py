@@ -1,0 +1,104 @@
+"""Reading a request safely."""
+
+import re
+from collections.abc import Callable
+from datetime import date
+from enum import StrEnum
+from typing import Any, TypeVar, cast
+
+from flask import Flask, current_app, g, request
+from sqlalchemy.orm import Session
+from werkzeug import Request
+from werkzeug.exceptions import RequestEntityTooLarge
+from werkzeug.routing import BaseConverter
+
+from portal.core.database import new_session
+from portal.core.text import one_line
+
+E = TypeVar("E", bound=StrEnum)
+View = TypeVar("View", bound=Callable[..., Any])
+_ID = "[0-9]{1,18}"  # Fits a bigint.
+
+
+def db() -> Session:
+    if "db" not in g:
+        g.db = new_session()
+    return cast(Session, g.db)
+
+
+def wants_json() -> bool:
+    return request.path.startswith("/api/")
+
+
+def client_address() -> str:
+    return request.remote_addr or ""
+
+
+def local_path(target: str | None) -> str | None:
+    """A redirect target from the client, if it stays on this site."""
+    return target if target and re.fullmatch(r"/(?![/\\])[^\x00-\x20\x7f]*", target) else None
+
+
+def text_argument(name: str) -> str:
+    return one_line(request.values.get(name, ""))[:200]
+
+
+def id_argument(name: str) -> int | None:
+    return read_id(request.values.get(name, ""))
+
+
+def read_id(text: str) -> int | None:
+    return int(text) if re.fullmatch(_ID, text) else None
+
+
+def choice_argument(name: str, choices: type[E]) -> E | None:
+    return next((choice for choice in choices if choice == request.values.get(name)), None)
+
+
+class IdConverter(BaseConverter):
+    regex = _ID
+
+    def to_python(self, value: str) -> int:
+        return int(value)
+
+
+def accepts_up_to(most: int) -> Callable[[View], View]:
+    """Raises the limit on a request's body for one view."""
+
+    def mark(view: View) -> View:
+        view.__dict__["max_content_length"] = most
+        return view
+
+    return mark
+
+
+def _apply_body_limit() -> None:
+    if most := getattr(current_app.view_functions.get(request.endpoint or ""), "max_content_length", None):
+        request.max_content_length = most
+
+
+def _close_session(error: BaseException | None) -> None:
+    if session := g.pop("db", None):
+        session.close()
+
+
+def init_app(app: Flask) -> None:
+    app.url_map.converters["id"] = IdConverter
+    app.before_request(_apply_body_limit)
+    app.teardown_request(_close_session)
+
+
+def read_body(request: Request, most: int) -> bytes:
+    """Refuses a longer body without reading it all, whether its length is declared or it comes in chunks."""
+    request.max_content_length = most + 1
+    if len(body := request.get_data(cache=False)) > most:
+        raise RequestEntityTooLarge
+    return body
+
+
+def date_argument(name: str) -> date | None:
+    try:
+        day = date.fromisoformat(request.values.get(name, ""))
+    except ValueError:
+        return None
+    return day if 1900 <= day.year < 3000 else None

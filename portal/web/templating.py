@@ -1,0 +1,61 @@
+"""Filters and globals of every template."""
+
+from collections.abc import Iterable
+from datetime import date, datetime
+
+import phonenumbers
+from babel.numbers import format_decimal
+from flask import Flask, request, url_for
+from flask_bootstrap import Bootstrap5
+
+from portal.core import clock, i18n
+from portal.core.settings import settings
+
+
+def day(value: date | None) -> str:
+    if value is None:
+        return "—"
+    local = clock.day_of(value) if isinstance(value, datetime) else value
+    return f"{local:%d/%m/%Y}" if i18n.language.get() == "pt_BR" else f"{local.day} {local:%b %Y}"
+
+
+def moment(value: datetime | None) -> str:
+    return "—" if value is None else f"{day(value)} {value.astimezone(clock.SAO_PAULO):%H:%M}"
+
+
+def phone(stored: str | None) -> str:
+    try:
+        number = phonenumbers.parse(stored or "")
+    except phonenumbers.NumberParseException:
+        return stored or "—"
+    styles = phonenumbers.PhoneNumberFormat
+    return phonenumbers.format_number(number, styles.NATIONAL if number.country_code == 55 else styles.INTERNATIONAL)
+
+
+def number(value: int) -> str:
+    return format_decimal(value, locale=i18n.language.get())
+
+
+def section_of_this_page(endpoints: Iterable[str]) -> str | None:
+    """The menu's entry whose path is the longest start of this page's."""
+    paths = {url_for(endpoint): endpoint for endpoint in endpoints}
+    starts = [path for path in paths if f"{request.path}/".startswith(f"{path}/") or path == request.path]
+    return paths[max(starts, key=len)] if starts else None
+
+
+def is_filtered() -> bool:
+    return any(value for name, value in request.args.items() if name not in ("before", "past"))
+
+
+def init_app(app: Flask) -> None:
+    app.config["BOOTSTRAP_SERVE_LOCAL"] = True
+    Bootstrap5(app)
+    environment = app.jinja_env
+    environment.trim_blocks = environment.lstrip_blocks = True
+    environment.add_extension("jinja2.ext.i18n")
+    environment.install_gettext_callables(i18n.translate, i18n.translate_count, newstyle=True)  # type: ignore[attr-defined]
+    environment.filters.update(
+        day=day, moment=moment, phone=phone, number=number, section_of_this_page=section_of_this_page
+    )
+    environment.globals.update(is_filtered=is_filtered)
+    environment.globals.update(settings=settings, languages=i18n.LANGUAGES, current_language=i18n.language.get)
