@@ -1,0 +1,41 @@
+"""From the webhook's 202 to the provider's call, against the contract's poll."""
+
+import random
+import statistics
+import time
+from collections.abc import Iterator
+
+from benchmarks import meta, rb
+from benchmarks.harness import Result, medians
+from benchmarks.processes import Processes
+from portal.connections.models import Connection
+
+POLL_MS = 30_000
+SALES_PER_SECOND = 5
+
+
+def run(quick: bool) -> Iterator[Result]:
+    sales, rounds = (20, 1) if quick else (60, 3)
+    processes = Processes()
+    with meta.stand_in() as provider:
+        [p95] = medians(lambda: _p95_ms(processes, provider, sales), rounds=rounds)
+    yield Result("202 to provider call, p95, against the poll", "ms", p95, POLL_MS, at_most=1 / 30)
+    yield processes.memory("web", "under light load")
+    yield processes.memory("worker", "under light load")
+
+
+def _p95_ms(processes: Processes, provider: meta.Meta, sales: int) -> float:
+    connection = provider.open_shop(offset_minutes=0)
+    with processes.web() as port, processes.worker():
+        answered = rb.post(port, _now_and_then(connection, sales))
+        called = provider.wait_for_calls(sales)
+    delays = [1000 * (call - answer) for answer, call in zip(answered, called, strict=True)]
+    return statistics.quantiles(delays, n=20, method="inclusive")[-1]
+
+
+def _now_and_then(connection: Connection, sales: int) -> Iterator[bytes]:
+    """Uneven gaps, so that the sales do not fall into step with the worker's tick."""
+    chance = random.Random(sales)
+    for number in range(sales):
+        time.sleep(chance.expovariate(SALES_PER_SECOND))
+        yield rb.signed_sale(connection, number)

@@ -1,0 +1,84 @@
+"""A stand-in for Meta on loopback, which takes 200 ms over each message, and a shop that sends through it."""
+
+import contextlib
+import json
+import os
+import threading
+import time
+import uuid
+from collections.abc import Iterator
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from unittest import mock
+
+from benchmarks import rb
+from benchmarks.harness import LOOPBACK, SENDER, add_organization, expect, fresh_database, wait_for_none, wait_until
+from portal.connections.models import Connection
+from portal.core.settings import settings
+
+ANSWER_SECONDS = 0.2
+SETTINGS = dict.fromkeys(("phone_number_id", "waba_id", "access_token", "app_secret", "verify_token"), "1234567890")
+TEMPLATE = {
+    "name": "obrigada",
+    "language": "pt_BR",
+    "status": "APPROVED",
+    "components": [{"type": "BODY", "text": "Obrigada pela compra, {{1}}!"}],
+}
+
+
+class Meta(ThreadingHTTPServer):
+    request_queue_size = 128
+
+    def __init__(self) -> None:
+        super().__init__((LOOPBACK, 0), _Handler)
+        self.calls: list[tuple[str, float]] = []
+
+    def open_shop(self, offset_minutes: int) -> Connection:
+        """In an empty database. Each sale gets one template message."""
+        self.calls.clear()
+        fresh_database()
+        step = {"offset_minutes": offset_minutes, "template": {"name": "obrigada", "parameters": ["{nome}"]}}
+        thanks = {"name": "Obrigada", "trigger": "venda_convertida", "sender": SENDER, "active": True, "steps": [step]}
+        return rb.switch_on(add_organization("aurora", thanks, provider="meta", settings=SETTINGS))
+
+    def wait_for_calls(self, sales: int) -> list[float]:
+        """When each sale's message came. Every customer must have got exactly one, and the portal must know."""
+        wait_until(lambda: len(self.calls) >= sales, f"{sales} calls")
+        wait_for_none("sends WHERE next_try_at IS NOT NULL")
+        expect("SELECT count(DISTINCT provider_message_id) FROM sends WHERE state = 'sent'", sales)
+        calls = sorted(self.calls)
+        if [phone for phone, _ in calls] != [rb.phone_of(number) for number in range(sales)]:
+            raise AssertionError("Some customer got no message, or two")
+        return [called_at for _, called_at in calls]
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+    server: Meta
+
+    def do_GET(self) -> None:
+        self._answer({"data": [TEMPLATE]})
+
+    def do_POST(self) -> None:
+        message = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        self.server.calls.append((message["to"], time.perf_counter()))
+        time.sleep(ANSWER_SECONDS)
+        self._answer({"messages": [{"id": f"wamid.{uuid.uuid4()}"}]})
+
+    def _answer(self, document: object) -> None:
+        body = json.dumps(document).encode()
+        self.send_response_only(200)
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body)
+
+
+@contextlib.contextmanager
+def stand_in() -> Iterator[Meta]:
+    with Meta() as server, mock.patch.dict(os.environ, META_GRAPH_URL=f"http://{LOOPBACK}:{server.server_port}"):
+        settings.cache_clear()
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            yield server
+        finally:
+            server.shutdown()

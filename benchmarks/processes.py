@@ -1,0 +1,59 @@
+"""The real commands, each in processes of its own, and the most memory that any of them took."""
+
+import contextlib
+import socket
+import subprocess
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from benchmarks.harness import LOOPBACK, Result, peak_megabytes, wait_until
+from portal.core import queue
+
+MEMORY_LIMIT = 200
+
+
+class Processes:
+    """Starts processes for as long as a `with` block lasts, and remembers the peak of each kind."""
+
+    def __init__(self) -> None:
+        self._peaks: dict[str, float] = {}
+
+    @contextlib.contextmanager
+    def web(self, command: str = "portal web --processes 2", kind: str = "web") -> Iterator[int]:
+        """Gives the port."""
+        with socket.create_server((LOOPBACK, 0)) as probe:
+            port = probe.getsockname()[1]
+        with self._running(kind, *command.split(), "--port", str(port)):
+            wait_until(lambda: _is_listening(port), f"the {kind} server")
+            yield port
+
+    @contextlib.contextmanager
+    def worker(self) -> Iterator[None]:
+        queue.redis().delete(queue.WORKER_PULSE)
+        with self._running("worker", "portal", "worker"):
+            wait_until(lambda: bool(queue.redis().exists(queue.WORKER_PULSE)), "the worker")
+            yield
+
+    def memory(self, kind: str, doing: str) -> Result:
+        return Result(f"Peak memory of a {kind} process, {doing}", "MB", self._peaks[kind], at_most=MEMORY_LIMIT)
+
+    @contextlib.contextmanager
+    def _running(self, kind: str, *command: str) -> Iterator[None]:
+        with subprocess.Popen([sys.executable, "-m", *command]) as process:
+            try:
+                yield
+                self._peaks[kind] = max(self._peaks.get(kind, 0), *map(peak_megabytes, _family(process.pid)))
+            finally:
+                process.terminate()
+
+
+def _is_listening(port: int) -> bool:
+    with socket.socket() as client:
+        return client.connect_ex((LOOPBACK, port)) == 0
+
+
+def _family(pid: int) -> Iterator[int]:
+    yield pid
+    for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split():
+        yield from _family(int(child))

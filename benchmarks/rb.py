@@ -1,0 +1,82 @@
+"""Plays RB: signed sales, and clients that cost little, since they share the cores with the server."""
+
+import asyncio
+import json
+import re
+import time
+from collections.abc import Iterable, Iterator
+from typing import Any
+from urllib.parse import urlsplit
+
+from benchmarks.harness import LOOPBACK, PATIENCE_SECONDS
+from portal.connections import service as connections
+from portal.connections.models import Connection
+from portal.connections.queries import connection_of
+from portal.core import clock
+from portal.core.actor import Actor
+from portal.core.database import new_session
+from portal.inbox import samples
+from portal.inbox.rules import EventType
+
+
+def switch_on(organization_id: int) -> Connection:
+    with new_session() as session:
+        actor, connection = Actor(organization_id), connection_of(session, organization_id)
+        assert connection is not None
+        connections.rotate_secret(session, actor, connection)
+        connections.set_enabled(session, actor, connection, True)
+        session.refresh(connection)
+        return connection
+
+
+def phone_of(number: int) -> str:
+    return f"+550099{number:07}"  # Brazil has no area code 00.
+
+
+def sale(connection: Connection, number: int) -> dict[str, Any]:
+    """A new customer's first order, with two items and a prescription."""
+    key = str(number)
+    return samples.sample_event(
+        connection, EventType.SALE, clock.now(), order=key, customer_id=key, phone=phone_of(number)
+    )
+
+
+def fill_inbox(connection: Connection, sales: int) -> None:
+    with new_session() as session:
+        for number in range(sales):
+            samples.play(session, connection, sale(connection, number))
+
+
+def signed_sale(connection: Connection, number: int, secret: str | None = None) -> bytes:
+    """The whole HTTP request."""
+    event = sale(connection, number)
+    body = json.dumps(event, ensure_ascii=False).encode()
+    headers = samples.signed_headers(secret or samples.current_secret(connection), body, event["event_id"])
+    headers |= {"Host": "localhost", "Content-Length": str(len(body))}
+    lines = [f"POST {urlsplit(connection.webhook_url).path} HTTP/1.1", *map(": ".join, headers.items())]
+    return "\r\n".join([*lines, "", ""]).encode() + body
+
+
+def post(port: int, requests: Iterable[bytes], clients: int = 1) -> list[float]:
+    """Each client keeps one request in flight. Returns when each 202 came; any other answer is an error."""
+    waiting, answered_at = iter(requests), list[float]()
+
+    async def all_clients() -> None:
+        async with asyncio.timeout(PATIENCE_SECONDS):
+            await asyncio.gather(*(_client(port, waiting, answered_at) for _ in range(clients)))
+
+    asyncio.run(all_clients())
+    return answered_at
+
+
+async def _client(port: int, requests: Iterator[bytes], answered_at: list[float]) -> None:
+    reader, writer = await asyncio.open_connection(LOOPBACK, port)
+    for request in requests:
+        writer.write(request)
+        head = await reader.readuntil(b"\r\n\r\n")
+        length = re.search(rb"content-length: (\d+)", head.lower())
+        if not (length and head.startswith(b"HTTP/1.1 202")):
+            raise AssertionError(f"The server answered {head.splitlines()[0].decode()}")
+        await reader.readexactly(int(length[1]))
+        answered_at.append(time.perf_counter())
+    writer.close()

@@ -1,0 +1,77 @@
+"""A year of a busy chain's history, written straight into the tables: the engine would take hours to make it."""
+
+from benchmarks.harness import connect
+from benchmarks.imports import GIVEN_NAMES, SURNAMES
+from portal.core.text import fold
+
+# Row n of each table belongs to one sale. One in fifty is still to be sent, one in a hundred is failed or uncollected,
+# and one in a thousand needs a person.
+_SALES = """
+    CREATE TEMPORARY TABLE sale AS
+    SELECT n, now() - (%(rows)s - n) * interval '365 days' / %(rows)s AS at, (1 + n %% 2)::text AS shop,
+           '+55419' || (60000000 + n::bigint * 7919 %% 40000000) AS phone,
+           (%(given)s::text[])[1 + n %% 11] || ' ' || (%(family)s::text[])[1 + n / 11 %% 10] || ' '
+               || (%(family)s::text[])[1 + n / 110 %% 10]
+               || CASE WHEN n %% (%(rows)s / 5) = 7 THEN ' zuleica' ELSE '' END AS name
+    FROM generate_series(1, %(rows)s) AS n
+"""
+_TABLES = """
+    INSERT INTO contacts (id, organization_id, name, name_key, phone, phone_key, observed, sender_id, created_at)
+    SELECT n, 1, initcap(name), name, phone, phone, '{}', 1, at FROM sale;
+
+    INSERT INTO consent_entries (organization_id, kind, source, observed_at, contact_id, created_at)
+    SELECT 1, 'grant', 'rb', at, n, at FROM sale;
+
+    INSERT INTO events (id, organization_id, access_version, rb_event_id, type, body, body_hash, occurred_at,
+                        received_at, company_id, customer_id, order_number, state, problem, failures, contact_id)
+    SELECT n, 1, 1, md5(n::text)::uuid, CASE WHEN n % 100 = 3 THEN 'pedido_cancelado' ELSE 'venda_convertida' END,
+           '{}', '', at, at, shop, n, 'A-' || n, CASE WHEN n % 1000 = 0 THEN 'blocked' ELSE 'processed' END,
+           CASE WHEN n % 1000 = 0 THEN 'RB_PROCESSING_FAILED' END, 0, n FROM sale;
+
+    INSERT INTO orders (id, organization_id, access_version, company_id, rb_id, number, contact_id, total,
+                        converted_at, released_at, delivered_at, observed)
+    SELECT n, 1, 1, shop, n, 'A-' || n, n, 500, at, at, CASE WHEN n % 100 > 0 THEN at END, '{}' FROM sale;
+
+    INSERT INTO runs (id, organization_id, automation_id, identity, contact_id, order_id, event_id, occurred_at,
+                      anchor_at, data, created_at)
+    SELECT n, 1, 1, 'order:' || n, n, n, n, at, at, '{}', at FROM sale;
+
+    INSERT INTO sends (id, organization_id, kind, run_id, step_id, contact_id, sender_id, company_id, state, reason,
+                       due_at, failures, phone, text, created_at, started_at, closed_at)
+    SELECT n, 1, 'journey', n, 1, n, 1, shop,
+           CASE WHEN n % 1000 = 1 THEN 'unknown' WHEN n % 100 = 2 THEN 'failed' WHEN n % 3 = 0 THEN 'delivered'
+                ELSE 'read' END,
+           'accepted', at, 0, phone, 'Obrigado pela compra!', at, at, at FROM sale WHERE n % 50 <> 4;
+
+    INSERT INTO sends (id, organization_id, kind, run_id, step_id, contact_id, sender_id, company_id, state, reason,
+                       due_at, next_try_at, failures, created_at)
+    SELECT n, 1, 'journey', n, 1, n, 1, shop, 'scheduled', 'not_due', at + interval '366 days',
+           at + interval '366 days', 0, at FROM sale WHERE n % 50 = 4;
+
+    INSERT INTO tallies (organization_id, day, company_id, subject, count, folded)
+    SELECT 1, (at AT TIME ZONE 'America/Sao_Paulo')::date, company_id, subject, count(*), true
+    FROM (SELECT started_at, company_id, state FROM sends WHERE started_at IS NOT NULL
+          UNION ALL SELECT received_at, company_id, 'event' FROM events) AS counted (at, company_id, subject)
+    GROUP BY 2, 3, 4;
+"""
+_FUTURE_SENDS = """
+    INSERT INTO sends (organization_id, kind, sender_id, state, reason, due_at, next_try_at, failures, created_at)
+    SELECT 1, 'test', 1, 'scheduled', 'not_due', at, at, 0, now()
+    FROM generate_series(1, %s) AS n, LATERAL (SELECT now() + interval '1 day' + n * interval '30 s') AS due (at)
+"""
+
+
+def fill_history(rows: int) -> None:
+    names = {"given": [fold(name) for name in GIVEN_NAMES], "family": [fold(name) for name in SURNAMES]}
+    with connect() as connection:
+        connection.execute("SET session_replication_role = replica")  # The rows are right by construction.
+        connection.execute(_SALES, {"rows": rows, **names})
+        connection.execute(_TABLES)
+        connection.execute("VACUUM ANALYZE")
+
+
+def fill_future(rows: int) -> None:
+    with connect() as connection:
+        connection.execute("SET session_replication_role = replica")
+        connection.execute(_FUTURE_SENDS, [rows])
+        connection.execute("VACUUM ANALYZE sends")

@@ -1,0 +1,127 @@
+import pytest
+
+from portal.imports.reading import Row, RowError
+from tests.support.sheets import read
+
+HEADER = "nome;telefone;data_nascimento;consentimento_whatsapp;email\n"
+
+
+def row(name="Rita Paz", phone="47988887766", birth_date="", consent="", email=""):
+    (result,) = read(f"\ufeff{HEADER}{name};{phone};{birth_date};{consent};{email}\n")
+    return result
+
+
+@pytest.mark.parametrize(
+    ("field", "written", "value"),
+    [
+        ("name", "  Rita \u00a0 Paz ", "Rita Paz"),
+        ("name", "Ine\u0302s", "Inês"),
+        ("name", "Ri\x00ta", "Rita"),
+        ("name", "Inês\u200b", "Inês"),
+        ("name", "'=Rita", "=Rita"),
+        ("name", "'t Hart", "'t Hart"),
+        ("phone", "(47) 98888-7766", "+5547988887766"),
+        ("phone", "47 9 8888 7766", "+5547988887766"),
+        ("phone", "047988887766", "+5547988887766"),
+        ("phone", "'+5547988887766", "+5547988887766"),
+        ("phone", '="47988887766"', "+5547988887766"),
+        ("phone", "\u202a+55 47 98888\u20117766\u202c", "+5547988887766"),
+        ("phone", "47988887766.0", "+5547988887766"),
+        ("phone", "4733221100,00", "+554733221100"),
+        ("phone", "5.547.988.887.766,00", "+5547988887766"),
+        ("phone", "47,988,887,766", "+5547988887766"),
+        ("phone", "4.7988887766E+10", "+5547988887766"),
+        ("phone", "55988887766", "+5555988887766"),
+        ("phone", "5533221100", "+555533221100"),
+        ("phone", "47 8888-7766", "+554788887766"),
+        ("phone", "+55 (47) 99000-0000", "+5547990000000"),
+        ("phone", "+1 202 555 0143", "+12025550143"),
+        ("phone", "351912345678", "+351912345678"),
+        ("birth_date", "7/4/1982", "1982-04-07"),
+        ("birth_date", "07-04-1982", "1982-04-07"),
+        ("birth_date", "07.04.1982", "1982-04-07"),
+        ("birth_date", "1982/4/7", "1982-04-07"),
+        ("birth_date", "07/04/1982 00:00", "1982-04-07"),
+        ("birth_date", "1982-04-07T00:00:00.000Z", "1982-04-07"),
+        ("birth_date", "07-abr-1982", "1982-04-07"),
+        ("birth_date", "quarta-feira, 7 de abril de 1982", "1982-04-07"),
+        ("birth_date", "1º de março de 1982", "1982-03-01"),
+        ("birth_date", "April 7, 1982", "1982-04-07"),
+        ("birth_date", "  /  /    ", None),
+        ("birth_date", "0000-00-00", None),
+        ("consent", " SIM ", True),
+        ("consent", "VERDADEIRO", True),
+        ("consent", "NÃO", False),
+        ("consent", "nao", False),
+        ("consent", "0", False),
+        ("consent", " ", None),
+        ("email", " Rita@example.com ", "Rita@example.com"),
+        ("email", " ", None),
+    ],
+)
+def test_ordinary_spellings_give_the_value(field, written, value):
+    result = row(**{field: written})
+    assert isinstance(result, Row)
+    assert getattr(result, field) == value
+
+
+@pytest.mark.parametrize(
+    ("field", "written", "cause"),
+    [
+        ("name", " ", "name is empty"),
+        ("name", "10432", "not a name"),
+        ("name", "#N/D", "not a name"),
+        ("name", "a" * 201, "more than 200 characters"),
+        ("phone", "", "phone is empty"),
+        ("phone", "5,548E+12", "lost digits"),
+        ("phone", "4.79889e+10", "lost digits"),
+        ("phone", "5547990000000", "lost digits"),
+        ("phone", "98888-7766", "area code"),
+        ("phone", "47988887766 / 4733221100", "too many digits"),
+        ("phone", "479888877665", "not a phone"),
+        ("phone", "+55 47 8888-776", "not a phone"),
+        ("phone", "123.456.789-09", "not a phone"),
+        ("phone", "0000000000", "not a phone"),
+        ("phone", "não tem", "not a phone"),
+        ("birth_date", "07/04/82", "four digits"),
+        ("birth_date", "07-abr-82", "four digits"),
+        ("birth_date", "29/02/1983", "does not exist"),
+        ("birth_date", "04/27/1982", "month before the day"),
+        ("birth_date", "21/10/2026", "between 1900 and today"),
+        ("birth_date", "30/12/1899", "between 1900 and today"),
+        ("birth_date", "30048", "Format the column as a date"),
+        ("birth_date", "07/04", "not a whole date"),
+        ("birth_date", "07/abr", "not a whole date"),
+        ("consent", "talvez", "Type S or N"),
+        ("consent", "S?", "Type S or N"),
+        ("email", "rita@", "not an e-mail"),
+    ],
+)
+def test_a_doubtful_cell_is_refused_with_its_cause(field, written, cause):
+    result = row(**{field: written})
+    assert isinstance(result, RowError)
+    assert cause in result.message
+
+
+def test_one_error_names_every_fault_of_its_row_and_keeps_its_cells():
+    result = row(name="'=Rita", phone="123", consent="talvez")
+    assert "“123”" in result.message and "“talvez”" in result.message
+    assert result.cells == ["=Rita", "123", "", "talvez", ""]
+
+
+def dated(*dates):
+    results = read(HEADER + "".join(f"Rita;47988887766;{day}\n" for day in dates))
+    return [result.birth_date if isinstance(result, Row) else "refused" for result in results]
+
+
+def test_in_a_month_first_file_dates_that_read_both_ways_are_refused():
+    assert dated("04/07/1982", "05/05/1990", "1990-01-02", "12/25/1990") == [
+        "refused",
+        "1990-05-05",
+        "1990-01-02",
+        "refused",
+    ]
+
+
+def test_one_slip_in_a_day_first_file_spoils_only_its_row():
+    assert dated("04/07/1982", "25/12/1990", "12/25/1990") == ["1982-07-04", "1990-12-25", "refused"]

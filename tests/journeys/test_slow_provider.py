@@ -1,0 +1,31 @@
+import threading
+
+from jobs import tasks
+from jobs.couriers import CALLS_PER_SENDER, couriers
+from tests.journeys.helpers import SALE, process
+from tests.support.shop import Shop
+
+
+def test_a_provider_that_hangs_delays_no_other_sender(new_shop, evolution):
+    slow, quick = (new_shop(Shop.automation(SALE, name), provider="evolution") for name in ("lenta", "rápida"))
+    release, arrived = threading.Event(), threading.Event()
+    answer = evolution.answer
+
+    def hang_on_the_slow_one(request):
+        {"lenta": release.wait, "rápida": arrived.set}.get(request.body.get("text"), lambda: None)()
+        return answer(request)
+
+    evolution.answer = hang_on_the_slow_one
+    for order in range(CALLS_PER_SENDER + 5):
+        slow.accept(order=str(order))
+    process(slow)
+    try:
+        tasks.dispatch_sends()
+        quick.accept()
+        process(quick)
+        tasks.dispatch_sends()
+        assert arrived.wait(60)
+        assert len(slow.pending()) == 5
+    finally:
+        release.set()
+        couriers.wait_until_idle()

@@ -1,0 +1,69 @@
+import threading
+
+import pytest
+from sqlalchemy import text
+from werkzeug.serving import make_server
+
+from portal.app import create_app
+from portal.core import queue, schema
+from portal.core.errors import SetupError
+from portal.operations import preflight
+from tests.support.commands import run
+from tests.support.ports import reserve_port
+
+
+@pytest.fixture
+def site(configure):
+    server = make_server("127.0.0.1", 0, create_app())
+    threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+    configure(CRM_BACKEND_PUBLIC_URL=f"http://127.0.0.1:{server.port}")
+    yield server
+    server.shutdown()
+
+
+def test_a_sound_installation_passes(shop, smtp, site):
+    result = run("preflight")
+    assert result.exit_code == 0, result.output
+    assert [line.split(":")[0] for line in result.stdout.splitlines()] == [f"ok   {name}" for name in preflight.CHECKS]
+    assert "All stored values open (3)." in result.stdout
+
+
+def test_every_failure_is_reported_with_its_remedy(shop, configure, monkeypatch):
+    closed_port = reserve_port(shop)
+    configure(
+        RB_JOURNEYS_SECRETS_ENCRYPTION_KEY="6b" * 32,
+        REDIS_URL=f"redis://:hunter2@127.0.0.1:{closed_port}",
+        SMTP_URL=f"smtp://ana:hunter2@127.0.0.1:{closed_port}",
+        CRM_BACKEND_PUBLIC_URL=f"http://127.0.0.1:{closed_port}",
+    )
+    monkeypatch.setattr(queue, "redis", lambda: queue.connect(timeout=2))
+    result = run("preflight")
+    assert result.exit_code == 1 and "hunter2" not in result.output
+    remedies = ["keys.env", "REDIS_URL", "SMTP_URL", "CRM_BACKEND_PUBLIC_URL"]
+    for line, remedy in zip(result.stdout.splitlines()[1:], remedies, strict=True):
+        assert line.startswith("FAIL") and remedy in line
+
+
+@pytest.mark.parametrize(("revision", "remedy"), [("0001", "jornadas migrate"), ("9999", "Upgrade")])
+def test_a_schema_behind_or_ahead_fails(db, revision, remedy):
+    def stamp(value):
+        db.execute(text("UPDATE alembic_version SET version_num = :value"), {"value": value})
+        db.commit()
+
+    stamp(revision)
+    try:
+        with pytest.raises(SetupError, match=remedy):
+            preflight.check_schema()
+    finally:
+        stamp(schema.revisions()[0])
+
+
+@pytest.mark.parametrize(("status", "remedy"), [("308 Moved", "X-Forwarded-Proto"), ("200 OK", "where the proxy")])
+def test_a_redirect_loop_or_another_site_at_the_public_url_fails(site, status, remedy):
+    def other(environ, start_response):
+        start_response(status, [("Location", f"http://127.0.0.1:{site.port}/login")] if "308" in status else [])
+        return []
+
+    site.app = other
+    with pytest.raises(SetupError, match=remedy):
+        preflight.check_public_url()

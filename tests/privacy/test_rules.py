@@ -1,0 +1,26 @@
+import pytest
+
+from portal.privacy.rules import Marks, mentions, spellings
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["MARINA LÓPES", "no phone"], True),
+        (["", "(41) 9999-0001"], True),
+        (["M.", "Casa@Example.com"], True),
+        (["M.", "outracasa@example.com"], False),
+        (["Davi Lopes", "41999990001", "casa@example.com"], False),
+        (["Marina Lopeson", "41999990002"], False),
+        (["9999", "0001"], False),
+    ],
+)
+def test_free_text_is_the_persons_unless_it_is_a_relatives(cells, expected):
+    person, relatives = Marks(), Marks()
+    person.learn("Marina Lopes", "+5541999990001", "casa@example.com")
+    relatives.learn("Davi Lopes", "+5541999990001")
+    assert mentions(cells, person, relatives) is expected
+
+
+def test_only_a_mobile_has_a_second_spelling():
+    assert spellings(["+5541999990001", "+554133330000"]) == {"+5541999990001", "+554199990001", "+554133330000"}

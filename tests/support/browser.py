@@ -1,0 +1,50 @@
+"""A user at the portal, without a real browser: it keeps cookies, sends CSRF tokens and checks every page."""
+
+import html
+import re
+from collections import Counter
+
+PASSWORD = "uma frase bem longa"
+
+
+class Visitor:
+    def __init__(self, app, email=None, password=PASSWORD):
+        self.client = app.test_client()
+        if email:
+            page = self.post("/login", email=email, password=password)
+            assert page.request.path != "/login", "could not sign in"
+
+    @property
+    def token(self):
+        return re.search(r'name="csrf-token" content="([^"]+)"', self.client.get("/login").text)[1]
+
+    def get(self, path, status=200):
+        return _checked(self.client.get(path, follow_redirects=True), status)
+
+    def post(self, path, fields=None, status=200, **more):
+        data = {"csrf_token": self.token, **(fields or {}), **more}
+        return _checked(self.client.post(path, data=data, follow_redirects=True), status)
+
+    def call(self, path, json=None):
+        """The admin API."""
+        return self.client.post(path, json=json, headers={"X-CSRFToken": self.token})
+
+
+def _checked(response, status):
+    assert status is None or response.status_code == status, f"{response.status_code}: {words(response)[:600]}"
+    if response.mimetype == "text/html" and "csrf-token" in response.text:
+        assert re.search(r"<title>\s*[^\s·<]", response.text), "the page has no title"
+        assert response.text.count("<h1") == 1
+        assert not [name for name, count in Counter(re.findall(r'\sid="([^"]+)"', response.text)).items() if count > 1]
+    return response
+
+
+def count_rows(response):
+    """Of the page's first table."""
+    return response.text.partition("<tbody>")[2].partition("</tbody>")[0].count("<tr>")
+
+
+def words(response):
+    """What a person reads in the page's main part."""
+    main = response.text.partition("<main")[2].partition(">")[2] or response.text
+    return " ".join(html.unescape(re.sub(r"<[^>]+>", " ", main)).split())

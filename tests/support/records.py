@@ -1,0 +1,63 @@
+"""One record of every kind that a URL can name."""
+
+import io
+
+from portal.accounts.models import Affiliation
+from portal.automations.models import Automation
+from portal.contacts.models import ConsentEntry, Contact
+from portal.emails.models import EmailMessage
+from portal.imports.service import receive
+from portal.inbox.models import Event
+from portal.journeys.models import Order, Send
+from portal.notifications.models import Notification
+from portal.receipts.models import Reply
+from portal.receipts.replies import simulate
+from portal.senders.models import Agent, Sender
+
+
+def newest(model):
+    return lambda shop: shop.all(model)[-1].id
+
+
+def revocation(shop):
+    shop.send("consentimento_revogado", who=99)
+    return newest(ConsentEntry)(shop)
+
+
+def customer_reply(shop):
+    simulate(shop.db, shop.actor, shop.all(Sender)[0], shop.all(Contact)[0], "Obrigada!")
+    return newest(Reply)(shop)
+
+
+def notification(shop):
+    shop.rotate()
+    return shop.all(Notification, Notification.notifiable_id == shop.all(Affiliation)[0].id)[0].id
+
+
+# For each URL argument, a record of that kind in the given shop.
+RECORDS = {
+    "affiliation_id": lambda shop: shop.all(Affiliation)[0].id,
+    "agent_id": newest(Agent),
+    "automation_id": newest(Automation),
+    "connection_id": lambda shop: shop.connection.id,
+    "contact_id": newest(Contact),
+    "entry_id": revocation,
+    "event_id": newest(Event),
+    "import_id": lambda shop: receive(shop.db, shop.actor, io.BytesIO(b"nome;telefone"), "a.csv", None, False).id,
+    "message_id": lambda shop: shop.all(EmailMessage, EmailMessage.purpose == "account_created")[-1].id,
+    "notification_id": notification,
+    "order_id": newest(Order),
+    "organization_id": lambda shop: shop.id,
+    "reply_id": customer_reply,
+    "send_id": newest(Send),
+    "sender_id": newest(Sender),
+    "token": lambda shop: "made-up",
+    "user_id": lambda shop: shop.all(Affiliation)[0].user_id,
+}
+
+
+def furnish(shop):
+    shop.provision(users=[{"email": f"eva@{shop.slug}.example.com", "name": "Eva Luz", "role": "administrator"}])
+    shop.member("administrator")
+    shop.send()
+    return {name: build(shop) for name, build in RECORDS.items()}
