@@ -9,6 +9,7 @@ from pathlib import Path
 
 from benchmarks.harness import LOOPBACK, Result, peak_megabytes, wait_until
 from portal.core import queue
+from portal.local.throwaway import reserved_port
 
 MEMORY_LIMIT = 200
 
@@ -22,9 +23,7 @@ class Processes:
     @contextlib.contextmanager
     def web(self, command: str = "portal web --processes 2", kind: str = "web") -> Iterator[int]:
         """Gives the port."""
-        with socket.create_server((LOOPBACK, 0)) as probe:
-            port = probe.getsockname()[1]
-        with self._running(kind, *command.split(), "--port", str(port)):
+        with reserved_port() as port, self._running(kind, *command.split(), "--port", str(port)):
             wait_until(lambda: _is_listening(port), f"the {kind} server")
             yield port
 

@@ -3,7 +3,6 @@
 import contextlib
 import os
 import secrets
-import socket
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -24,7 +23,7 @@ from portal.core.settings import Settings
 from portal.inbox.control import set_enabled
 from portal.local.servers import Servers
 from portal.local.supervisor import Child, Part, end_survivors
-from portal.local.throwaway import throwaway_folder
+from portal.local.throwaway import reserved_port, throwaway_folder
 from portal.local.waiting import wait_for
 from portal.provisioning.schema import Setup
 from portal.provisioning.service import provision
@@ -43,7 +42,7 @@ class Site:
         self.postgres, self.redis = self._launch(self.servers.postgres()), self._launch(self.servers.valkey())
         await_ready(self.postgres, self.redis)
 
-        ports = [self._reserve_port() for _ in range(WEBS)]
+        ports = [stack.enter_context(reserved_port()) for _ in range(WEBS)]
         stack.enter_context(mock.patch.dict(os.environ, self._environment(ports[0], provider_url), clear=True))
         schema.migrate()
         path, self.secret = _open_shop()
@@ -64,13 +63,6 @@ class Site:
         self.children.append(child)
         self._stack.callback(child.stop)
         return child
-
-    def _reserve_port(self) -> int:
-        """Bound but not listening, so that no other program is given the port while its server is dead."""
-        holder = self._stack.enter_context(socket.socket())
-        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        holder.bind(("127.0.0.1", 0))
-        return int(holder.getsockname()[1])
 
     def _web(self, number: int, port: int) -> Part:
         def answers() -> bool:

@@ -2,6 +2,7 @@
 
 import contextlib
 import shutil
+import socket
 import subprocess
 import sys
 import tempfile
@@ -31,6 +32,18 @@ def throwaway_servers(*, durable: bool = False) -> Iterator[Servers]:
         servers = Servers(folder)
         supervisor.start(servers.postgres(durable=durable), servers.valkey())
         yield servers
+
+
+@contextlib.contextmanager
+def reserved_port() -> Iterator[int]:
+    """Bound on loopback but not listening, so that no other program is given it while its server is down."""
+    with socket.socket() as holder:
+        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        holder.bind(("127.0.0.1", 0))
+        port = holder.getsockname()[1]
+        if sys.platform != "linux":  # Only Linux lets a server bind beside the holder.
+            holder.close()
+        yield port
 
 
 def _clean_up_afterwards(folder: Path) -> None:
