@@ -25,6 +25,7 @@ from portal.journeys import birthdays, dispatch, outcomes, routing
 from portal.overview import watch
 from portal.overview.activity import fold_tallies
 from portal.receipts import statuses
+from portal.submissions import service as submissions
 
 log = logging.getLogger(__name__)
 stopping = threading.Event()
@@ -96,6 +97,7 @@ def sweep() -> None:
         outcomes.give_up_lost_calls,
         statuses.forget_unmatched,
         sign_in.forget_expired,
+        submissions.forget_expired,
         forget_old,
         fold_tallies,
         watch.report_blocked_events,

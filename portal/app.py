@@ -8,6 +8,7 @@ from sqlalchemy import MetaData
 
 from portal.accounts import guards
 from portal.core.database import Base
+from portal.submissions import drafts, repeats
 from portal.web import errors, requests, security, templating, tracing
 from portal.web.unread_bodies import close_after_unread_body
 
@@ -37,6 +38,7 @@ BLUEPRINTS = (
     "receipts.api",
     "receipts.views",
     "senders.views",
+    "submissions.views",
 )
 
 
@@ -44,7 +46,7 @@ def create_app() -> Flask:
     all_tables()
     app = Flask("portal")
     app.json.ensure_ascii = app.json.sort_keys = False  # type: ignore[attr-defined]
-    for part in (tracing, requests, security, guards, security.csrf, templating, errors):
+    for part in (tracing, requests, security, drafts, guards, repeats, security.csrf, templating, errors):
         part.init_app(app)
     for name in BLUEPRINTS:
         app.register_blueprint(importlib.import_module(f"portal.{name}").blueprint)

@@ -1,19 +1,23 @@
-"""Who may open a route. Every view states its rule; one that states none is closed to all."""
+"""Who may open a route, and for which affiliation. Every view states its rule; one that states none is closed."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import cast
 
-from flask import Flask, abort, current_app, g, redirect, request, session, url_for
+from flask import Flask, abort, current_app, flash, g, redirect, request, session, url_for
 from flask_login import LoginManager, UserMixin, current_user, login_user
 from werkzeug import Response
 
 from portal.accounts import queries, sign_in
 from portal.accounts.models import Affiliation, User
-from portal.accounts.rules import Role
-from portal.core import i18n
+from portal.accounts.rules import AFFILIATION_ARGUMENT, Role
+from portal.core import crypto, i18n
 from portal.core.actor import Actor
-from portal.web.requests import View, client_address, db, wants_json
+from portal.core.database import recheck_under_lock
+from portal.core.errors import RefusedError
+from portal.core.i18n import _
+from portal.web import stamps
+from portal.web.requests import View, client_address, db, read_id, this_page, wants_json
 
 
 @dataclass(frozen=True)
@@ -56,9 +60,9 @@ def rule_of(endpoint: str) -> Rule | None:
     return getattr(current_app.view_functions[endpoint], "rule", None)
 
 
-def may_open(endpoint: str) -> bool:
-    """Lets pages show a link only to those who can follow it."""
-    rule, selected = rule_of(endpoint), g.get("affiliation")
+def may_open(endpoint: str, affiliation: Affiliation | None = None) -> bool:
+    """Lets pages show a link only to those who can follow it. The affiliation defaults to the selected one."""
+    rule, selected = rule_of(endpoint), affiliation or g.get("affiliation")
     return rule is not None and (rule.roles is None or (selected is not None and selected.role in rule.roles))
 
 
@@ -83,10 +87,25 @@ def confirm_password(password: str) -> None:
 
 
 def begin_session(account: User) -> None:
+    browser = session.get(stamps.BROWSER)
     session.clear()
+    session.update({stamps.BROWSER: browser} if browser else {})
     login_user(Visitor(sign_in.start(db(), account), account))
     if chosen := sign_in.default_affiliation(db(), account):
         session["affiliation_id"] = chosen.id
+
+
+def select_affiliation(affiliation_id: int) -> None:
+    sign_in.choose_affiliation(db(), user(), affiliation_id)
+    session["affiliation_id"] = affiliation_id
+
+
+def sign_in_name() -> str | None:
+    return crypto.digest(current_user.id).hex()[:16] if current_user.is_authenticated else None
+
+
+def speak_visitors_language() -> None:
+    i18n.language.set(session.get("language", i18n.DEFAULT_LANGUAGE))
 
 
 def _load_visitor(token: str) -> Visitor | None:
@@ -96,27 +115,67 @@ def _load_visitor(token: str) -> Visitor | None:
 
 def _enforce_rule() -> Response | None:
     rule = rule_of(request.endpoint) if request.endpoint else Rule(needs_user=False)
-    i18n.language.set(session.get("language", i18n.DEFAULT_LANGUAGE))
+    speak_visitors_language()
     if rule is None:
         abort(403)
     if request.endpoint and not rule.needs_user:
         return None
-    if current_user.is_authenticated:
-        i18n.language.set(user().language)
-        g.user, g.affiliations = user(), queries.active_affiliations_of(db(), user().id)
-        g.affiliation = next((a for a in g.affiliations if a.id == session.get("affiliation_id")), None)
-    elif rule.needs_user:
-        if wants_json():
-            abort(401)
-        return redirect(
-            url_for("accounts.login", next=request.full_path.rstrip("?") if request.method == "GET" else None)
-        )
-    if rule.roles is not None:
-        if g.affiliation is None and not wants_json():
-            return redirect(url_for("accounts.choose_affiliation"))
-        if not may_open(str(request.endpoint)):
-            abort(403)
+    if not current_user.is_authenticated:
+        return _turn_away("accounts.login") if rule.needs_user else None
+    i18n.language.set(user().language)
+    g.user, g.affiliations = user(), queries.active_affiliations_of(db(), user().id)
+    g.affiliation = _own(session.get("affiliation_id"))
+    if request.method == "GET" and AFFILIATION_ARGUMENT in request.args and not wants_json():
+        return _follow_link()
+    if rule.roles is None:
+        return None
+    if request.method == "POST" and not wants_json():
+        _act_for_forms_affiliation()
+    if g.affiliation is None and not wants_json():
+        return _turn_away("accounts.choose_affiliation")
+    if not may_open(str(request.endpoint)):
+        abort(403)
     return None
+
+
+def _own(affiliation_id: int | None) -> Affiliation | None:
+    return next((each for each in g.affiliations if each.id == affiliation_id), None)
+
+
+def _turn_away(endpoint: str) -> Response:
+    if wants_json():
+        abort(401)
+    return redirect(url_for(endpoint, next=this_page() if request.method == "GET" else None))
+
+
+def _follow_link() -> Response:
+    if (named := _own(read_id(request.args[AFFILIATION_ARGUMENT]))) is None:
+        raise RefusedError(_("This link is for another account, or for an affiliation that is no longer active."))
+    select_affiliation(named.id)
+    return redirect(this_page(**{AFFILIATION_ARGUMENT: ""}))
+
+
+def _act_for_forms_affiliation() -> None:
+    """Selects the affiliation that the form was shown for, and has the lock check that it is still active."""
+
+    def require_active() -> None:
+        if acting is None or not acting.active:
+            raise RefusedError(_("This form was opened for an affiliation that is no longer active. Nothing was done."))
+
+    stamp, acting = stamps.posted(), g.affiliation
+    if stamp and stamp.user_id:
+        acting = _own(stamp.affiliation_id)
+        require_active()
+    if acting is not g.affiliation:
+        g.affiliation, session["affiliation_id"] = acting, acting.id
+        flash(_("You are back in %(affiliation)s, where this form was opened.", affiliation=acting.label), "info")
+    recheck_under_lock(db(), require_active)
+
+
+def _form_stamp() -> str:
+    if "user" not in g:
+        return stamps.issue(None, None, None)
+    return stamps.issue(g.user.id, g.affiliation.id if g.affiliation else None, sign_in_name())
 
 
 def init_app(app: Flask) -> None:
@@ -124,4 +183,4 @@ def init_app(app: Flask) -> None:
     login_manager.session_protection = None
     login_manager.user_loader(_load_visitor)
     app.before_request(_enforce_rule)
-    app.jinja_env.globals["may_open"] = may_open
+    app.jinja_env.globals.update(may_open=may_open, form_stamp=_form_stamp)

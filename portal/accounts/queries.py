@@ -8,7 +8,7 @@ from portal.accounts.models import AccountToken, Affiliation, Organization, User
 from portal.accounts.rules import Role, TokenKind
 from portal.core import clock
 from portal.core.actor import Actor
-from portal.core.database import among
+from portal.core.database import among, run_rechecks
 from portal.core.errors import NotFoundError
 from portal.core.i18n import _
 
@@ -49,6 +49,7 @@ def lock_people(session: Session) -> None:
     session.flush()
     session.execute(select(func.pg_advisory_xact_lock(_PEOPLE_LOCK, 0)))
     session.expire_all()  # What was read while waiting may be stale.
+    run_rechecks(session)
 
 
 def lock_user(session: Session, user: User) -> None:

@@ -31,6 +31,9 @@ FAILURES_PER_ADDRESS = 100
 
 RECOVERY_CODES = 10
 
+AFFILIATION_ARGUMENT = "as"
+"""In a link's query: the affiliation whose page it opens, whichever is selected."""
+
 
 def grantable_roles(actor: Actor) -> list[Role]:
     return [role for role in Role if actor.scope is None or role in MEMBERS]

@@ -12,7 +12,7 @@ from portal.accounts.rules import SETUP_LINK_LIFETIME, Role
 from portal.audit import service as audit
 from portal.core import crypto
 from portal.core.actor import Actor
-from portal.core.database import use_case
+from portal.core.database import lock_organization, use_case
 from portal.core.errors import NotFoundError, RefusedError
 from portal.core.i18n import _, language
 from portal.core.settings import settings
@@ -34,6 +34,7 @@ def create_organization(session: Session, actor: Actor, name: str, slug: str | N
 
 @use_case
 def rename_organization(session: Session, actor: Actor, organization: Organization, name: str) -> None:
+    lock_organization(session, organization.id)
     organization.name = name
     audit.save(session, Actor(organization.id, actor.affiliation_id), "organization", organization)
 

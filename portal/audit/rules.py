@@ -49,6 +49,7 @@ SENTENCES = {
     "send.settled": lazy("Settled a message's outcome"),
     "send.tested": lazy("Sent a test message"),
     "sender.changed": lazy("Changed a sender"),
+    "sender.contacts_moved": lazy("Moved an automation's contacts to another sender"),
     "sender.created": lazy("Created a sender"),
     "sender.webhook_connected": lazy("Asked the provider to report to the portal"),
     "sender.moved": lazy("Moved everything to another sender"),

@@ -1,9 +1,13 @@
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import time
+from decimal import Decimal
 from typing import Any
 
-from wtforms import BooleanField, Field, FieldList, FormField, HiddenField, SelectField, TimeField
-from wtforms.validators import InputRequired, NumberRange, Optional
+from flask import request
+from wtforms import BooleanField, Field, FieldList, FormField, HiddenField, RadioField, SelectField, TimeField
+from wtforms.form import BaseForm
+from wtforms.validators import InputRequired, Optional, StopValidation, ValidationError
 
 from portal.automations import offsets
 from portal.automations.hours import EVERY_DAY, SendingHours
@@ -11,12 +15,13 @@ from portal.automations.rules import MAX_STEPS, MINUTES_PER_DAY, AutomationDraft
 from portal.core.i18n import _, lazy
 from portal.core.text import one_line
 from portal.providers.whatsapp import MAX_TEXT_LENGTH
-from portal.senders.models import Sender
-from portal.web.fields import CheckboxesField, Form, LineField, ParagraphField, WholeNumberField, choices, optional_id
+from portal.senders.models import Sender, Template
+from portal.web.fields import CheckboxesField, Form, LineField, ParagraphField, choices, optional_id
 
 UNITS = choices({1: lazy("minutes"), 60: lazy("hours"), MINUTES_PER_DAY: lazy("days")})
 WEEKDAYS = [lazy("Mon"), lazy("Tue"), lazy("Wed"), lazy("Thu"), lazy("Fri"), lazy("Sat"), lazy("Sun")]
 USUAL_HOUR = time(9)
+_AMOUNT = re.compile(r"[0-9]{1,8}([.,][0-9]{1,2})?")
 
 
 class BlanksField(Field):
@@ -32,11 +37,26 @@ class BlanksField(Field):
         self.data = typed if formdata else dict(data) if isinstance(data, Mapping) else {}
 
 
+class AmountField(LineField):
+    """A number with a decimal point or comma. Three decimals are refused, since 1.500 may be fifteen hundred."""
+
+    @property
+    def number(self) -> Decimal | None:
+        return Decimal(self.text.replace(",", ".")) if _AMOUNT.fullmatch(self.text) else None
+
+    def minutes(self, unit: int | None) -> Decimal:
+        return (self.number or Decimal(0)) * (unit or 1)
+
+    def pre_validate(self, form: BaseForm) -> None:
+        if self.number is None and (self.text or not self.flags.optional):
+            raise StopValidation(_("Type a number such as 2 or 1.5, with no thousands separator."))
+
+
 class StepForm(Form):
     """An order's trigger uses `amount` and `unit`; a date's uses `amount`, `direction` and `hour`."""
 
     step_id = HiddenField()
-    amount = WholeNumberField(lazy("Wait"), [NumberRange(0, 10**7)], default=0)
+    amount = AmountField(lazy("Wait"), default="0", render_kw={"inputmode": "decimal"})
     unit = SelectField(lazy("Unit"), choices=UNITS, coerce=int, default=1)
     direction = SelectField(
         lazy("Before or after"), choices=choices({-1: lazy("before"), 1: lazy("after")}), coerce=int, default=-1
@@ -44,6 +64,8 @@ class StepForm(Form):
     hour = TimeField(lazy("At"), default=USUAL_HOUR)
     template = SelectField(lazy("Meta template"), default="", validate_choice=False)
     blanks = BlanksField()
+    spare_blanks = BlanksField()
+    """What was typed for another template, in case it is chosen again."""
     uses_ai = BooleanField(lazy("Let AI write it"))
     ai_instructions = ParagraphField(
         lazy("Instruction for the AI"),
@@ -55,7 +77,7 @@ class StepForm(Form):
         validate_choice=False,
     )
     text = ParagraphField(lazy("Text"), max_length=MAX_TEXT_LENGTH)
-    lateness = WholeNumberField(lazy("Give up if late by (optional)"), [Optional(), NumberRange(1, 10**6)])
+    lateness = AmountField(lazy("Give up if late by (optional)"), [Optional()], render_kw={"inputmode": "decimal"})
     lateness_unit = SelectField(lazy("Unit of lateness"), choices=UNITS, coerce=int, default=60)
 
     @staticmethod
@@ -64,75 +86,115 @@ class StepForm(Form):
         values |= {"uses_ai": step.ai_instructions is not None, "ai_instructions": step.ai_instructions}
         if use := step.template:
             values |= {
-                "template": f"{use.name} {use.language}",
+                "template": _key(use),
                 "blanks": use.parameters,
                 "ai_parameter": use.ai_parameter,
             }
         if step.lateness_minutes:
-            values["lateness"], values["lateness_unit"] = offsets.in_largest_unit(step.lateness_minutes)
+            lateness, values["lateness_unit"] = offsets.in_largest_unit(step.lateness_minutes)
+            values["lateness"] = str(lateness)
         if trigger.counts_from_a_date:
             days, values["hour"] = offsets.as_day_and_hour(step.offset_minutes)
-            return values | {"amount": abs(days), "direction": 1 if days > 0 else -1}
-        values["amount"], values["unit"] = offsets.in_largest_unit(step.offset_minutes)
-        return values
+            return values | {"amount": str(abs(days)), "direction": 1 if days > 0 else -1}
+        amount, values["unit"] = offsets.in_largest_unit(step.offset_minutes)
+        return values | {"amount": str(amount)}
 
-    def offer_templates(self, sender: Sender | None) -> None:
-        templates = sender.templates if sender else []
-        offered = {
-            f"{each.name} {each.language}": each
-            for each in templates
-            if each.is_usable or f"{each.name} {each.language}" == self.template.data
-        }
-        labels = {key: f"{each.name} ({each.language})" for key, each in offered.items()}
-        self.chosen = offered.get(self.template.data)
+    def set_up(self, start: AutomationDraft, sender: Sender | None, senders: Sequence[Sender]) -> None:
+        """Offers the sender's templates. One with none is offered the others', to prepare a move to them."""
+        self.trigger = start.trigger
+        is_meta = sender is not None and sender.uses_templates
+        own = {_key(each): each for each in sender.templates} if sender else {}
+        known = {_key(each): each for other in senders for each in other.templates} | own
+        stored = next((step.template for step in start.steps if step.id and step.id == self.stored_id), None)
+        key = one_line(self.template.data or "")
+        keys = [key for key, each in (own if is_meta else known).items() if each.is_usable]
         # A step may name a template that its sender lacks. It keeps it, with its blanks, until told otherwise.
-        name, language = self._template_key
-        self.is_awaited = bool(name and not self.chosen)
-        if self.is_awaited:
-            labels[self.template.data] = (
-                _("%(name)s (%(language)s), not synced yet", name=name, language=language)
-                if sender and sender.uses_templates
-                else _("%(name)s (%(language)s), kept for a Meta sender", name=name, language=language)
-            )
+        keys += [each for each in (key, _key(stored) if stored else "") if " " in each]
+        labels = {each: _label(each, is_own=each in own, is_meta=is_meta) for each in keys}
         self.template.choices = choices({"": _("None: free text"), **labels})
-        self.ai_parameter.choices = choices({key: key for key in self.blank_names if ":" not in key})
+        self.chosen, self.is_awaited = own.get(key), key in labels and key not in own
+
+        typed = self.spare_blanks.data | self.blanks.data
+        if self.is_awaited and stored and key == _key(stored):
+            names = list(stored.parameters)
+        else:
+            names = known[key].layout.keys if key in known else list(self.blanks.data) if self.is_awaited else []
+        self.blanks.data = {name: typed.get(name, "") for name in names}
+        self.spare_blanks.data = {name: text for name, text in typed.items() if text and name not in names}
+        if self.is_awaited and key in known and not self.text.text and all(self.blanks.data.values()):
+            self.text.data = known[key].layout.text(dict.fromkeys(known[key].layout.keys, "") | self.blanks.data)
+        self.ai_parameter.choices = choices({name: name for name in names if ":" not in name})
 
     @property
-    def _template_key(self) -> tuple[str, str]:
-        name, _space, language = one_line(self.template.data or "").rpartition(" ")
-        return name, language
-
-    @property
-    def blank_names(self) -> list[str]:
-        if self.is_awaited:
-            return list(self.blanks.data)
-        return self.chosen.layout.keys if self.chosen else []
+    def stored_id(self) -> int | None:
+        typed = str(self.step_id.data or "")
+        return int(typed[:18]) if typed.isdecimal() else None
 
     @property
     def template_use(self) -> TemplateUse | None:
         if self.chosen is None and not self.is_awaited:
             return None
-        parameters = {key: self.blanks.data.get(key, "") for key in self.blank_names}
-        return TemplateUse(*self._template_key, parameters, self.ai_parameter.data if self.uses_ai.data else None)
+        name, _space, language = one_line(self.template.data).rpartition(" ")
+        return TemplateUse(name, language, self.blanks.data, self.ai_parameter.data if self.uses_ai.data else None)
 
-    def draft(self, trigger: Trigger) -> StepDraft:
+    def validate_amount(self, field: AmountField) -> None:
+        if self.trigger.counts_from_a_date and field.minutes(1) % 1:
+            raise ValidationError(_("Count whole days, and set the time of day beside them."))
+        if field.minutes(self.unit.data) % 1:
+            raise ValidationError(_("It must come to a whole number of minutes."))
+
+    def validate_lateness(self, field: AmountField) -> None:
+        if (minutes := field.minutes(self.lateness_unit.data)) % 1 or not minutes:
+            raise ValidationError(_("It must come to a whole number of minutes, and at least one."))
+
+    def draft(self) -> StepDraft:
         """Tolerates a half-filled form, because the preview follows every keystroke."""
-        amount, step_id = self.amount.data or 0, str(self.step_id.data or "")
-        if trigger.counts_from_a_date:
-            days = amount if self.direction.data == 1 else -amount
+        if self.trigger.counts_from_a_date:
+            days = int(self.amount.minutes(1)) * (1 if self.direction.data == 1 else -1)
             offset = days * MINUTES_PER_DAY + offsets.minute_of(self.hour.data or USUAL_HOUR)
         else:
-            offset = amount * (self.unit.data or 1)
-        lateness = self.lateness.data * (self.lateness_unit.data or 1) if self.lateness.data else None
+            offset = int(self.amount.minutes(self.unit.data))
+        lateness = int(self.lateness.minutes(self.lateness_unit.data)) or None
         instructions = self.ai_instructions.text if self.uses_ai.data else None
-        return StepDraft(
-            offset,
-            self.text.text,
-            lateness,
-            self.template_use,
-            instructions,
-            id=int(step_id[:18]) if step_id.isdecimal() else None,
-        )
+        return StepDraft(offset, self.text.text, lateness, self.template_use, instructions, self.stored_id)
+
+    def in_words(self) -> str:
+        step, lines = self.draft(), []
+        lines.append(offsets.describe(self.trigger, step.offset_minutes))
+        if not self.chosen:
+            lines.append(step.text.replace("\r\n", "\n"))
+        if use := step.template:
+            lines.append(f"{self.template.label.text}: {use.name} ({use.language})")
+            lines += (f"{{{{{name}}}}}: {text}" for name, text in use.parameters.items())
+        if step.ai_instructions is not None:
+            lines.append(f"{self.ai_instructions.label.text}: {step.ai_instructions}")
+        if use and use.ai_parameter:
+            lines.append(f"{self.ai_parameter.label.text}: {use.ai_parameter}")
+        if step.lateness_minutes:
+            lines.append(_("Gives up if late by %(span)s", span=offsets.duration(step.lateness_minutes)))
+        return "\n".join(lines)
+
+
+def _key(template: Template | TemplateUse) -> str:
+    return f"{template.name} {template.language}"
+
+
+def _label(key: str, *, is_own: bool, is_meta: bool) -> str:
+    name, _space, language = key.rpartition(" ")
+    if is_own:
+        return f"{name} ({language})"
+    if is_meta:
+        return _("%(name)s (%(language)s), not synced yet", name=name, language=language)
+    return _("%(name)s (%(language)s), kept for a Meta sender", name=name, language=language)
+
+
+def _stored_values(start: AutomationDraft, posted: Mapping[str, str]) -> Iterator[dict[str, Any]]:
+    """For each step of the form, what a field that was not posted falls back on: never another step's value."""
+    by_id = {str(step.id): step for step in start.steps if step.id}
+    for index in range(MAX_STEPS if posted else len(start.steps)):
+        named = posted.get(f"steps-{index}-step_id")
+        step = dict(enumerate(start.steps)).get(index) if named is None else by_id.get(named)
+        yield StepForm.values_of(step, start.trigger) if step else {}
 
 
 class AutomationForm(Form):
@@ -151,19 +213,25 @@ class AutomationForm(Form):
         description=lazy("A test uses invented data and goes at once."),
         render_kw={"type": "tel"},
     )
+    move_contacts = RadioField(
+        lazy("What becomes of them?"),
+        [Optional()],
+        choices=choices({"yes": lazy("Move them to the new sender"), "no": lazy("Leave them where they are")}),
+    )
 
-    def __init__(self, start: AutomationDraft, senders: Sequence[Sender], shops: Mapping[str, str]) -> None:
-        steps = [StepForm.values_of(step, start.trigger) for step in start.steps]
-        super().__init__(data=vars(start) | vars(start.hours) | {"steps": steps})
-        self.trigger = start.trigger
+    def __init__(
+        self, start: AutomationDraft, senders: Sequence[Sender], shops: Mapping[str, str], **options: Any
+    ) -> None:
+        steps = list(_stored_values(start, options.get("formdata", request.form) or {}))
+        super().__init__(data=vars(start) | vars(start.hours) | {"steps": steps}, **options)
+        self.trigger, self._start, self._senders = start.trigger, start, senders
         self.sender_id.choices = choices({"": _("None yet"), **{sender.id: sender.name for sender in senders}})
-        self.company_ids.choices = choices(shops)
+        # A removed shop stays ticked: without it, the automation might come to serve every shop.
+        removed = {each: _("%(id)s (removed shop)", id=each) for each in start.company_ids if each not in shops}
+        self.company_ids.choices = choices({**shops, **removed})
         self.sender = next((sender for sender in senders if sender.id == self.sender_id.data), None)
-        self._offer_templates()
-
-    def _offer_templates(self) -> None:
         for step in self.step_forms:
-            step.offer_templates(self.sender)
+            step.set_up(start, self.sender, senders)
 
     @property
     def step_forms(self) -> list[StepForm]:
@@ -175,18 +243,30 @@ class AutomationForm(Form):
             self.name.text,
             self.trigger,
             self.sender_id.data,
-            [step.draft(self.trigger) for step in self.step_forms],
+            [step.draft() for step in self.step_forms],
             self.company_ids.data or [],
             SendingHours(self.opens_at.data, self.closes_at.data, weekdays, self.skip_holidays.data),
             self.stop_on_delivery.data,
             self.stop_on_new_prescription.data,
         )
 
-    def replace_steps(self, steps: Sequence[StepDraft]) -> None:
-        """Numbers them afresh, so that a refusal's field names still match."""
-        self.steps.last_index = -1
-        self.steps.process(None, [StepForm.values_of(step, self.trigger) for step in steps[:MAX_STEPS]])
-        self._offer_templates()
+    def add_step(self) -> None:
+        if len(steps := self.draft().steps) < MAX_STEPS:
+            new = StepDraft(steps[-1].offset_minutes + MINUTES_PER_DAY if steps else 0, "")
+            self.steps.append_entry(StepForm.values_of(new, self.trigger))
+            self.step_forms[-1].set_up(self._start, self.sender, self._senders)
+
+    def remove_step(self, index: int) -> None:
+        if index < len(self.steps):
+            self.steps.pop_entry(index)
+
+    def summary(self) -> dict[str, tuple[str, str]]:
+        fields = super().summary()
+        del fields["test_phone"], fields["move_contacts"]
+        return fields | {
+            f"step {step.stored_id or -number}": (_("Message"), step.in_words())
+            for number, step in enumerate(self.step_forms, 1)
+        }
 
 
 class ActivationForm(Form):

@@ -6,7 +6,7 @@ from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from portal.automations.hours import SendingHours
 from portal.automations.rules import AutomationDraft, Lack, StepDraft, TemplateUse, Trigger
-from portal.automations.wording import is_deliverable
+from portal.automations.wording import is_deliverable, needs_template
 from portal.core.database import CreatedAt, Json, Owned, Record
 from portal.senders.models import Sender
 
@@ -80,6 +80,12 @@ class Automation(Owned):
             and not all(is_deliverable(step.as_draft(), self.sender) for step in self.steps),
         }
         return [lack for lack, is_missing in missing.items() if is_missing]
+
+    def steps_needing_template(self, sender: Sender | None) -> list[int]:
+        """Their numbers, as the editor counts them, were the automation to use that sender."""
+        return [
+            number for number, step in enumerate(self.steps, 1) if sender and needs_template(step.as_draft(), sender)
+        ]
 
     def covers(self, company_id: str | None) -> bool:
         return not self.company_ids or company_id in self.company_ids

@@ -24,6 +24,12 @@ def senders_sharing_triggers(session: Session, sender: Sender) -> list[Sender]:
     return list(dict.fromkeys(filter(None, rivals)))
 
 
+def lacking_templates(session: Session, organization_id: int) -> list[Automation]:
+    """The active automations with a step that their sender cannot deliver."""
+    active = (each for each in automations_of(session, organization_id) if each.active)
+    return [each for each in active if each.steps_needing_template(each.sender)]
+
+
 def automation_named(session: Session, organization_id: int, name: str) -> Automation | None:
     query = owned(Automation, organization_id).where(Automation.name == name, Automation.archived_at.is_(None))
     return session.scalar(query)

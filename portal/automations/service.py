@@ -30,11 +30,16 @@ from portal.senders.models import Sender
 
 @use_case
 def save_automation(
-    session: Session, actor: Actor, automation: Automation | None, draft: AutomationDraft
+    session: Session,
+    actor: Actor,
+    automation: Automation | None,
+    draft: AutomationDraft,
+    original: Automation | None = None,
 ) -> Automation:
+    """Stores the draft. A copy names its `original`, whose removed shops it may keep."""
     organization_id = actor.organization_id
     lock_organization(session, organization_id)
-    _check(session, organization_id, automation, draft)
+    _check(session, organization_id, automation, draft, original or automation)
     sender = get_owned(session, Sender, organization_id, draft.sender_id) if draft.sender_id else None
     steps = [checked_step(step, draft.trigger, sender, f"steps-{index}-") for index, step in enumerate(draft.steps)]
     before = automation.as_draft() if automation else None
@@ -65,14 +70,21 @@ def _replace_steps(automation: Automation, steps: list[StepDraft]) -> None:
         step.removed = True
 
 
-def _check(session: Session, organization_id: int, automation: Automation | None, draft: AutomationDraft) -> None:
+def _check(
+    session: Session,
+    organization_id: int,
+    automation: Automation | None,
+    draft: AutomationDraft,
+    original: Automation | None,
+) -> None:
     if automation and automation.archived_at:
         raise RefusedError(_("An archived automation cannot change. Duplicate it instead."))
     if automation and automation.trigger is not draft.trigger:
         raise RefusedError(_("An automation keeps its trigger. Create another one."))
     if queries.automation_named(session, organization_id, draft.name) not in (None, automation):
         raise RefusedError(_("Another automation has this name."), field="name")
-    if unknown := set(draft.company_ids) - shops_of(session, organization_id).keys():
+    known = {*shops_of(session, organization_id), *(original.company_ids if original else ())}
+    if unknown := set(draft.company_ids) - known:
         raise RefusedError(_("The connection has no shop %(id)s.", id=min(unknown)), field="company_ids")
     if not draft.hours.weekdays:
         raise RefusedError(_("Choose at least one day of the week."), field="weekdays")
@@ -114,19 +126,21 @@ def _with_template_text(step: StepDraft, trigger: Trigger, sender: Sender | None
     use, template = step.template, template_of(step, sender)
     for text in use.parameters.values() if use else ():
         variables.check(text, trigger, field=f"{prefix}template")
-    if use is None or (template is None and step.text):  # Moved off Meta, it keeps its plain text.
+    if use is None:
         return step
-    if template is None:
+    if template is None and not step.text:
         raise RefusedError(
             _("The sender has no template %(name)s. Sync its templates, and choose one.", name=use.name),
             field=f"{prefix}template",
         )
-    keys = template.layout.keys
+    keys = template.layout.keys if template else list(use.parameters)
     if {key for key, text in use.parameters.items() if text.strip()} != set(keys):
         raise RefusedError(
             _("Fill in exactly the template's blanks: %(names)s.", names=", ".join(keys) or "—"),
             field=f"{prefix}template",
         )
+    if template is None:  # Off Meta, it keeps its plain text.
+        return step
     if step.ai_instructions is not None and use.ai_parameter not in [key for key in keys if ":" not in key]:
         raise RefusedError(_("Choose which blank of the template's body the AI fills."), field=f"{prefix}ai_parameter")
     return dataclasses.replace(step, text=template.layout.text(use.parameters))
@@ -162,12 +176,9 @@ def archive(session: Session, actor: Actor, automation: Automation) -> None:
 @use_case
 def duplicate(session: Session, actor: Actor, original: Automation) -> Automation:
     """The copy starts inactive."""
+    lock_organization(session, actor.organization_id)
     name = free_name(session, actor.organization_id, original.name)
-    shops = shops_of(session, actor.organization_id)
-    company_ids = [company_id for company_id in original.company_ids if company_id in shops]
-    return save_automation(
-        session, actor, None, dataclasses.replace(original.as_draft(), name=name, company_ids=company_ids)
-    )
+    return save_automation(session, actor, None, dataclasses.replace(original.as_draft(), name=name), original)
 
 
 def free_name(session: Session, organization_id: int, wanted: str) -> str:

@@ -29,6 +29,11 @@ def is_deliverable(step: StepDraft, sender: Sender) -> bool:
     return template is not None and template.is_usable and set(template.layout.keys) == step.template.parameters.keys()
 
 
+def needs_template(step: StepDraft, sender: Sender) -> bool:
+    """Whether the step cannot start a conversation on this sender, for want of an approved template."""
+    return sender.uses_templates and (step.template is None or not is_deliverable(step, sender))
+
+
 def asks_the_model(step: StepDraft, sender: Sender | None) -> bool:
     """A blank's instruction cannot write a whole message, so without its template such a step reads as its text."""
     return bool(step.ai_instructions) and (step.template is None or template_of(step, sender) is not None)

@@ -1,4 +1,5 @@
 import re
+from typing import Any
 
 from wtforms import BooleanField, ValidationError
 from wtforms.validators import InputRequired, Optional, Regexp
@@ -42,10 +43,12 @@ class ConnectionForm(Form):
     technical_contact_email = EmailField(lazy("Their e-mail (optional)"))
 
     @classmethod
-    def editing(cls, connection: Connection | None) -> "ConnectionForm":
+    def editing(cls, connection: Connection | None, **options: Any) -> "ConnectionForm":
         shops = connection.companies if connection else {}
         return cls(
-            obj=connection, shops="\n".join(f"{company_id} = {name}" for company_id, name in sorted(shops.items()))
+            obj=connection,
+            shops="\n".join(f"{company_id} = {name}" for company_id, name in sorted(shops.items())),
+            **options,
         )
 
     def validate_shops(self, field: ParagraphField) -> None:
@@ -57,7 +60,7 @@ class ConnectionForm(Form):
             if shop and self._companies.setdefault(shop[1], shop[2]) != shop[2]:
                 raise ValidationError(_("Line %(line)d repeats an EMP_ID.", line=number))
 
-    def draft(self) -> ConnectionDraft:
+    def draft(self, same_rb: bool = False) -> ConnectionDraft:
         return ConnectionDraft(
             self.rb_aces_id.text,
             self._companies,
@@ -66,6 +69,7 @@ class ConnectionForm(Form):
             self.technical_contact_name.text,
             self.technical_contact_email.text,
             self.token.text,
+            same_rb,
         )
 
 

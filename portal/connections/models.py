@@ -77,4 +77,11 @@ class Connection(Owned):
         )
 
     def changes_access(self, draft: ConnectionDraft) -> bool:
-        return (self.rb_aces_id, self.base_url.rstrip("/")) != (draft.rb_aces_id, draft.base_url.rstrip("/"))
+        return self.rb_aces_id != draft.rb_aces_id or (self.changes_url(draft) and not draft.same_rb)
+
+    def changes_url(self, draft: ConnectionDraft) -> bool:
+        """Filling in an empty one changes nothing that the portal knew."""
+        return self.base_url.rstrip("/") not in ("", draft.base_url.rstrip("/"))
+
+    def shops_removed_by(self, draft: ConnectionDraft) -> list[str]:
+        return sorted(self.companies.keys() - draft.companies.keys())

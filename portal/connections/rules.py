@@ -40,6 +40,8 @@ class ConnectionDraft:
     technical_contact_email: str = ""
     token: str = field(default="", repr=False)
     """Empty keeps the stored one."""
+    same_rb: bool = False
+    """The administrator's word that a new base URL leads to the same database."""
 
 
 def status_of(*, configured: bool, open_to_events: bool, has_error: bool, has_events: bool) -> Status:

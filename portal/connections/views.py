@@ -1,20 +1,26 @@
-from flask import Blueprint, abort, redirect, render_template, url_for
+from dataclasses import dataclass
+
+from flask import Blueprint, abort, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
 from portal.accounts.guards import actor, allow, organization_id
 from portal.accounts.rules import ADMINISTRATORS
+from portal.automations.queries import automations_of
 from portal.connections import service
 from portal.connections.forms import ConnectionForm, ResumeForm
 from portal.connections.models import Connection
 from portal.connections.queries import connection_of
-from portal.connections.rules import is_loopback
+from portal.connections.rules import ConnectionDraft, is_loopback
 from portal.core import crypto
 from portal.core.i18n import _, ngettext
 from portal.inbox import checklist, control, status
 from portal.inbox.queries import recent_refusals
 from portal.inbox.rules import EventType
+from portal.web import stamps
+from portal.web.fields import flashing_refusals
 from portal.web.pages import confirmation_page, confirmed, done
 from portal.web.requests import db
+from portal.web.versions import editing, require_version, version_of
 
 blueprint = Blueprint("connections", __name__, url_prefix="/connections")
 
@@ -34,15 +40,78 @@ def index() -> ResponseReturnValue:
 @blueprint.route("/rb", methods=["GET", "POST"])
 @allow(ADMINISTRATORS)
 def edit() -> ResponseReturnValue:
-    connection = connection_of(db(), organization_id())
-    form, stopped = ConnectionForm.editing(connection), None
+    form = editing(lambda **options: ConnectionForm.editing(connection_of(db(), organization_id()), **options))
+    connection, question = connection_of(db(), organization_id()), None
     if form.validate_on_submit():
-        if connection and connection.changes_access(form.draft()) and not confirmed():
-            stopped = control.count_stopped_by_new_access(db(), organization_id())
-        else:
-            control.save_connection(db(), actor(), form.draft())
-            return done(_("Connection saved."), url_for(".edit" if connection else ".journeys"))
-    return render_template("connections/edit.html", connection=connection, form=form, stopped=stopped)
+        question = _question(connection, form.draft()) if connection else None
+        if question is None or _is_answered(question):
+            question = None
+            with form.showing_refusals():
+                control.save_connection(db(), actor(), form.draft(same_rb="same_rb" in request.form))
+                return done(_("Connection saved."), url_for(".edit" if connection else ".journeys"))
+    return render_template("connections/edit.html", connection=connection, form=form, question=question)
+
+
+@dataclass(frozen=True)
+class Question:
+    """What a save would stop, for the administrator to confirm."""
+
+    state: str
+    may_be_same_rb: bool
+    shops: list[str]
+    access_consequences: list[str]
+    shop_consequences: list[str]
+
+
+def _question(connection: Connection, draft: ConnectionDraft) -> Question | None:
+    removed, changes_access = connection.shops_removed_by(draft), connection.changes_access(draft)
+    if not (removed or changes_access):
+        return None
+    return Question(
+        state=version_of(draft.rb_aces_id, draft.base_url, removed),
+        may_be_same_rb=changes_access and connection.rb_aces_id == draft.rb_aces_id,
+        shops=[connection.companies[company_id] for company_id in removed],
+        access_consequences=_consequences_of_new_access(connection) if changes_access else [],
+        shop_consequences=_consequences_of_removing(removed) if removed else [],
+    )
+
+
+def _is_answered(question: Question) -> bool:
+    """A page's answer holds only for the change that it showed. A script is asked only about the access."""
+    if stamps.posted():
+        return confirmed() and request.form.get("question", question.state) == question.state
+    return confirmed() or not question.access_consequences
+
+
+def _cancelled(sends: int) -> str:
+    return ngettext("%(num)d pending message will be cancelled.", "%(num)d pending messages will be cancelled.", sends)
+
+
+def _consequences_of_new_access(connection: Connection) -> list[str]:
+    events, sends = control.count_stopped_by_new_access(db(), organization_id())
+    return [
+        ngettext("%(num)d unprocessed event will be closed.", "%(num)d unprocessed events will be closed.", events),
+        _cancelled(sends),
+        ngettext(
+            "%(num)d contact will lose its code in RB.",
+            "%(num)d contacts will lose their code in RB.",
+            control.count_linked_customers(db(), connection),
+        ),
+    ]
+
+
+def _consequences_of_removing(company_ids: list[str]) -> list[str]:
+    events, sends = control.count_stopped_by_removing(db(), organization_id(), company_ids)
+    limited = (each for each in automations_of(db(), organization_id()) if set(each.company_ids) & set(company_ids))
+    return [
+        _cancelled(sends),
+        ngettext(
+            "%(num)d unprocessed event will start no journey.",
+            "%(num)d unprocessed events will start no journey.",
+            events,
+        ),
+        *(_("“%(name)s” will serve only the shops that it has left, if any.", name=each.name) for each in limited),
+    ]
 
 
 @blueprint.get("/rb/journeys")
@@ -64,11 +133,16 @@ def journeys() -> ResponseReturnValue:
 @allow(ADMINISTRATORS)
 def rotate_secret() -> ResponseReturnValue:
     connection = _connection()
-    # Tied to the secret that it replaces, so that reloading the page with the new one cannot rotate again.
-    state = crypto.digest(connection.sealed_secret).hex() if connection.sealed_secret else "first"
-    if confirmed(state):
-        secret = service.rotate_secret(db(), actor(), connection)
-        return render_template("connections/secret.html", connection=connection, secret=secret)
+
+    def state() -> str:
+        """Names the secret that is to be replaced, so that two tabs cannot each replace it."""
+        return crypto.digest(connection.sealed_secret).hex() if connection.sealed_secret else "first"
+
+    if request.form.get("confirmed"):
+        require_version(state, field="confirmed")
+        with flashing_refusals():
+            secret = service.rotate_secret(db(), actor(), connection)
+            return render_template("connections/secret.html", connection=connection, secret=secret)
     if not connection.configured:
         return redirect(url_for(".journeys"))
     return confirmation_page(
@@ -80,7 +154,7 @@ def rotate_secret() -> ResponseReturnValue:
         _("Any older secret stops working now."),
         action=_("Replace the secret"),
         back=url_for(".journeys"),
-        state=state,
+        state=state(),
     )
 
 

@@ -1,3 +1,5 @@
+from functools import partial
+
 from flask import Blueprint, render_template, url_for
 from flask.typing import ResponseReturnValue
 
@@ -19,6 +21,7 @@ from portal.senders.queries import senders_of
 from portal.web.pages import confirmation_page, confirmed, done, form_page
 from portal.web.paging import PAGE_SIZE, Page, newest_first
 from portal.web.requests import db, id_argument, text_argument
+from portal.web.versions import editing, require_version, version_of
 
 blueprint = Blueprint("contacts", __name__, url_prefix="/contacts")
 
@@ -81,10 +84,11 @@ def new() -> ResponseReturnValue:
 @allow(STAFF)
 def edit(contact_id: int) -> ResponseReturnValue:
     contact = _contact(contact_id)
-    form = ContactForm(obj=contact)
+    form = editing(partial(ContactForm, obj=contact))
     if form.validate_on_submit():
-        counter.save_contact(db(), actor(), contact, form.profile())
-        return done(_("Contact saved."), _page_of(contact))
+        with form.showing_refusals():
+            counter.save_contact(db(), actor(), contact, form.profile())
+            return done(_("Contact saved."), _page_of(contact))
     lead = _("Correct it in RB too: a later event from RB updates these fields.")
     return form_page(form, contact.name, lead=lead, back=_page_of(contact))
 
@@ -93,9 +97,17 @@ def edit(contact_id: int) -> ResponseReturnValue:
 @allow(STAFF)
 def record_consent(contact_id: int) -> ResponseReturnValue:
     contact, form = _contact(contact_id), ConsentForm()
+
+    def version() -> str:
+        return version_of(ledger.consents_of(db(), organization_id(), [contact])[contact.id].last_revoked_at)
+
     if form.validate_on_submit():
-        counter.record_consent(db(), actor(), contact, Kind(form.kind.data), form.note.text)
-        return done(_("Recorded."), _page_of(contact))
+        if form.kind.data == Kind.GRANT:  # It must not lift a refusal that came while the form was open.
+            require_version(version)
+        with form.showing_refusals():
+            counter.record_consent(db(), actor(), contact, Kind(form.kind.data), form.note.text)
+            return done(_("Recorded."), _page_of(contact))
+    form.version = version()
     lead = _(
         "A revocation cancels the pending messages at once. A new consent does not bring back those of past orders."
     )

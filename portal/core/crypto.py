@@ -13,21 +13,27 @@ from portal.core.settings import settings
 NONCE_BYTES = 12
 
 
+def encrypt(key: bytes, text: str, place: str = "") -> bytes:
+    nonce = os.urandom(NONCE_BYTES)
+    return nonce + AESGCM(key).encrypt(nonce, text.encode(), place.encode())
+
+
+def decrypt(key: bytes, data: bytes, place: str = "") -> str:
+    return AESGCM(key).decrypt(data[:NONCE_BYTES], data[NONCE_BYTES:], place.encode()).decode()
+
+
 def seal(secret: str, place: str) -> str:
     """`place` names the table, row and purpose, so a value copied to another row does not open there."""
-    nonce = os.urandom(NONCE_BYTES)
-    sealed = AESGCM(settings().encryption_key.get_secret_value()).encrypt(nonce, secret.encode(), place.encode())
-    return f"{settings().encryption_key_version}:{base64.b64encode(nonce + sealed).decode()}"
+    sealed = encrypt(settings().encryption_key.get_secret_value(), secret, place)
+    return f"{settings().encryption_key_version}:{base64.b64encode(sealed).decode()}"
 
 
 def unseal(stored: str, place: str) -> str:
     version, _, encoded = stored.partition(":")
     if (key := settings().key(version)) is None:
         raise SetupError(f"{place} was encrypted with key version {version}, which is not configured.")
-    cipher = AESGCM(key)
     try:
-        data = base64.b64decode(encoded)
-        return cipher.decrypt(data[:NONCE_BYTES], data[NONCE_BYTES:], place.encode()).decode()
+        return decrypt(key, base64.b64decode(encoded), place)
     except (InvalidTag, ValueError):
         raise SetupError(f"{place} does not open with the key configured for version {version}.") from None
 

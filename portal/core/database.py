@@ -158,6 +158,18 @@ def lock_organization(session: Session, organization_id: int) -> None:
     if session.info.get("locked") != (turn := (session.get_transaction(), organization_id)):
         session.info["locked"] = turn
         session.expire_all()  # What was read while waiting may be stale.
+    run_rechecks(session)
+
+
+def recheck_under_lock(session: Session, check: Callable[[], None]) -> None:
+    """Has the session's next lock call `check`, which raises if what the caller relied on has changed."""
+    session.info.setdefault("rechecks", []).append(check)
+
+
+def run_rechecks(session: Session) -> None:
+    """Runs each waiting check once. Whoever takes the lock that guards a change calls this."""
+    for check in session.info.pop("rechecks", ()):
+        check()
 
 
 def copy_rows(session: Session, table: str, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -1,3 +1,5 @@
+from typing import Any
+
 from flask_wtf.file import FileField, FileRequired
 from wtforms import BooleanField, SelectField
 
@@ -21,7 +23,7 @@ class UploadForm(Form):
     )
 
 
-def columns_form(upload: Import) -> Form:
+def columns_form(upload: Import, **options: Any) -> Form:
     """One select for each thing that a column can be."""
     headers = {
         str(index): header or _("Column %(number)d", number=index + 1) for index, header in enumerate(upload.headers)
@@ -29,6 +31,6 @@ def columns_form(upload: Import) -> Form:
     offered = choices({"": _("Not in the file"), **headers})
     fields = {column.value: SelectField(column.label, choices=offered) for column in Column}
     form: Form = type("ColumnsForm", (Form,), fields)(
-        data={name: str(index) for name, index in (upload.columns or {}).items()}
+        data={name: str(index) for name, index in (upload.columns or {}).items()}, **options
     )
     return form

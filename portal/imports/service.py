@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 from portal.audit import service as audit
 from portal.core import clock
 from portal.core.actor import Actor
-from portal.core.database import get_owned, use_case
+from portal.core.database import get_owned, run_rechecks, use_case
 from portal.core.errors import RefusedError
 from portal.core.i18n import _, language
 from portal.core.queue import Job, wake_after_commit
@@ -30,6 +30,7 @@ def _require(session: Session, upload: Import, *states: State) -> None:
     session.refresh(upload, with_for_update=True)
     if upload.state not in states or upload.forgotten_at:
         raise RefusedError(_("This import has moved on, so nothing was done."))
+    run_rechecks(session)
 
 
 @use_case

@@ -1,5 +1,6 @@
 import itertools
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 
 from flask import Blueprint, Response, redirect, render_template, url_for
 from flask.typing import ResponseReturnValue
@@ -24,6 +25,7 @@ from portal.web.fields import flashing_refusals
 from portal.web.pages import confirmation_page, confirmed, done
 from portal.web.paging import newest_first
 from portal.web.requests import accepts_up_to, db
+from portal.web.versions import editing, require_version, version_of
 
 blueprint = Blueprint("imports", __name__, url_prefix="/contacts")
 ERRORS_SHOWN = 30
@@ -31,6 +33,10 @@ ERRORS_SHOWN = 30
 
 def _upload(import_id: int) -> Import:
     return get_owned(db(), Import, organization_id(), import_id)
+
+
+def _version_of_check(upload: Import) -> str:
+    return version_of(upload.columns, upload.counts)
 
 
 def _download(name: str, write: Callable[[Session], Iterable[str]]) -> Response:
@@ -79,7 +85,7 @@ def _upload_page(form: UploadForm) -> str:
 @allow(STAFF)
 def show(import_id: int) -> ResponseReturnValue:
     upload = _upload(import_id)
-    form = columns_form(upload)
+    form = editing(partial(columns_form, upload))
     if form.validate_on_submit():
         with form.showing_refusals():
             service.choose_columns(
@@ -90,6 +96,7 @@ def show(import_id: int) -> ResponseReturnValue:
         "imports/show.html",
         upload=upload,
         form=form,
+        version=_version_of_check(upload),
         is_working=upload.state in WORKING,
         author=names_of(db(), [upload.affiliation_id]).get(upload.affiliation_id),
         earlier=queries.earlier_import_of_same_file(db(), upload),
@@ -106,8 +113,10 @@ def show(import_id: int) -> ResponseReturnValue:
 @blueprint.post("/imports/<id:import_id>/confirm")
 @allow(STAFF)
 def confirm(import_id: int) -> ResponseReturnValue:
+    upload = _upload(import_id)
+    require_version(partial(_version_of_check, upload))
     with flashing_refusals():
-        service.confirm(db(), actor(), _upload(import_id))
+        service.confirm(db(), actor(), upload)
     return redirect(url_for(".show", import_id=import_id))
 
 

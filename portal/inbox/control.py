@@ -1,26 +1,29 @@
 """An administrator's levers on the connection, with what they mean for waiting events and sends."""
 
-from sqlalchemy import ColumnElement, func, select, update
+from collections.abc import Collection
+
+from sqlalchemy import ColumnElement, any_, exists, func, select, update
 from sqlalchemy.orm import Session
 
 from portal.audit import service as audit
+from portal.automations.models import Automation
 from portal.connections import service as connections
 from portal.connections.models import Connection
 from portal.connections.queries import connection_of
 from portal.connections.rules import ConnectionDraft
 from portal.contacts.directory import Directory
-from portal.contacts.models import Contact
+from portal.contacts.models import Contact, Link
 from portal.core import clock
 from portal.core.actor import Actor
-from portal.core.database import lock_organization, use_case
+from portal.core.database import among, lock_organization, use_case
 from portal.core.errors import RefusedError
 from portal.core.i18n import _
 from portal.core.queue import Job, wake_after_commit
 from portal.inbox.contract import MessageEvent
 from portal.inbox.models import Event
 from portal.inbox.rules import QUEUED, EventState, Problem
-from portal.journeys import diagnostics, scheduling, stops
-from portal.journeys.models import Run, Send
+from portal.journeys import diagnostics, editing, scheduling, stops
+from portal.journeys.models import Order, Run, Send
 from portal.journeys.reasons import Reason, SendState
 
 _UNPROCESSED = Event.state.in_([*QUEUED, EventState.BLOCKED])
@@ -46,12 +49,39 @@ def count_stopped_by_new_access(session: Session, organization_id: int) -> tuple
     return events or 0, _count_scheduled(session, organization_id, _OF_AN_ORDER)
 
 
+def count_linked_customers(session: Session, connection: Connection) -> int:
+    links = select(func.count()).where(
+        Link.organization_id == connection.organization_id, Link.access_version == connection.access_version
+    )
+    return session.scalar(links) or 0
+
+
+def _of_shops(company_ids: Collection[str]) -> ColumnElement[bool]:
+    """The sends that end with these shops: `situation.is_of_removed_shop`, in SQL."""
+    of_order = Run.order.has(among(Order.company_id, company_ids))
+    limited = Run.contact.has(
+        among(Contact.company_id, company_ids)
+        & exists()
+        .where(Automation.id == Run.automation_id, Contact.company_id == any_(Automation.company_ids))
+        .correlate_except(Automation)
+    )
+    return scheduling.of_runs(of_order | (Run.order_id.is_(None) & limited))
+
+
+def count_stopped_by_removing(session: Session, organization_id: int, company_ids: Collection[str]) -> tuple[int, int]:
+    """The unprocessed events and the pending sends of these shops."""
+    theirs = (Event.organization_id == organization_id) & among(Event.company_id, company_ids)
+    events = session.scalar(select(func.count()).where(theirs, _UNPROCESSED))
+    return events or 0, _count_scheduled(session, organization_id, _of_shops(company_ids))
+
+
 @use_case
 def save_connection(session: Session, actor: Actor, draft: ConnectionDraft) -> Connection:
     organization_id = actor.organization_id
     lock_organization(session, organization_id)
     existing = connection_of(session, organization_id)
     changes_access = existing is not None and existing.changes_access(draft)
+    shops_before = set(existing.companies if existing else draft.companies)
     connection = connections.save_connection(session, actor, draft)
     if changes_access:
         session.execute(
@@ -61,6 +91,10 @@ def save_connection(session: Session, actor: Actor, draft: ConnectionDraft) -> C
         )
         scheduling.cancel_where(session, organization_id, Reason.ACCESS_CHANGED, _OF_AN_ORDER)
         diagnostics.resolve(session, organization_id)
+    if removed := shops_before - connection.companies.keys():
+        scheduling.cancel_where(session, organization_id, Reason.SHOP_REMOVED, _of_shops(removed))
+    if shops_before != connection.companies.keys():
+        editing.follow_wide_change(session, organization_id)
     scheduling.release_waiting(session, organization_id)
     return connection
 

@@ -17,7 +17,7 @@ from portal.journeys import scheduling
 from portal.journeys.models import Decision, Run
 from portal.journeys.reasons import MAY_HAVE_GONE, Reason, SendState
 from portal.journeys.rules import Grounds, SendKind, birthday_in, next_birthday
-from portal.journeys.situation import Situation, reason_to_pass_over
+from portal.journeys.situation import Situation, is_of_removed_shop, reason_to_pass_over
 
 BATCH = 500
 REVIVED = scheduling.CONSENT_REASONS | {
@@ -26,6 +26,7 @@ REVIVED = scheduling.CONSENT_REASONS | {
     Reason.NO_SENDER,
     Reason.OTHER_SENDER,
     Reason.OTHER_SHOP,
+    Reason.SHOP_REMOVED,
 }
 
 
@@ -50,7 +51,8 @@ def plan(situation: Situation) -> None:
         for automation in automations:
             key = contact.id, automation.id
             stop = reason_to_pass_over(automation, contact, contact.company_id)
-            stop = stop or Grounds(consents[contact.id]).reason_to_stop
+            shop_removed = is_of_removed_shop(automation, contact.company_id, situation.shops, has_order=False)
+            stop = stop or Grounds(consents[contact.id], shop_removed=shop_removed).reason_to_stop
             reason = _plan_one(agenda, automation, contact, runs[key], stop, situation.now)
             # A run speaks for itself; a refusal is written down once, and again only if it changes or ends.
             if reason and reason is not last_reasons.get(key, Reason.ENROLLED):

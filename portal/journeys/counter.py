@@ -2,7 +2,6 @@
 
 import dataclasses
 
-from sqlalchemy import update
 from sqlalchemy.orm import Session
 
 from portal.audit import service as audit
@@ -16,8 +15,7 @@ from portal.core.errors import NotFoundError, RefusedError
 from portal.core.i18n import _
 from portal.core.text import fold
 from portal.journeys import diagnostics, scheduling, stops
-from portal.journeys.models import Run, Send
-from portal.journeys.reasons import SendState
+from portal.journeys.models import Send
 from portal.senders.models import Sender
 
 
@@ -78,8 +76,7 @@ def move_contact(session: Session, actor: Actor, contact: Contact, target: Sende
     lock_organization(session, actor.organization_id)
     contact.require_present()
     contact.sender_id = target.id
-    under_way = update(Send).where(Send.contact_id == contact.id, Send.state == SendState.SCHEDULED)
-    session.execute(under_way.where(scheduling.of_runs(Run.order_id.is_not(None))).values(sender_id=target.id))
+    scheduling.reroute_journeys(session, target.id, Send.contact_id == contact.id)
     stops.reconsider(session, actor.organization_id, [contact])
     diagnostics.review(session, actor.organization_id)
     scheduling.release_waiting(session, actor.organization_id)

@@ -88,6 +88,14 @@ def replan_birthdays(session: Session, automation: Automation) -> None:
         wake_after_commit(session, Job.PLAN_BIRTHDAYS)
 
 
+def follow_wide_change(session: Session, organization_id: int) -> None:
+    """Judges diagnostics, birthdays and waiting sends afresh, after a change to many contacts' sender or shop."""
+    diagnostics.review(session, organization_id)
+    for automation in automations_of(session, organization_id):
+        replan_birthdays(session, automation)
+    scheduling.release_waiting(session, organization_id)
+
+
 def _follow_change(session: Session, changed: Automation) -> None:
     if changed.trigger is Trigger.PRESCRIPTION:
         diagnostics.review(session, changed.organization_id)

@@ -1,9 +1,10 @@
 from collections.abc import Sequence
 
-from sqlalchemy import Select, exists, func, select
+from sqlalchemy import ColumnElement, Select, exists, func, select
 from sqlalchemy.orm import Session, joinedload, selectinload
 
 from portal.automations.models import Automation
+from portal.automations.rules import AutomationDraft
 from portal.connections.models import Connection
 from portal.contacts.models import Contact
 from portal.contacts.queries import PRESENT, matching
@@ -14,9 +15,11 @@ from portal.journeys.reasons import WENT, SendState
 from portal.senders.models import Sender
 
 ORDER_STANDS = Order.cancelled_at.is_(None) & exists().where(
-    Connection.organization_id == Order.organization_id, Connection.access_version == Order.access_version
+    Connection.organization_id == Order.organization_id,
+    Connection.access_version == Order.access_version,
+    Connection.companies.has_key(Order.company_id),
 )
-"""Neither cancelled nor from an earlier RB access."""
+"""Neither cancelled, nor from an earlier RB access, nor of a removed shop."""
 
 
 def sends(
@@ -68,6 +71,29 @@ def decisions_on_event(session: Session, organization_id: int, event_id: int) ->
 def count_scheduled_of(session: Session, automation: Automation) -> int:
     scheduled = select(func.count(Send.id)).join(Send.run).where(Send.state == SendState.SCHEDULED)
     return session.scalar(scheduled.where(Run.automation_id == automation.id)) or 0
+
+
+def count_scheduled_of_removed_steps(session: Session, automation: Automation, draft: AutomationDraft) -> int:
+    if not (removed := {step.id for step in automation.steps} - {step.id for step in draft.steps}):
+        return 0
+    scheduled = select(func.count()).where(
+        Send.organization_id == automation.organization_id, Send.state == SendState.SCHEDULED
+    )
+    return session.scalar(scheduled.where(among(Send.step_id, removed))) or 0
+
+
+def served_by(automation: Automation, draft: AutomationDraft) -> ColumnElement[bool]:
+    """The contacts of the automation's stored sender, in the draft's shops."""
+    theirs = (Contact.organization_id == automation.organization_id) & (Contact.sender_id == automation.sender_id)
+    return theirs & among(Contact.company_id, draft.company_ids) if draft.company_ids else theirs
+
+
+def count_passed_over(session: Session, automation: Automation, draft: AutomationDraft) -> int:
+    """The contacts that an automation which has been in use leaves behind, if the draft changes its sender."""
+    is_in_use = automation.active or automation.activated_at
+    if not (is_in_use and automation.sender_id and draft.sender_id) or draft.sender_id == automation.sender_id:
+        return 0
+    return session.scalar(select(func.count()).where(served_by(automation, draft))) or 0
 
 
 def count_held_by(session: Session, sender: Sender) -> tuple[int, int, int]:

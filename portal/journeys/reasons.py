@@ -67,6 +67,7 @@ class Reason(Explained):
     EXPIRY_CORRECTED = "expiry_corrected", lazy("RB corrected the prescription's expiry date.")
     BIRTH_DATE_CORRECTED = "birth_date_corrected", lazy("The birth date was corrected.")
     ACCESS_CHANGED = "access_changed", lazy("The RB access changed, and this belongs to the previous one.")
+    SHOP_REMOVED = "shop_removed", lazy("Its shop was removed from the RB connection.")
     STEP_REMOVED = "step_removed", lazy("This message was removed from the automation.")
     AUTOMATION_ARCHIVED = "automation_archived", lazy("The automation was archived.")
     CANCELLED_BY_HAND = "cancelled_by_hand", lazy("An administrator cancelled it.")

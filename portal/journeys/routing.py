@@ -10,14 +10,14 @@ from sqlalchemy.orm import Session
 from portal.accounts.models import Organization
 from portal.audit import service as audit
 from portal.automations.models import Automation
-from portal.automations.queries import automations_of
+from portal.automations.rules import AutomationDraft
 from portal.contacts.models import Contact
 from portal.core import clock
 from portal.core.actor import Actor
 from portal.core.database import lock_organization, use_case
 from portal.core.errors import RefusedError
 from portal.core.i18n import _
-from portal.journeys import diagnostics, editing, scheduling
+from portal.journeys import editing, queries, scheduling
 from portal.journeys.models import Send
 from portal.journeys.reasons import SendState
 from portal.providers.whatsapp import Fault
@@ -60,11 +60,22 @@ def move_everything(session: Session, actor: Actor, source: Sender, target: Send
     )
     session.execute(its_own.where(Send.state == SendState.SENDING).values(next_sender_id=target.id))
     session.execute(its_own.where(Send.state == SendState.SCHEDULED).values(sender_id=target.id, next_sender_id=None))
-    diagnostics.review(session, organization_id)
-    for automation in automations_of(session, organization_id):
-        editing.replan_birthdays(session, automation)
-    scheduling.release_waiting(session, organization_id)
+    editing.follow_wide_change(session, organization_id)
     audit.record(session, actor, "sender.moved", source.id, to=target.id)
+
+
+@use_case
+def move_automation(session: Session, actor: Actor, automation: Automation, draft: AutomationDraft) -> Automation:
+    """Saves a draft that changes the automation's sender, and moves the contacts that it serves to that sender."""
+    lock_organization(session, actor.organization_id)
+    source_id, served = automation.sender_id, queries.served_by(automation, draft)
+    editing.save_automation(session, actor, automation, draft)
+    if source_id and draft.sender_id and draft.sender_id != source_id:
+        scheduling.reroute_journeys(session, draft.sender_id, Send.contact_id.in_(select(Contact.id).where(served)))
+        session.execute(update(Contact).where(served).values(sender_id=draft.sender_id))
+        editing.follow_wide_change(session, actor.organization_id)
+        audit.record(session, actor, "sender.contacts_moved", source_id, to=draft.sender_id)
+    return automation
 
 
 def check_sender(session: Session, sender: Sender) -> Fault | None:

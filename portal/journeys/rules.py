@@ -32,12 +32,14 @@ class Grounds:
     order_cancelled: bool = False
     stopped_by_delivery: bool = False
     stopped_by_prescription: bool = False
+    shop_removed: bool = False
 
     @property
     def reason_to_stop(self) -> Reason | None:
         causes = {
             Reason.ACCESS_CHANGED: self.access_changed,
             Reason.ORDER_CANCELLED: self.order_cancelled,
+            Reason.SHOP_REMOVED: self.shop_removed,
             Reason.OPTED_OUT: self.consent.standing is Standing.OPTED_OUT,
             Reason.NO_CONSENT: self.consent.standing is Standing.UNKNOWN,
             Reason.CONSENT_REVOKED: not self.consent.covers(self.occurred_at),

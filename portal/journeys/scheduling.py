@@ -102,6 +102,12 @@ def of_runs(*conditions: ColumnElement[bool]) -> ColumnElement[bool]:
     return Send.run_id.in_(select(Run.id).where(*conditions))
 
 
+def reroute_journeys(session: Session, sender_id: int, whose: ColumnElement[bool]) -> None:
+    """Has those contacts' pending messages about orders go through that sender."""
+    under_way = update(Send).where(whose, Send.state == SendState.SCHEDULED, of_runs(Run.order_id.is_not(None)))
+    session.execute(under_way.values(sender_id=sender_id))
+
+
 def cancel_groundless(situation: Situation) -> None:
     """Shows a stop at once. The dispatcher would find the same, but only when each send came due."""
     pending = owned(Send, situation.organization_id).where(

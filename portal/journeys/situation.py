@@ -28,6 +28,7 @@ class Situation:
         self.session, self.organization_id, self.contacts = session, organization_id, contacts
         self.now = clock.now()
         self.connection = connection_of(session, organization_id)
+        self.shops: dict[str, str] = self.connection.companies if self.connection else {}
         self.automations = automations_of(session, organization_id)
 
     @functools.cached_property
@@ -52,19 +53,29 @@ class Situation:
             self.consents[run.contact.id],
             self._prescriptions[run.prescription.contact_id] if run.prescription and asks_for_others else [],
             access_changed=run.order is not None and not self.is_current(run.order),
+            shop_removed=is_of_removed_shop(run.automation, run.company_id, self.shops, run.order is not None),
         ).reason_to_stop
 
     def is_current(self, order: Order) -> bool:
         return self.connection is not None and order.access_version == self.connection.access_version
 
 
+def is_of_removed_shop(automation: Automation, company_id: str | None, shops: Collection[str], has_order: bool) -> bool:
+    """A birthday is the customer's and not a shop's, unless its automation is limited to that shop."""
+    return company_id not in shops and (has_order or company_id in automation.company_ids)
+
+
 def grounds_of(
-    run: Run, consent: Consent, prescriptions: Iterable[tuple[int, date]], access_changed: bool = False
+    run: Run,
+    consent: Consent,
+    prescriptions: Iterable[tuple[int, date]],
+    access_changed: bool = False,
+    shop_removed: bool = False,
 ) -> Grounds:
     """`prescriptions` are the customer's, each as its order's id and its date."""
     automation, order, own = run.automation, run.order, run.prescription
     if order is None:
-        return Grounds(consent)
+        return Grounds(consent, shop_removed=shop_removed)
     # Two prescriptions in one order are for two pairs of glasses: neither replaces the other.
     newer = (own and order_id != order.id and issued_on > own.issued_on for order_id, issued_on in prescriptions)
     return Grounds(
@@ -74,6 +85,7 @@ def grounds_of(
         order_cancelled=order.cancelled_at is not None,
         stopped_by_delivery=automation.stop_on_delivery and order.delivered_at is not None,
         stopped_by_prescription=automation.stop_on_new_prescription and any(newer),
+        shop_removed=shop_removed,
     )
 
 

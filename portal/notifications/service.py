@@ -9,7 +9,7 @@ from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.orm import Session
 
 from portal.accounts.models import Affiliation, Organization
-from portal.accounts.rules import ADMINISTRATORS
+from portal.accounts.rules import ADMINISTRATORS, AFFILIATION_ARGUMENT
 from portal.core import clock
 from portal.core.actor import Actor
 from portal.core.database import use_case
@@ -68,7 +68,8 @@ def _tell(session: Session, actor: Actor, occasion_id: int, notice: Notice, reci
     session.add(notification)
     session.flush()
     if notice.by_email and (address := recipient.email or recipient.user.email):
-        button = (_("Open in Jornadas"), settings().public_url + notice.path)
+        link = f"{notice.path}{'&' if '?' in notice.path else '?'}{AFFILIATION_ARGUMENT}={recipient.id}"
+        button = (_("Open in Jornadas"), settings().public_url + link)
         scope = Scope(recipient.user_id, [recipient.id], [recipient.role], [actor.organization_id])
         _mail(session, actor, f"notice:{occasion_id}:{recipient.id}", notice, address, scope, button, notification.id)
 

@@ -7,6 +7,7 @@ from sqlalchemy import Select, func
 from sqlalchemy.orm import Session
 
 from portal.automations.hours import SendingHours
+from portal.automations.queries import lacking_templates
 from portal.connections.queries import connection_of
 from portal.core import clock
 from portal.core.database import owned
@@ -55,6 +56,12 @@ def concerns_of(session: Session, organization_id: int, now: datetime) -> list[C
             count(owned(Sender, organization_id).where(Sender.active, Sender.fault.is_not(None))),
             "/senders?state=down",
             for_administrators=True,
+        ),
+        Concern(
+            lazy("Automations that need a template"),
+            lazy("Without an approved one, Meta delivers only to those who wrote in the last 24 hours."),
+            len(lacking_templates(session, organization_id)),
+            "/automations?lacks=template",
         ),
         Concern(
             lazy("Messages with an unknown outcome"),

@@ -3,11 +3,10 @@
 from datetime import timedelta
 from typing import TypeVar
 
-from sqlalchemy import Select, exists, or_
+from sqlalchemy import Select, or_
 from sqlalchemy.orm import Session, selectinload
 
 from portal.audit import service as audit
-from portal.connections.models import Connection
 from portal.contacts.ledger import consents_of
 from portal.core import clock
 from portal.core.actor import Actor
@@ -23,18 +22,14 @@ FAILURES_KEPT_FOR = timedelta(days=30)
 
 def uncollected_orders(organization_id: int, days: int, company_id: str) -> Select[Order]:
     """A later release brings an order back, even if somebody called about an earlier one."""
-    is_current = exists().where(
-        Connection.organization_id == organization_id, Connection.access_version == Order.access_version
-    )
     query = (
         owned(Order, organization_id)
         .options(selectinload(Order.contact))
         .where(
             Order.released_at <= clock.now() - timedelta(days=days),
             Order.delivered_at.is_(None),
-            Order.cancelled_at.is_(None),
             or_(Order.called_at.is_(None), Order.called_at < Order.released_at),
-            is_current,
+            queries.ORDER_STANDS,
         )
     )
     return query.where(Order.company_id == company_id) if company_id else query

@@ -32,7 +32,7 @@ from portal.journeys.models import Order, Prescription, Run, Send
 from portal.journeys.orders import OrderEvent
 from portal.journeys.reasons import Reason, SendState
 from portal.journeys.rules import Timing, anchor_of, judge
-from portal.journeys.situation import grounds_of, reason_to_pass_over
+from portal.journeys.situation import grounds_of, is_of_removed_shop, reason_to_pass_over
 from portal.overview.rehearsal_history import History, birthdays_in
 
 MAX_DAYS = 366
@@ -135,7 +135,9 @@ class Replay:
         is_outdated = run.prescription and run.identity != run.prescription.run_identity
         consent = consent_from(entry for known_at, entry in self._history.ledgers[contact.id] if known_at <= self._now)
         held = [(p.order.id, p.issued_on) for p in self._prescriptions_of[contact.id] if p.contact is contact]
-        return grounds_of(run, consent, held).reason_to_stop or (Reason.EXPIRY_CORRECTED if is_outdated else None)
+        shop_removed = is_of_removed_shop(self._automation, run.company_id, self._history.shops, order is not None)
+        stop = grounds_of(run, consent, held, shop_removed=shop_removed).reason_to_stop
+        return stop or (Reason.EXPIRY_CORRECTED if is_outdated else None)
 
     def _reconsider(self, contact: Contact) -> None:
         for run in self._runs_of[contact.id]:

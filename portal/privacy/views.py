@@ -1,3 +1,4 @@
+import contextlib
 from collections.abc import Iterator
 
 from flask import Blueprint, Response, redirect, url_for
@@ -7,6 +8,8 @@ from portal.accounts.guards import actor, allow, organization_id
 from portal.accounts.rules import ADMINISTRATORS
 from portal.contacts.models import Contact
 from portal.contacts.queries import contacts_with_phones, get_present
+from portal.core.database import get_owned
+from portal.core.errors import NotFoundError
 from portal.core.i18n import _
 from portal.privacy import erasure, leftovers
 from portal.privacy.export import export
@@ -28,14 +31,16 @@ def download(contact_id: int) -> ResponseReturnValue:
 @blueprint.route("/erase", methods=["GET", "POST"])
 @allow(ADMINISTRATORS)
 def erase(contact_id: int) -> ResponseReturnValue:
-    contact = get_present(db(), organization_id(), contact_id)
+    contact = get_owned(db(), Contact, organization_id(), contact_id)
     its_page = url_for("contacts.show", contact_id=contact_id)
     if not confirmed():
+        contact.require_present()
         question = _("Erase all data on %(name)s?", name=contact.name)
         action = _("Erase for good")
         return confirmation_page(question, *_consequences(contact), action=action, back=its_page)
     with flashing_refusals():
-        erasure.erase(db(), actor(), contact)
+        with contextlib.suppress(NotFoundError):  # Erased already, from another tab.
+            erasure.erase(db(), actor(), contact)
         return done(_("The contact's data was erased."), its_page)
     return redirect(its_page)
 

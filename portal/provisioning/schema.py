@@ -68,6 +68,7 @@ class ConnectionPart(Part):
     companies: dict[Id, Line]
     active: bool = True
     base_url: str = Field("", pattern=r"^(https?://[!-~]+)?$")
+    same_rb: bool = False
     technical_contact_name: Line = ""
     technical_contact_email: Email = ""
 

@@ -44,7 +44,7 @@ class SenderForm(Form):
         )
 
 
-def sender_form(provider: Provider, sender: Sender | None, agents: Sequence[Agent]) -> SenderForm:
+def sender_form(provider: Provider, sender: Sender | None, agents: Sequence[Agent], **options: Any) -> SenderForm:
     """With the provider's own settings added. Secrets are write-only."""
     hint = _("Stored encrypted and never shown. Leave it empty to keep the current one.") if sender else ""
     fields = {
@@ -61,7 +61,7 @@ def sender_form(provider: Provider, sender: Sender | None, agents: Sequence[Agen
             "agent_id": agents[0].id if agents else None,
         }
     )
-    form: SenderForm = type("ProviderForm", (SenderForm,), fields)(obj=sender, data=start)
+    form: SenderForm = type("ProviderForm", (SenderForm,), fields)(obj=sender, data=start, **options)
     form.agent_id.choices = choices({"": _("None yet"), **{agent.id: agent.name for agent in agents}})
     return form
 
@@ -83,6 +83,10 @@ class MoveForm(Form):
     def __init__(self, senders: Sequence[Sender], leaving: int | None) -> None:
         super().__init__()
         self.target_id.choices = choices({sender.id: sender.name for sender in senders if sender.id != leaving})
+
+
+class MoveEverythingForm(MoveForm):
+    without_templates = BooleanField(lazy("Move even if those messages have no template"))
 
 
 class DailyCapForm(Form):

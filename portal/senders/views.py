@@ -1,4 +1,5 @@
 from collections.abc import Callable
+from functools import partial
 
 from flask import Blueprint, abort, flash, redirect, render_template, url_for
 from flask.typing import ResponseReturnValue
@@ -6,8 +7,9 @@ from flask.typing import ResponseReturnValue
 from portal.accounts.guards import actor, allow, organization_id
 from portal.accounts.models import Organization
 from portal.accounts.rules import ADMINISTRATORS, MEMBERS
-from portal.automations.queries import senders_sharing_triggers
+from portal.automations.queries import automations_of, senders_sharing_triggers
 from portal.core.database import get_owned
+from portal.core.errors import RefusedError
 from portal.core.i18n import _
 from portal.core.settings import settings
 from portal.journeys import routing
@@ -16,11 +18,13 @@ from portal.journeys.reasons import FAULT_SENTENCES
 from portal.providers.whatsapp import Fault, ProviderError
 from portal.receipts.queries import sandbox_conversations
 from portal.senders import queries
-from portal.senders.forms import AgentForm, DailyCapForm, MoveForm, sender_form
+from portal.senders.forms import AgentForm, DailyCapForm, MoveEverythingForm, sender_form
 from portal.senders.models import Agent, Sender
 from portal.senders.rules import Provider
+from portal.web import stamps
 from portal.web.pages import confirmation_page, confirmed, done, form_page
 from portal.web.requests import choice_argument, db
+from portal.web.versions import editing
 
 blueprint = Blueprint("senders", __name__, url_prefix="/senders")
 
@@ -74,7 +78,7 @@ def edit(sender_id: int) -> ResponseReturnValue:
 
 def _edit(provider: Provider, sender: Sender | None) -> ResponseReturnValue:
     agents = queries.agents_of(db(), organization_id())
-    form = sender_form(provider, sender, agents)
+    form = editing(partial(sender_form, provider, sender, agents)) if sender else sender_form(provider, None, agents)
     if form.validate_on_submit():
         with form.showing_refusals():
             saved = routing.save_sender(db(), actor(), sender, form.draft(provider))
@@ -117,11 +121,17 @@ def sync_templates(sender_id: int) -> ResponseReturnValue:
 @allow(ADMINISTRATORS)
 def move(sender_id: int) -> ResponseReturnValue:
     sender = _sender(sender_id)
-    form = MoveForm(queries.senders_of(db(), organization_id()), leaving=sender.id)
+    senders = queries.senders_of(db(), organization_id())
+    form = MoveEverythingForm(senders, leaving=sender.id)
+    lacking = {other.id: _lacking_templates(sender, other) for other in senders if other is not sender}
     if confirmed() and form.validate():
         with form.showing_refusals():
+            if (warning := lacking[form.target_id.data]) and not form.without_templates.data and stamps.posted():
+                raise RefusedError(warning, field="target_id")
             routing.move_everything(db(), actor(), sender, _sender(form.target_id.data))
             return done(_("Moved."), url_for(".show", sender_id=form.target_id.data))
+    if not any(lacking.values()):
+        del form.without_templates
     contacts, automations, pending = count_held_by(db(), sender)
     return confirmation_page(
         _("Move everything from %(name)s?", name=sender.name),
@@ -131,9 +141,11 @@ def move(sender_id: int) -> ResponseReturnValue:
             automations=automations,
             pending=pending,
         ),
-        _(
-            "Unless the other sender is a sandbox, the pending messages will reach real phones. What "
-            "already went is not sent again."
+        _("The pending messages pass to the other sender. What already went is not sent again."),
+        *(
+            lacking[other.id] or _("Through %(name)s, they go to real phones.", name=other.name)
+            for other in senders
+            if other is not sender and not other.is_sandbox
         ),
         *(
             _(
@@ -146,6 +158,24 @@ def move(sender_id: int) -> ResponseReturnValue:
         action=_("Move"),
         back=url_for(".show", sender_id=sender_id),
         form=form,
+    )
+
+
+def _lacking_templates(source: Sender, target: Sender) -> str | None:
+    """Names the steps that the target could not deliver."""
+    steps = [
+        _("“%(name)s”, message %(number)d", name=automation.name, number=number)
+        for automation in automations_of(db(), organization_id())
+        if automation.sender_id == source.id
+        for number in automation.steps_needing_template(target)
+    ]
+    if not steps:
+        return None
+    return _(
+        "Through %(name)s, these need an approved template first, or they will not be delivered: %(steps)s. "
+        "Choose the templates in each automation's editor.",
+        name=target.name,
+        steps="; ".join(steps),
     )
 
 
@@ -164,10 +194,11 @@ def agents() -> ResponseReturnValue:
 @allow(ADMINISTRATORS)
 def agent(agent_id: int | None = None) -> ResponseReturnValue:
     agent = None if agent_id is None else get_owned(db(), Agent, organization_id(), agent_id)
-    form = AgentForm(obj=agent)
+    form = editing(partial(AgentForm, obj=agent))
     if form.validate_on_submit():
-        routing.save_agent(db(), actor(), agent, form.name.text, form.instructions.text, form.active.data)
-        return done(_("Agent saved."), url_for(".agents"))
+        with form.showing_refusals():
+            routing.save_agent(db(), actor(), agent, form.name.text, form.instructions.text, form.active.data)
+            return done(_("Agent saved."), url_for(".agents"))
     return form_page(form, agent.name if agent else _("New agent"), back=url_for(".agents"))
 
 
@@ -175,8 +206,9 @@ def agent(agent_id: int | None = None) -> ResponseReturnValue:
 @allow(ADMINISTRATORS)
 def daily_cap() -> ResponseReturnValue:
     organization = db().get_one(Organization, organization_id())
-    form = DailyCapForm(obj=organization)
+    form = editing(partial(DailyCapForm, obj=organization))
     if form.validate_on_submit():
-        routing.save_organization(db(), actor(), organization, organization.name, form.daily_message_cap.data)
-        return done(_("Limit saved."), url_for(".daily_cap"))
+        with form.showing_refusals():
+            routing.save_organization(db(), actor(), organization, organization.name, form.daily_message_cap.data)
+            return done(_("Limit saved."), url_for(".daily_cap"))
     return render_template("senders/daily_cap.html", form=form)

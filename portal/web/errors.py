@@ -18,11 +18,7 @@ log = logging.getLogger(__name__)
 _FAILURES = {
     400: ("BAD_REQUEST", lazy("We could not understand that request"), lazy("Go back, reload the page and try again.")),
     401: ("UNAUTHENTICATED", lazy("You are not signed in"), lazy("Sign in and try again.")),
-    403: (
-        "FORBIDDEN",
-        lazy("Your role does not allow this"),
-        lazy("Ask an administrator, or switch to another of your affiliations."),
-    ),
+    403: ("FORBIDDEN", lazy("Your role does not allow this"), lazy("Ask an administrator.")),
     404: ("NOT_FOUND", lazy("Page not found"), lazy("The address may be wrong, or the link may have expired.")),
     409: (
         "CONFLICT",

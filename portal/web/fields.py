@@ -2,8 +2,8 @@
 
 import contextlib
 import sys
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import wtforms
 from flask import flash
@@ -11,18 +11,50 @@ from flask_wtf import FlaskForm
 from wtforms import widgets
 from wtforms.validators import StopValidation
 
+from portal.core.database import recheck_under_lock
 from portal.core.errors import RefusedError
 from portal.core.i18n import _, language
 from portal.core.text import MAX_EMAIL_LENGTH, clean, is_email, one_line
+from portal.web.requests import db
+
+
+class Difference(NamedTuple):
+    label: str
+    stored: str
+    typed: str
 
 
 class Form(FlaskForm):
+    # `versions.editing` sets these three.
+    version = ""
+    recheck: Callable[[], None] | None = None
+    conflict: Sequence[Difference] = ()
+
     class Meta:
         csrf = False  # CSRFProtect checks every request, with or without a form.
 
         @property
         def locales(self) -> list[str]:
             return [language.get().partition("_")[0]]
+
+    def validate(self, extra_validators: Mapping[str, Sequence[Any]] | None = None) -> bool:
+        is_valid: bool = super().validate(extra_validators)
+        if is_valid and self.recheck:
+            recheck_under_lock(db(), self.recheck)
+        return is_valid
+
+    def summary(self) -> dict[str, tuple[str, str]]:
+        """Each field's label and its value in words, by a key that is the same in two copies of the form."""
+        shown = (field for field in self if not isinstance(field, SecretField | wtforms.FieldList))
+        return {field.name: (str(field.label.text), in_words(field)) for field in shown}
+
+    def differences_from(self, stored: "Form") -> list[Difference]:
+        theirs, ours = stored.summary(), self.summary()
+        rows = (
+            Difference(label, theirs.get(key, ("", ""))[1], ours.get(key, ("", ""))[1])
+            for key, (label, _words) in (ours | theirs).items()
+        )
+        return [row for row in rows if row.stored != row.typed]
 
     def all_fields(self) -> Iterator[wtforms.Field]:
         """Those of repeated subforms included."""
@@ -45,6 +77,14 @@ class Form(FlaskForm):
             yield
         except RefusedError as refusal:
             self.show(refusal)
+
+
+def in_words(field: Any) -> str:
+    if isinstance(field, wtforms.BooleanField):
+        return _("Yes") if field.data else _("No")
+    if hasattr(field, "iter_choices"):
+        return ", ".join(str(choice.label) for choice in field.iter_choices() if choice.selected)
+    return str(field._value()).replace("\r\n", "\n")
 
 
 @contextlib.contextmanager

@@ -18,10 +18,13 @@ def confirmation_page(
     form: Form | None = None,
     state: str = "yes",
     tone: str = "danger",
+    version: str = "",
 ) -> str:
     """Explains on GET what the POST will do. `state` comes back with the answer, for `confirmed` to compare."""
     page = {"question": question, "consequences": consequences, "action": action, "back": back}
-    return render_template("confirm.html", **page, form=form or Form(formdata=None), state=state, tone=tone)
+    form = form or Form(formdata=None)
+    form.version = version
+    return render_template("confirm.html", **page, form=form, state=state, tone=tone)
 
 
 def confirmed(state: str = "yes") -> bool:

@@ -5,14 +5,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Generic, TypeVar
-from urllib.parse import urlencode
 
 from flask import request
 from sqlalchemy import BigInteger, Select, SQLColumnExpression, asc, desc, literal, tuple_
 from sqlalchemy.orm import InstrumentedAttribute
 
 from portal.core.database import Record
-from portal.web.requests import db, read_id
+from portal.web.requests import db, read_id, this_page
 
 R = TypeVar("R")
 PAGE_SIZE = 50
@@ -43,8 +42,8 @@ def newest_first(query: Select[R], by: type[Record] | InstrumentedAttribute[int]
     rows = db().scalars(query.order_by(key.desc()).limit(PAGE_SIZE + 1)).all()
     return Page(
         rows[:PAGE_SIZE],
-        first_url=None if before is None else _this_page(before=""),
-        next_url=_this_page(before=str(getattr(rows[PAGE_SIZE - 1], key.key))) if len(rows) > PAGE_SIZE else None,
+        first_url=None if before is None else this_page(before=""),
+        next_url=this_page(before=str(getattr(rows[PAGE_SIZE - 1], key.key))) if len(rows) > PAGE_SIZE else None,
     )
 
 
@@ -61,10 +60,5 @@ def by_time(
     rows, next_url = db().execute(keyed.limit(PAGE_SIZE + 1)).all(), None
     if len(rows) > PAGE_SIZE:
         _, its_time, its_id = rows[PAGE_SIZE - 1]
-        next_url = _this_page(past=f"{(its_time - _EPOCH) // _MICROSECOND}_{its_id}")
-    return Page([row[0] for row in rows[:PAGE_SIZE]], _this_page(past="") if last else None, next_url, looks_ahead)
-
-
-def _this_page(**changes: str) -> str:
-    arguments = request.args.to_dict() | changes
-    return f"{request.path}?{urlencode({name: value for name, value in arguments.items() if value})}"
+        next_url = this_page(past=f"{(its_time - _EPOCH) // _MICROSECOND}_{its_id}")
+    return Page([row[0] for row in rows[:PAGE_SIZE]], this_page(past="") if last else None, next_url, looks_ahead)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from datetime import date
 from enum import StrEnum
 from typing import Any, TypeVar, cast
+from urllib.parse import quote, urlencode
 
 from flask import Flask, current_app, g, request
 from sqlalchemy.orm import Session
@@ -37,6 +38,12 @@ def client_address() -> str:
 def local_path(target: str | None) -> str | None:
     """A redirect target from the client, if it stays on this site."""
     return target if target and re.fullmatch(r"/(?![/\\])[^\x00-\x20\x7f]*", target) else None
+
+
+def this_page(**changes: str) -> str:
+    """The request's path and query, with these arguments changed. An empty one is left out."""
+    query = urlencode({name: value for name, value in (request.args.to_dict() | changes).items() if value})
+    return f"{quote(request.path)}?{query}".rstrip("?")
 
 
 def text_argument(name: str) -> str:

@@ -1,54 +1,21 @@
 """Every route, tried as a stranger, as each role and as another organization.
 
-A new route is tried without being listed. A new blueprint needs a line in ROLES; a new URL argument, in RECORDS.
+A new route needs a line in `roles.py`; a new URL argument, in RECORDS.
 """
-
-from collections import defaultdict
 
 import pytest
 from flask import url_for
 
 from portal.accounts.guards import rule_of
-from portal.accounts.rules import ADMINISTRATORS, MEMBERS, STAFF, SYSTEM, Role
+from portal.accounts.rules import Role
 from portal.app import create_app
 from tests.support.browser import Visitor
 from tests.support.records import furnish
 from tests.support.shop import Shop
-
-ANYONE, ANY_USER = "anyone", "any user"
-
-# Who may read (GET) and who may change (POST): the widest rule among each blueprint's routes.
-ROLES = {
-    "accounts": (ANYONE, ANYONE),
-    "admin_api": (ADMINISTRATORS, ADMINISTRATORS),
-    "audit": (SYSTEM | ADMINISTRATORS, None),
-    "automations": (MEMBERS, ADMINISTRATORS),
-    "connections": (ADMINISTRATORS, ADMINISTRATORS),
-    "contacts": (MEMBERS, STAFF),
-    "editor": (ADMINISTRATORS, ADMINISTRATORS),
-    "emails": (SYSTEM | ADMINISTRATORS, None),
-    "health": (ANYONE, None),
-    "hooks": (ANYONE, ANYONE),
-    "imports": (STAFF, STAFF),
-    "inbox": (MEMBERS, ADMINISTRATORS),
-    "journeys": (MEMBERS, ADMINISTRATORS),
-    "metrics": (ANYONE, None),
-    "notifications": (SYSTEM | MEMBERS, SYSTEM | MEMBERS),
-    "overview": (ANY_USER, STAFF),
-    "people": (SYSTEM | ADMINISTRATORS, SYSTEM | ADMINISTRATORS),
-    "ready": (MEMBERS, ADMINISTRATORS),
-    "replies": (MEMBERS, STAFF),
-    "privacy": (ADMINISTRATORS, ADMINISTRATORS),
-    "rehearsal": (MEMBERS, None),
-    "security": (ANY_USER, ANY_USER),
-    "senders": (MEMBERS, ADMINISTRATORS),
-    "system": (SYSTEM, SYSTEM),
-    "webhook": (ANYONE, ANYONE),
-}
-
+from tests.web.roles import ANY_USER, ANYONE, ROLES
 
 # Their records belong to one person, so a role alone does not open them.
-PERSONAL = {"security.confirm_email"}
+PERSONAL = {"security.confirm_email", "submissions.draft"}
 
 
 @pytest.fixture
@@ -66,7 +33,7 @@ def routes(app):
 
 @pytest.fixture
 def guarded(routes):
-    return [route for route in routes if route[3].needs_user]
+    return [route for route in routes if ROLES[route[0]] != ANYONE]
 
 
 def knocker(app, visitor):
@@ -91,25 +58,12 @@ def test_a_route_that_states_none_is_closed(db):
     assert app.test_client().get("/forgotten").status_code == 403
 
 
-def test_each_blueprint_is_open_to_whom_we_say(routes):
-    rules = defaultdict(lambda: ([], []))
-    for endpoint, _, method, rule in routes:
-        rules[endpoint.partition(".")[0]][method != "GET"].append(rule)
-
-    def widest(stated):
-        if not all(rule.needs_user for rule in stated):
-            return ANYONE
-        if any(rule.roles is None for rule in stated):
-            return ANY_USER
-        return frozenset().union(*(rule.roles for rule in stated)) or None
-
-    assert {name: (widest(reads), widest(changes)) for name, (reads, changes) in rules.items()} == ROLES
-
-
-def test_only_the_way_in_is_public_among_the_accounts_routes(routes):
-    public = {endpoint for endpoint, _, _, rule in routes if endpoint.startswith("accounts.") and not rule.needs_user}
-    expected = ("login", "second_step", "forgot_password", "reset_password", "setup", "choose_language")
-    assert public == {f"accounts.{name}" for name in expected}
+def test_each_endpoint_is_open_to_whom_we_say(routes):
+    stated = {
+        endpoint: ANYONE if not rule.needs_user else ANY_USER if rule.roles is None else rule.roles
+        for endpoint, _, _, rule in routes
+    }
+    assert stated == ROLES
 
 
 def test_a_stranger_is_sent_to_sign_in(app, shop, smtp, guarded):
@@ -121,11 +75,11 @@ def test_a_stranger_is_sent_to_sign_in(app, shop, smtp, guarded):
 
 
 @pytest.mark.parametrize("role", Role)
-def test_a_role_opens_what_its_rule_allows_and_nothing_else(app, shop, smtp, guarded, role):
+def test_a_role_opens_what_the_table_allows_and_nothing_else(app, shop, smtp, guarded, role):
     records, knock = furnish(shop), knocker(app, shop.member(role))
-    for endpoint, arguments, method, rule in guarded:
+    for endpoint, arguments, method, _ in guarded:
         reply = knock(endpoint, arguments, method, records)
-        if rule.roles is not None and role not in rule.roles:
+        if ROLES[endpoint] != ANY_USER and role not in ROLES[endpoint]:
             expected = {403}
         elif method == "GET" and endpoint not in PERSONAL:
             expected = {200, 302}
@@ -139,8 +93,8 @@ def test_another_organizations_record_does_not_exist(app, shop, new_shop, smtp, 
     theirs = furnish(shop)
     outsider = new_shop(Shop.automation("venda_convertida"))
     ours, knock = furnish(outsider), knocker(app, outsider.admin)
-    for endpoint, arguments, method, rule in guarded:
-        expected = 404 if rule.roles is None or Role.ADMINISTRATOR in rule.roles else 403
+    for endpoint, arguments, method, _ in guarded:
+        expected = 404 if ROLES[endpoint] == ANY_USER or Role.ADMINISTRATOR in ROLES[endpoint] else 403
         for name in arguments:
             reply = knock(endpoint, arguments, method, ours | {name: theirs[name]}, confirmed="yes")
             assert reply.status_code == expected, (endpoint, method, name)

@@ -128,15 +128,14 @@ def setup(token: str) -> ResponseReturnValue:
 @blueprint.get("/affiliations")
 @signed_in
 def choose_affiliation() -> ResponseReturnValue:
-    return render_template("accounts/choose_affiliation.html")
+    return render_template("accounts/choose_affiliation.html", next=local_path(request.args.get("next")))
 
 
 @blueprint.post("/affiliations/<id:affiliation_id>/select")
 @signed_in
 def select_affiliation(affiliation_id: int) -> ResponseReturnValue:
-    sign_in.choose_affiliation(db(), guards.user(), affiliation_id)
-    session["affiliation_id"] = affiliation_id
-    return redirect(url_for("overview.home"))
+    guards.select_affiliation(affiliation_id)
+    return redirect(local_path(request.form.get("next")) or url_for("overview.home"))
 
 
 @blueprint.post("/language")

@@ -15,6 +15,7 @@ from portal.web.fields import flashing_refusals
 from portal.web.pages import confirmation_page, confirmed, done, form_page
 from portal.web.paging import newest_first
 from portal.web.requests import choice_argument, db, id_argument, text_argument
+from portal.web.versions import editing
 
 blueprint = Blueprint("people", __name__, url_prefix="/people")
 MANAGERS = SYSTEM | ADMINISTRATORS
@@ -70,10 +71,11 @@ def invite() -> ResponseReturnValue:
 @allow(MANAGERS)
 def show(affiliation_id: int) -> ResponseReturnValue:
     affiliation = queries.managed_affiliation(db(), actor(), affiliation_id)
-    form = NoticeEmailForm(notice_email=affiliation.email)
+    form = editing(lambda **options: NoticeEmailForm(notice_email=affiliation.email, **options))
     if form.validate_on_submit():
-        membership.set_notice_email(db(), actor(), affiliation_id, form.notice_email.text)
-        return done(_("Address saved."), url_for(".show", affiliation_id=affiliation_id))
+        with form.showing_refusals():
+            membership.set_notice_email(db(), actor(), affiliation_id, form.notice_email.text)
+            return done(_("Address saved."), url_for(".show", affiliation_id=affiliation_id))
     return render_template("accounts/affiliation.html", affiliation=affiliation, form=form)
 
 

@@ -1,5 +1,7 @@
 """The Segurança page: what a person changes on their own account."""
 
+from functools import partial
+
 import segno
 from flask import Blueprint, g, redirect, render_template, session, url_for
 from flask.typing import ResponseReturnValue
@@ -12,6 +14,7 @@ from portal.core.actor import Actor
 from portal.core.i18n import _
 from portal.web.pages import confirmation_page, confirmed, done, form_page
 from portal.web.requests import client_address, db
+from portal.web.versions import editing
 
 blueprint = Blueprint("security", __name__, url_prefix="/security")
 
@@ -30,10 +33,11 @@ def index() -> ResponseReturnValue:
 @blueprint.route("/name", methods=["GET", "POST"])
 @signed_in
 def rename() -> ResponseReturnValue:
-    form = NameForm(obj=user())
+    form = editing(partial(NameForm, obj=user()))
     if form.validate_on_submit():
-        credentials.rename(db(), _actor(), user(), form.name.text)
-        return done(_("Name saved."), url_for(".index"))
+        with form.showing_refusals():
+            credentials.rename(db(), _actor(), user(), form.name.text)
+            return done(_("Name saved."), url_for(".index"))
     return form_page(form, _("Change name"), back=url_for(".index"))
 
 

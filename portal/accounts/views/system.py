@@ -1,5 +1,7 @@
 """The system administrator's organizations and accounts."""
 
+from functools import partial
+
 from flask import Blueprint, abort, render_template, url_for
 from flask.typing import ResponseReturnValue
 
@@ -13,6 +15,7 @@ from portal.core.i18n import _
 from portal.web.pages import confirmation_page, confirmed, done, form_page
 from portal.web.paging import newest_first
 from portal.web.requests import db, text_argument
+from portal.web.versions import editing
 
 blueprint = Blueprint("system", __name__)
 
@@ -43,10 +46,11 @@ def new_organization() -> ResponseReturnValue:
 @allow(SYSTEM)
 def rename_organization(organization_id: int) -> ResponseReturnValue:
     organization = db().get(Organization, organization_id) or abort(404)
-    form = OrganizationForm(obj=organization)
+    form = editing(partial(OrganizationForm, obj=organization))
     if form.validate_on_submit():
-        service.rename_organization(db(), actor(), organization, form.name.text)
-        return done(_("Name saved."), url_for(".organizations"))
+        with form.showing_refusals():
+            service.rename_organization(db(), actor(), organization, form.name.text)
+            return done(_("Name saved."), url_for(".organizations"))
     return form_page(form, organization.name, back=url_for(".organizations"))
 
 

@@ -1,6 +1,9 @@
 """The editor. Each of its buttons posts the whole form, so it works without JavaScript and loses nothing."""
 
-from flask import Blueprint, flash, render_template, request, url_for
+from collections.abc import Callable
+from typing import Any
+
+from flask import Blueprint, flash, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
 from portal.accounts.guards import actor, allow, organization_id
@@ -9,13 +12,16 @@ from portal.automations import offsets, variables
 from portal.automations.forms import USUAL_HOUR, AutomationForm
 from portal.automations.models import Automation
 from portal.automations.preview import preview
-from portal.automations.rules import MAX_STEPS, MINUTES_PER_DAY, AutomationDraft, StepDraft, Trigger
+from portal.automations.queries import automations_of
+from portal.automations.rules import MAX_STEPS, AutomationDraft, StepDraft, Trigger
 from portal.automations.service import checked_step
 from portal.connections.queries import shops_of
 from portal.core.database import get_owned
+from portal.core.errors import RefusedError
 from portal.core.i18n import _
-from portal.journeys import by_hand, editing
+from portal.journeys import by_hand, editing, queries, routing
 from portal.senders.queries import senders_of
+from portal.web import stamps, versions
 from portal.web.pages import done
 from portal.web.requests import choice_argument, db, id_argument
 
@@ -29,20 +35,28 @@ def new() -> ResponseReturnValue:
         return render_template("automations/new.html", triggers=Trigger)
     senders = senders_of(db(), organization_id())
     first = StepDraft(offsets.minute_of(USUAL_HOUR) if trigger.counts_from_a_date else 0, "")
-    return _editor(None, AutomationDraft("", trigger, senders[0].id if len(senders) == 1 else None, [first]))
+    return _editor(None, lambda: AutomationDraft("", trigger, senders[0].id if len(senders) == 1 else None, [first]))
 
 
 @blueprint.route("/<id:automation_id>/edit", methods=["GET", "POST"])
 @allow(ADMINISTRATORS)
 def edit(automation_id: int) -> ResponseReturnValue:
     automation = get_owned(db(), Automation, organization_id(), automation_id)
-    return _editor(automation, automation.as_draft())
+    if automation.archived_at and request.method == "GET":  # One archived while its editor was open keeps the draft.
+        flash(_("An archived automation cannot change. Duplicate it instead."), "warning")
+        return redirect(url_for("automations.show", automation_id=automation_id))
+    return _editor(automation, automation.as_draft)
 
 
-def _editor(automation: Automation | None, start: AutomationDraft) -> ResponseReturnValue:
-    form = AutomationForm(start, senders_of(db(), organization_id()), shops_of(db(), organization_id()))
+def _editor(automation: Automation | None, stored: Callable[[], AutomationDraft]) -> ResponseReturnValue:
+    def build(**options: Any) -> AutomationForm:
+        senders, shops = senders_of(db(), organization_id()), shops_of(db(), organization_id())
+        return AutomationForm(stored(), senders, shops, **options)
+
+    form = versions.editing(build) if automation else build()
     draft, shop = form.draft(), by_hand.sample_shop(db(), organization_id())
-    steps, tested = list(draft.steps), id_argument("test")
+    passed_over = queries.count_passed_over(db(), automation, draft) if automation else 0
+    steps, tested = draft.steps, id_argument("test")
     sampled = id_argument("sample") if tested is None else tested
     generated = {}
     if form.is_submitted() and sampled is not None and sampled < len(steps):
@@ -50,17 +64,18 @@ def _editor(automation: Automation | None, start: AutomationDraft) -> ResponseRe
         generated[sampled] = preview(draft, steps[sampled], form.sender, shop, with_ai=True)
     with form.showing_refusals():
         if "add" in request.form:
-            form.replace_steps([*steps, StepDraft(steps[-1].offset_minutes + MINUTES_PER_DAY if steps else 0, "")])
+            form.add_step()
         elif (index := id_argument("remove")) is not None:
-            form.replace_steps(steps[:index] + steps[index + 1 :])
+            form.remove_step(index)
         elif tested is not None and tested in generated:
             checked_step(steps[tested], draft.trigger, form.sender, f"steps-{tested}-")
             by_hand.send_test(db(), actor(), form.sender, generated[tested].wording, form.test_phone.text)
             flash(_("The test is on its way; follow it under Messages. Nothing was saved yet."), "success")
         elif "preview" not in request.form and sampled is None and form.validate_on_submit():
-            saved = editing.save_automation(db(), actor(), automation, form.draft())
+            saved = _save(automation, form, passed_over)
             return done(_("Automation saved."), url_for("automations.show", automation_id=saved.id))
     draft = form.draft()
+    others = automations_of(db(), organization_id()) if passed_over else []
     return render_template(
         "automations/editor.html",
         automation=automation,
@@ -70,4 +85,15 @@ def _editor(automation: Automation | None, start: AutomationDraft) -> ResponseRe
         ],
         variables=variables.supplied_by(draft.trigger),
         may_add=len(draft.steps) < MAX_STEPS,
+        passed_over=passed_over,
+        others=[each for each in others if each.active and each is not automation],
+        dropped=queries.count_scheduled_of_removed_steps(db(), automation, draft) if automation else 0,
     )
+
+
+def _save(automation: Automation | None, form: AutomationForm, passed_over: int) -> Automation:
+    if automation and form.move_contacts.data == "yes":
+        return routing.move_automation(db(), actor(), automation, form.draft())
+    if passed_over and not form.move_contacts.data and stamps.posted():
+        raise RefusedError(_("Say what becomes of the previous sender's contacts."), field="move_contacts")
+    return editing.save_automation(db(), actor(), automation, form.draft())

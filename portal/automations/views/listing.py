@@ -16,8 +16,10 @@ from portal.core.i18n import _, ngettext
 from portal.journeys import editing
 from portal.journeys.by_hand import sample_shop
 from portal.journeys.queries import count_scheduled_of
+from portal.web.fields import flashing_refusals
 from portal.web.pages import confirmation_page, confirmed, done
 from portal.web.requests import db
+from portal.web.versions import VERSION_FIELD, require_version, version_of
 
 blueprint = Blueprint("automations", __name__, url_prefix="/automations")
 
@@ -39,7 +41,10 @@ def archived() -> ResponseReturnValue:
 
 
 def _list(archived: bool) -> str:
-    automations = queries.automations_of(db(), organization_id(), archived=archived)
+    if request.args.get("lacks") == "template":
+        automations = queries.lacking_templates(db(), organization_id())
+    else:
+        automations = queries.automations_of(db(), organization_id(), archived=archived)
     return render_template(
         "automations/index.html", automations=automations, archived=archived, describe=offsets.describe
     )
@@ -56,6 +61,7 @@ def show(automation_id: int) -> ResponseReturnValue:
         previews=[preview(draft, step, automation.sender, shop) for step in draft.steps],
         shops=shops_of(db(), organization_id()),
         weekdays=WEEKDAYS,
+        version=version_of(draft),
     )
 
 
@@ -94,12 +100,16 @@ def activate(automation_id: int) -> ResponseReturnValue:
             back=its_page,
             form=form if stored else None,
             tone="primary",
+            version=request.form.get(VERSION_FIELD) or version_of(automation.as_draft()),
         )
-    editing.set_active(db(), actor(), automation, True)
-    if stored and form.enrol_stored.data:
-        entered = editing.enrol_stored_prescriptions(db(), automation)
-        flash(ngettext("%(num)d prescription entered.", "%(num)d prescriptions entered.", entered), "info")
-    return done(_("The automation is active."), its_page)
+    require_version(lambda: version_of(automation.as_draft()))
+    with flashing_refusals():
+        editing.set_active(db(), actor(), automation, True)
+        if stored and form.enrol_stored.data:
+            entered = editing.enrol_stored_prescriptions(db(), automation)
+            flash(ngettext("%(num)d prescription entered.", "%(num)d prescriptions entered.", entered), "info")
+        flash(_("The automation is active."), "success")
+    return redirect(its_page)
 
 
 @blueprint.post("/<id:automation_id>/deactivate")
