@@ -78,7 +78,7 @@ class NoticeEmailForm(Form):
 
 class InvitationForm(Form):
     email = EmailField(lazy("E-mail"), [InputRequired()], description=lazy("The person signs in with it."))
-    name = LineField(lazy("Name"), description=lazy("Needed only for a new account."))
+    name = LineField(lazy("Name (optional)"), description=lazy("Somebody who already has an account keeps their own."))
     role = RadioField(
         lazy("Role"),
         coerce=Role,

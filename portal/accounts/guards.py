@@ -127,6 +127,8 @@ def _enforce_rule() -> Response | None:
     g.affiliation = _own(session.get("affiliation_id"))
     if request.method == "GET" and AFFILIATION_ARGUMENT in request.args and not wants_json():
         return _follow_link()
+    if g.affiliation and g.affiliation.entered_at is None:
+        sign_in.note_first_entry(db(), g.affiliation)
     if rule.roles is None:
         return None
     if request.method == "POST" and not wants_json():

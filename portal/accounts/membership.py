@@ -23,7 +23,10 @@ def invite(
     organization_id: int | None,
     notice_email: str | None = None,
 ) -> Affiliation:
-    """Gives the address's account a role, creating the account if there is none, and tells the person."""
+    """Gives the address's account a role, creating the account if there is none, and tells the person.
+
+    Neither the answer nor the organization's audit record says whether the account existed.
+    """
     _take_turn(session, actor)
     if role is Role.SYSTEM_ADMINISTRATOR:
         organization_id = None
@@ -32,11 +35,9 @@ def invite(
     if actor.scope not in (None, organization_id):
         raise NotFoundError
     known = queries.user_by_email(session, email)
-    if known is None and not name:
-        raise RefusedError(_("This address has no account yet, so give the person's name."), field="name")
-    user = known or service.create_user(session, actor, email, name, None)
+    user = known or service.create_user(session, Actor(None, actor.affiliation_id), email, name or email, None)
     affiliation = service.affiliate(session, actor, user, role, organization_id)
-    affiliation.email = notice_email or None
+    affiliation.email, affiliation.invited_as = notice_email or None, name or None
     (mail.affiliation_added if known else mail.account_created)(session, actor, affiliation)
     return affiliation
 
@@ -89,10 +90,13 @@ def refuse_if_last_administrator(session: Session, affiliation: Affiliation) -> 
     if not administers or queries.has_active_peer(session, affiliation):
         return
     if affiliation.organization is None:
-        raise RefusedError(_("This is the last system administrator. Add another first."))
+        raise RefusedError(
+            _("This is the last system administrator. Add another first, and wait until they have signed in.")
+        )
     raise RefusedError(
         _(
-            "This is the last administrator of %(organization)s. Add another first.",
+            "This is the last administrator of %(organization)s. Add another first, and wait until they have "
+            "signed in.",
             organization=affiliation.organization.name,
         )
     )
@@ -112,3 +116,4 @@ def _audit(session: Session, actor: Actor, affiliation: Affiliation, verb: str) 
 
 def _bury(affiliation: Affiliation) -> None:
     affiliation.active, affiliation.email, affiliation.deleted_at = False, None, clock.now()
+    affiliation.invited_as = None

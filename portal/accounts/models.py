@@ -74,7 +74,11 @@ class Affiliation(Record):
     email: Mapped[str | None]
     """Where this role's notices go, if not to the account's address."""
     active: Mapped[bool] = mapped_column(default=True)
+    invited_as: Mapped[str | None]
+    """The name that the invitation gave the person."""
     created_at: Mapped[CreatedAt]
+    entered_at: Mapped[datetime | None]
+    """When the person first used it. Until then its address may be mistyped, or a stranger's."""
     deleted_at: Mapped[datetime | None]
 
     user: Mapped[User] = relationship(lazy="joined", innerjoin=True)
@@ -89,8 +93,14 @@ class Affiliation(Record):
         return f"{self.role.label} · {self.organization.name}" if self.organization else str(self.role.label)
 
     @property
+    def name(self) -> str:
+        """What the organization knows the person as. It learns the account's name only once they have entered."""
+        is_known = self.entered_at or self.organization_id is None
+        return (self.user.name if is_known else self.invited_as or self.user.email) or _("Deleted account")
+
+    @property
     def full_label(self) -> str:
-        return f"{self.user.name or _('Deleted account')} · {self.label}"
+        return f"{self.name} · {self.label}"
 
 
 class SignIn(Record):

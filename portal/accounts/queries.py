@@ -1,7 +1,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from sqlalchemy import ColumnElement, Select, exists, func, select
+from sqlalchemy import ColumnElement, Select, exists, func, select, true
 from sqlalchemy.orm import Session
 
 from portal.accounts.models import AccountToken, Affiliation, Organization, User
@@ -10,7 +10,6 @@ from portal.core import clock
 from portal.core.actor import Actor
 from portal.core.database import among, run_rechecks
 from portal.core.errors import NotFoundError
-from portal.core.i18n import _
 
 _PEOPLE_LOCK = 7
 
@@ -37,8 +36,20 @@ def active_affiliations_of(session: Session, user_id: int) -> list[Affiliation]:
 
 
 def names_of(session: Session, affiliation_ids: Iterable[int | None]) -> dict[int | None, str]:
-    query = select(Affiliation.id, User.name).join(Affiliation.user).where(among(Affiliation.id, affiliation_ids))
-    return {row.id: row.name or _("Deleted account") for row in session.execute(query)}
+    return {
+        each.id: each.name
+        for each in session.scalars(select(Affiliation).where(among(Affiliation.id, affiliation_ids)))
+    }
+
+
+def administrators_of(session: Session, organization_id: int) -> Sequence[Affiliation]:
+    """Those who can be asked for something: active, and not merely invited."""
+    query = select(Affiliation).where(
+        Affiliation.organization_id == organization_id, Affiliation.role == Role.ADMINISTRATOR
+    )
+    return session.scalars(
+        query.where(Affiliation.active, Affiliation.entered_at.is_not(None)).order_by(Affiliation.id)
+    ).all()
 
 
 def lock_people(session: Session) -> None:
@@ -87,17 +98,25 @@ def managed_affiliation(session: Session, actor: Actor, affiliation_id: int) -> 
 
 
 def has_active_peer(session: Session, affiliation: Affiliation) -> bool:
+    """Whether another could take its place. One that nobody has used is no match for one that somebody has."""
     peer = exists().where(
         Affiliation.id != affiliation.id,
         Affiliation.active,
         Affiliation.role == affiliation.role,
         Affiliation.organization_id.is_not_distinct_from(affiliation.organization_id),
     )
-    return bool(session.scalar(select(peer)))
+    return bool(
+        session.scalar(select(peer.where(Affiliation.entered_at.is_not(None)) if affiliation.entered_at else peer))
+    )
 
 
 def find_affiliations(actor: Actor, text: str, role: Role | None, organization_id: int | None) -> Select[Affiliation]:
-    query = managed_by(actor).where(Affiliation.user.has(_called(text)))
+    by_account = Affiliation.user.has(_called(text))
+    as_invited = Affiliation.invited_as.icontains(text, autoescape=True) | Affiliation.user.has(
+        User.email.icontains(text, autoescape=True)
+    )
+    is_known = true() if actor.scope is None else Affiliation.entered_at.is_not(None)
+    query = managed_by(actor).where((is_known & by_account) | as_invited)
     if role:
         query = query.where(Affiliation.role == role)
     if organization_id:

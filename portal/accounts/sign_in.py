@@ -116,6 +116,11 @@ def choose_affiliation(session: Session, user: User, affiliation_id: int) -> Non
 
 
 @use_case
+def note_first_entry(session: Session, affiliation: Affiliation) -> None:
+    affiliation.entered_at = clock.now()
+
+
+@use_case
 def choose_language(session: Session, user: User, code: str) -> None:
     user.language = code
 

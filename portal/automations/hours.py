@@ -27,6 +27,12 @@ class SendingHours:
     def opens_on(self, day: date) -> bool:
         return day.weekday() in self.weekdays and not (self.skip_holidays and day in _national_holidays(day.year))
 
+    def closing_today(self, now: datetime) -> datetime | None:
+        """When today's hours end. None if they are over, or the day is closed."""
+        day = clock.day_of(now)
+        closing = clock.at(day, self.closes_at) if self.closes_at else clock.end_of_day(now)
+        return closing if self.next_opening(now) < closing else None
+
     def next_opening(self, now: datetime) -> datetime:
         """`now` itself while open."""
         day = clock.day_of(now)

@@ -1,3 +1,4 @@
+import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -56,6 +57,15 @@ class StepDraft:
     @property
     def content(self) -> object:
         return self.template or self.text, self.ai_instructions
+
+    def wording_key(self, *, by_ai: bool) -> str:
+        """Names what a customer gets from this step: its text, or what a model makes of its instruction."""
+        words = f"ai {self.ai_instructions}" if by_ai else f"text {self.text}"
+        return hashlib.sha256(" ".join(words.split()).encode()).hexdigest()[:32]
+
+    @property
+    def wording_keys(self) -> set[str]:
+        return {self.wording_key(by_ai=False), self.wording_key(by_ai=bool(self.ai_instructions))}
 
 
 @dataclass(frozen=True)

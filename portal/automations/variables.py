@@ -7,6 +7,7 @@ from datetime import date
 from decimal import Decimal
 
 from portal.automations.rules import Trigger
+from portal.contacts.rules import first_name
 from portal.core.errors import RefusedError
 from portal.core.i18n import _, lazy
 
@@ -64,12 +65,6 @@ def money(amount: Decimal) -> str:
 
 def _day(day: date) -> str:
     return f"{day:%d/%m}/{day.year:04}"
-
-
-def first_name(name: str) -> str:
-    """Copes with what ERPs store: "Prado, Lívia" and "MARIA SILVA"."""
-    words = name.partition(",")[2].split() or name.replace(",", " ").split() or [name]
-    return words[0].title() if name.isupper() else words[0]
 
 
 def of_person(name: str, shop: str) -> dict[str, str]:

@@ -1,9 +1,11 @@
+from collections.abc import Iterator
 from dataclasses import dataclass
 
-from flask import Blueprint, abort, redirect, render_template, request, url_for
+from flask import Blueprint, abort, flash, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
 from portal.accounts.guards import actor, allow, organization_id
+from portal.accounts.models import Organization
 from portal.accounts.rules import ADMINISTRATORS
 from portal.automations.queries import automations_of
 from portal.connections import service
@@ -11,15 +13,17 @@ from portal.connections.forms import ConnectionForm, ResumeForm
 from portal.connections.models import Connection
 from portal.connections.queries import connection_of
 from portal.connections.rules import ConnectionDraft, is_loopback
-from portal.core import crypto
+from portal.core import clock, crypto
 from portal.core.i18n import _, ngettext
 from portal.inbox import checklist, control, status
 from portal.inbox.queries import recent_refusals
 from portal.inbox.rules import EventType
+from portal.journeys.reasons import Reason
 from portal.web import stamps
 from portal.web.fields import flashing_refusals
 from portal.web.pages import confirmation_page, confirmed, done
 from portal.web.requests import db
+from portal.web.templating import moment
 from portal.web.versions import editing, require_version, version_of
 
 blueprint = Blueprint("connections", __name__, url_prefix="/connections")
@@ -180,22 +184,38 @@ def pause() -> ResponseReturnValue:
 @allow(ADMINISTRATORS)
 def resume() -> ResponseReturnValue:
     connection, form = _connection(), ResumeForm()
-    overdue = control.count_overdue_sends(db(), organization_id())
-    if overdue and not confirmed():
+    if control.count_overdue_sends(db(), organization_id()) and not confirmed():
         return confirmation_page(
             _("Resume the journeys?"),
-            ngettext(
-                "%(num)d message is overdue, and will go as soon as you resume.",
-                "%(num)d messages are overdue, and will go as soon as you resume.",
-                overdue,
-            ),
+            *_consequences_of_resuming(connection),
             action=_("Resume"),
             back=url_for(".journeys"),
             form=form,
             tone="primary",
         )
     control.set_enabled(db(), actor(), connection, True, drop_overdue=form.drop_overdue.data)
+    if connection.holds_sends:
+        flash(_("The journeys are no longer paused, but nothing moves while the connection is inactive."), "warning")
+        return redirect(url_for(".journeys"))
     return done(_("Journeys are active."), url_for(".journeys"))
+
+
+def _consequences_of_resuming(connection: Connection) -> Iterator[str]:
+    now = clock.now()
+    for found, count in control.forecast_overdue_sends(db(), connection, now).most_common():
+        overdue = ngettext("%(num)d message is overdue", "%(num)d messages are overdue", count)
+        if found.at == now:
+            yield _("%(overdue)s, and will go as soon as you resume.", overdue=overdue)
+        elif found.at:
+            yield _("%(overdue)s, with the next sending hours on %(when)s.", overdue=overdue, when=moment(found.at))
+        elif found.will_lapse:
+            yield _("%(overdue)s, with no sending hours left within the time limit.", overdue=overdue)
+        elif found.reason is Reason.PAUSED:
+            yield _("%(overdue)s, and nothing goes while the connection is inactive.", overdue=overdue)
+        else:
+            yield f"{overdue}. {found.reason.sentence}"
+    if cap := db().get_one(Organization, organization_id()).daily_message_cap:
+        yield _("Past a contact's daily limit of %(cap)d, messages wait for the next day.", cap=cap)
 
 
 @blueprint.post("/rb/journeys/retry")

@@ -7,13 +7,21 @@ from sqlalchemy.orm import Session
 
 from portal.contacts import queries
 from portal.contacts.models import Contact, Link
-from portal.contacts.rules import Profile
+from portal.contacts.rules import Profile, first_names_differ, is_greeted
 from portal.core import bulk, phones
 from portal.core.text import fold
 
 
 class AmbiguousContactError(Exception):
     """Several contacts could be this customer, and only a person can tell which."""
+
+
+def is_somebody_else(session: Session, contact: Contact, profile: Profile) -> bool:
+    """Whether a contact with the customer's phone is a relative. Another first name alone may be a nickname."""
+    if not first_names_differ(contact.name, profile.name):
+        return False
+    has_other_birth = is_greeted(contact.birth_date) and contact.birth_date != profile.birth_date
+    return has_other_birth or queries.has_history(session, contact)
 
 
 class Directory:
@@ -31,11 +39,14 @@ class Directory:
         self._new_links: dict[str, Contact] = {}
 
     def find(self, customer_id: str, profile: Profile) -> Contact | None:
-        """By link; else the only unlinked contact with the phone; else the only one of them with the name."""
+        """By link; else the only unlinked contact with the phone who may be them; else the only one with the name."""
         if contact := self._linked.get(customer_id):
             return contact
-        candidates = self.candidates(profile)
-        if len(candidates) > 1:
+        holders = self.candidates(profile)
+        candidates = [contact for contact in holders if not is_somebody_else(self._session, contact, profile)]
+        # On a phone that is known to be a family's, another first name is too little to go by.
+        is_doubtful = len(holders) > 1 and any(first_names_differ(each.name, profile.name) for each in candidates)
+        if len(candidates) > 1 or is_doubtful:
             candidates = [contact for contact in candidates if contact.name_key == fold(profile.name)]
             if len(candidates) != 1:
                 raise AmbiguousContactError

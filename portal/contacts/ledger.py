@@ -23,6 +23,7 @@ _OBSERVATION: Bundle[Any] = Bundle(
     ConsentEntry.kind,
     ConsentEntry.source,
     ConsentEntry.observed_at,
+    ConsentEntry.written_at,
     ConsentEntry.refers_to_id,
 )
 

@@ -4,11 +4,12 @@ from datetime import date, datetime
 from typing import Any
 
 from sqlalchemy import ForeignKey, Index, Text, UniqueConstraint, text
+from sqlalchemy.dialects.postgresql import JSONB
 from sqlalchemy.orm import Mapped, mapped_column, relationship, validates
 from sqlalchemy.orm.attributes import flag_modified, instance_state
 
 from portal.contacts.rules import Kind, Source
-from portal.core import phones
+from portal.core import clock, phones
 from portal.core.database import Base, CreatedAt, Json, Owned
 from portal.core.errors import NotFoundError
 from portal.core.text import fold
@@ -80,6 +81,8 @@ class Contact(Observed, Owned):
     company_id: Mapped[str | None]
     """The shop of the latest order."""
     sender_id: Mapped[int | None] = _checked_by_statement()
+    former_names: Mapped[list[Json] | None] = mapped_column(JSONB(none_as_null=True))
+    """The oldest first, each as its `name` and `until` when it stood."""
     created_at: Mapped[CreatedAt]
     erased_at: Mapped[datetime | None]
     """From then on the row is empty, and stays only for past runs and sends to refer to."""
@@ -89,7 +92,9 @@ class Contact(Observed, Owned):
             raise NotFoundError
 
     @validates("name")
-    def _keep_name_key(self, field: str, name: str) -> str:
+    def _follow_name(self, field: str, name: str) -> str:
+        if self.id and self.name_key != fold(name) and self.name:
+            self.former_names = [*(self.former_names or ()), {"name": self.name, "until": clock.now().isoformat()}]
         self.name_key = fold(name)
         return name
 
@@ -152,6 +157,8 @@ class ConsentEntry(Owned):
     kind: Mapped[Kind]
     source: Mapped[Source]
     observed_at: Mapped[datetime | None]
+    written_at: Mapped[datetime | None]
+    """On the customer's own word: its time by the provider's clock, which orders it among their other words."""
     contact_id: Mapped[int | None]
     """No foreign key: the ledger outlives a contact."""
     access_version: Mapped[int | None]

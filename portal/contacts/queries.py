@@ -1,10 +1,11 @@
 from collections.abc import Iterable, Sequence
 
-from sqlalchemy import Select, and_, cast, exists, literal_column, select, true
+from sqlalchemy import Select, and_, cast, column, exists, literal_column, or_, select, table, true
 from sqlalchemy.dialects.postgresql import TSQUERY
 from sqlalchemy.orm import Session, aliased
 
 from portal.contacts.models import NAME_WORDS, ConsentEntry, Contact, ErasedIdentity, Link
+from portal.contacts.rules import Kind, Source
 from portal.core import phones
 from portal.core.database import among, get_owned, owned
 from portal.core.text import fold
@@ -43,6 +44,19 @@ def contacts_with_phones(
     if unlinked_in is not None:
         query = query.where(~exists().where(Link.contact_id == Contact.id, Link.access_version == unlinked_in))
     return session.scalars(query.order_by(Contact.id)).all()
+
+
+def has_history(session: Session, contact: Contact) -> bool:
+    """Whether the records hold more on the contact than a spreadsheet's row with an `S`."""
+    sends, replies = table("sends", column("contact_id"), column("started_at")), table("replies", column("contact_id"))
+    said = (ConsentEntry.source != Source.IMPORT) | (ConsentEntry.kind == Kind.REVOCATION)
+    records = or_(
+        exists().where(Link.contact_id == contact.id),
+        exists().where(ConsentEntry.contact_id == contact.id, said),
+        exists().where(sends.c.contact_id == contact.id, sends.c.started_at.is_not(None)),
+        exists().where(replies.c.contact_id == contact.id),
+    )
+    return bool(session.scalar(select(records)))
 
 
 def linked_contacts(

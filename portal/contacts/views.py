@@ -109,7 +109,8 @@ def record_consent(contact_id: int) -> ResponseReturnValue:
             return done(_("Recorded."), _page_of(contact))
     form.version = version()
     lead = _(
-        "A revocation cancels the pending messages at once. A new consent does not bring back those of past orders."
+        "A revocation cancels the pending messages at once, and a later sale in RB does not lift it. A new "
+        "consent does not bring back the messages of past orders."
     )
     title = _("Consent of %(name)s", name=contact.name)
     return form_page(form, title, lead=lead, submit=_("Record"), back=_page_of(contact))

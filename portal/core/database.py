@@ -90,7 +90,7 @@ def get_owned(session: Session, model: type[OwnedT], organization_id: int, recor
     return record
 
 
-def among(column: QueryableAttribute[Any], values: Iterable[Any]) -> ColumnElement[bool]:
+def among(column: QueryableAttribute[Any] | ColumnElement[Any], values: Iterable[Any]) -> ColumnElement[bool]:
     """Like IN, with one array parameter: the statement stays the same for any number of values."""
     return column == any_(literal(list(values), ARRAY(column.type)))
 

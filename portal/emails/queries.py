@@ -1,7 +1,7 @@
 from dataclasses import dataclass
 
 from sqlalchemy import ColumnElement, Select, exists, func, select
-from sqlalchemy.orm import aliased, selectinload
+from sqlalchemy.orm import Session, aliased, selectinload
 
 from portal.core.clock import Period
 from portal.core.database import during
@@ -56,6 +56,16 @@ def log(organization_id: int | None, filters: Filters) -> Select[EmailMessage]:
     if filters.affiliation_id:
         query = query.where(_scope_has(affiliation_ids=[filters.affiliation_id]))
     return query
+
+
+def invitation_status(session: Session, affiliation_id: int, address: str | None) -> Status | None:
+    """Of the latest attempt at telling that address of the affiliation."""
+    attempts = select(DeliveryAttempt.status).where(
+        _scope_has(affiliation_ids=[affiliation_id]),
+        DeliveryAttempt.purpose.in_([Purpose.ACCOUNT_CREATED, Purpose.NEW_AFFILIATION]),
+        DeliveryAttempt.recipient_email == address,
+    )
+    return session.scalar(attempts.order_by(DeliveryAttempt.id.desc()).limit(1))
 
 
 def failed_deliveries() -> Select[DeliveryAttempt]:

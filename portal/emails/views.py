@@ -31,7 +31,7 @@ def _read(message_id: int, action: str) -> EmailMessage:
 def _affiliations_in_scope() -> list[Affiliation]:
     scope = actor().scope
     in_scope = Affiliation.role.in_(READERS) if scope is None else Affiliation.organization_id == scope
-    return sorted(db().scalars(select(Affiliation).where(in_scope)), key=lambda each: each.user.name.casefold())
+    return sorted(db().scalars(select(Affiliation).where(in_scope)), key=lambda each: each.name.casefold())
 
 
 @blueprint.get("")

@@ -54,6 +54,12 @@ class Import(Owned):
         return sum(self.counts.get(name, 0) for name in names)
 
     @property
+    def left_untouched(self) -> int:
+        """The rest of the contacts that it wrote to, once undone: those that it only revoked, or erased since."""
+        counted = self.count("removed", "restored", "left_changed", "left_messaged", "left_listed")
+        return self.count("created", "updated") - counted
+
+    @property
     def renewed_at(self) -> datetime | None:
         """A renewed consent dates from the upload, so that a revocation made while the file waited outranks it."""
         return self.created_at if self.consented_again else None
@@ -104,6 +110,9 @@ class RefusedRow(Base):
     cells: Mapped[list[str]]
     is_forecast: Mapped[bool]
     """It depends on the contacts as they were at the check, and is judged again when applied."""
+    name_key: Mapped[str | None]
+    phone_key: Mapped[str | None]
+    """With `name_key`, as far as each could be read: they recognise the row when it comes back mended."""
 
 
 class Overwritten(Base):

@@ -1,15 +1,16 @@
 """What one batch would do to the contacts as they are now. The check reports it, and applying carries it out."""
 
 from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
 from sqlalchemy.orm import Session
 
 from portal.contacts import ledger
-from portal.contacts.rules import Consent, Kind, Standing
+from portal.contacts.rules import Consent, Kind, Standing, first_names_differ
 from portal.imports.batching import people_in
-from portal.imports.queries import holders_of
+from portal.imports.queries import holders_of, listed_by, refusals_of
 from portal.imports.rules import Holder, Person, changes_to, entry_for, matches_among
 
 _NO_CONSENT = Consent(Standing.UNKNOWN)
@@ -45,6 +46,7 @@ def plan_batch(session: Session, organization_id: int, batch: str, renewed_at: d
     holders: dict[str, dict[str, list[Holder]]] = defaultdict(lambda: defaultdict(list))
     for contact in contacts:
         holders[contact.phone_key][contact.name_key or contact.name].append(contact)
+    _recall_relatives(session, organization_id, people, holders)
 
     for person in people:
         found = matches_among(person, holders[person.phone_key]) if person.phone_key in holders else ()
@@ -78,6 +80,23 @@ def plan_batch(session: Session, organization_id: int, batch: str, renewed_at: d
     return plan
 
 
+def _recall_relatives(
+    session: Session, organization_id: int, people: Sequence[Person], holders: Mapping[str, Mapping[str, list[Holder]]]
+) -> None:
+    """Marks a mended row as a relative's, if the file that refused it brought somebody else with its phone."""
+    strangers = [
+        person
+        for person in people
+        if person.phone_key in holders and (person.name_key or person.name) not in holders[person.phone_key]
+    ]
+    if not (refusals := refusals_of(session, organization_id, strangers) if strangers else {}):
+        return
+    ids = {key: {each.id for named in by_name.values() for each in named} for key, by_name in holders.items()}
+    listed = listed_by(session, set().union(*refusals.values()), set().union(*ids.values()))
+    for person in strangers:
+        import_ids = refusals.get(person.name_key, set()) | refusals.get(person.phone_key, set())
+        person.has_relatives |= any(listed[each] & ids[person.phone_key] for each in import_ids)
+
+
 def _changes_first_name(match: Match) -> bool:
-    before, after = match.contact.name_key, match.person.name_key
-    return "name" in match.values and before.partition(" ")[0] != after.partition(" ")[0]
+    return "name" in match.values and first_names_differ(match.contact.name, match.person.name)

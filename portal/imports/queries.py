@@ -1,3 +1,5 @@
+import contextlib
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from typing import Any
@@ -10,11 +12,13 @@ from sqlalchemy.types import NullType
 
 from portal.contacts.rules import Kind, Source
 from portal.core import clock
-from portal.core.database import copy_rows, owned
-from portal.core.text import clean
-from portal.imports.models import Import, RefusedRow
-from portal.imports.reading import RowError
-from portal.imports.rules import Holder, State
+from portal.core.database import among, copy_rows, owned
+from portal.core.phones import match_key
+from portal.core.text import clean, fold
+from portal.imports.models import Batch, Import, RefusedRow
+from portal.imports.reading import Column, RowError
+from portal.imports.reading.values import CellError, read_name, read_phone
+from portal.imports.rules import Holder, Person, State
 
 PAGE = 5000
 
@@ -75,12 +79,48 @@ def earlier_import_of_same_file(session: Session, upload: Import) -> Import | No
 
 
 def store_refused(session: Session, upload: Import, errors: Sequence[tuple[RowError, bool]]) -> None:
+    columns = ("import_id", "line", "message", "cells", "is_forecast", "name_key", "phone_key")
     rows = (
-        (upload.id, each.line, clean(each.message), [*map(clean, each.cells)], is_forecast)
+        (upload.id, each.line, clean(each.message), [*map(clean, each.cells)], is_forecast, *_keys_of(upload, each))
         for each, is_forecast in errors
     )
     if errors:
-        copy_rows(session, RefusedRow.__tablename__, ("import_id", "line", "message", "cells", "is_forecast"), rows)
+        copy_rows(session, RefusedRow.__tablename__, columns, rows)
+
+
+def _keys_of(upload: Import, error: RowError) -> tuple[str | None, str | None]:
+    name_key = phone_key = None
+    with contextlib.suppress(CellError, LookupError):
+        name_key = fold(read_name(error.cells[(upload.columns or {})[Column.NAME]])) or None
+    with contextlib.suppress(CellError, LookupError):
+        phone_key = match_key(read_phone(error.cells[(upload.columns or {})[Column.PHONE]]))
+    return name_key, phone_key
+
+
+def refusals_of(session: Session, organization_id: int, people: Sequence[Person]) -> dict[str, set[int]]:
+    """By name key and by phone key, the finished imports that refused a row with it."""
+    finished = select(Import.id).where(Import.organization_id == organization_id, Import.state == State.APPLIED)
+    names, phones = {each.name_key for each in people}, {each.phone_key for each in people}
+    refused = select(RefusedRow.import_id, RefusedRow.name_key, RefusedRow.phone_key).where(
+        RefusedRow.import_id.in_(finished), among(RefusedRow.name_key, names) | among(RefusedRow.phone_key, phones)
+    )
+    found = defaultdict(set)
+    for import_id, *keys in session.execute(refused):
+        for key in filter(None, keys):
+            found[key].add(import_id)
+    return found
+
+
+def listed_by(session: Session, import_ids: Iterable[int], contact_ids: set[int]) -> dict[int, set[int]]:
+    """For each of these imports, which of these contacts its good rows created or matched."""
+    ids = id_array(contact_ids)
+    batches = select(Batch.import_id, Batch.created_ids, Batch.listed_ids).where(
+        among(Batch.import_id, import_ids), Batch.created_ids.overlap(ids) | Batch.listed_ids.overlap(ids)
+    )
+    found: dict[int, set[int]] = defaultdict(set)
+    for import_id, created_ids, listed_ids in session.execute(batches):
+        found[import_id] |= contact_ids.intersection([*created_ids, *(listed_ids or ())])
+    return found
 
 
 def refused_rows(session: Session, import_id: int, page: int = PAGE) -> Iterator[RowError]:

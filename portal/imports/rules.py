@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 
-from portal.contacts.rules import Consent, Kind, Standing
+from portal.contacts.rules import PLACEHOLDER_BIRTH_DATE, Consent, Kind, Standing, first_names_differ
 from portal.core.codes import Labelled
 from portal.core.i18n import lazy
 from portal.core.text import fold
@@ -45,7 +45,7 @@ class Person:
     email: str
     later_lines: tuple[int, ...] = ()
     has_relatives: bool = False
-    """The file has another name with this phone."""
+    """The file, or the one that had refused this row, has another name with this phone."""
 
     @property
     def name_key(self) -> str:
@@ -86,7 +86,15 @@ def merge(rows: Iterable[Person]) -> Iterator[Person]:
 def matches_among(person: Person, by_name: Mapping[str, Sequence[Holder]]) -> Sequence[Holder]:
     """Which of the phone's contacts the person may be: none means new, and several an error."""
     named = by_name.get(person.name_key or person.name, ())
-    return named if named or person.has_relatives else [each for namesakes in by_name.values() for each in namesakes]
+    if named or person.has_relatives:
+        return named
+    holders = [each for namesakes in by_name.values() for each in namesakes]
+    return () if len(holders) == 1 and _is_somebody_else(holders[0], person) else holders
+
+
+def _is_somebody_else(contact: Holder, person: Person) -> bool:
+    known_births = {contact.birth_date, person.birth_date} - {None, "", PLACEHOLDER_BIRTH_DATE.isoformat()}
+    return len(known_births) == 2 and first_names_differ(contact.name, person.name)
 
 
 def changes_to(contact: Holder, person: Person) -> dict[str, str]:

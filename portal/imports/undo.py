@@ -54,6 +54,7 @@ def undo_batch(session: Session, upload: Import, batch: Batch) -> None:
         "left_messaged": messaged,
         "left_changed": (kept | changed) - waiting,
         "left_listed": waiting,
+        "left_without_consent": withdrawn & (kept | changed | waiting),
     }
     upload.counts = dict(Counter(upload.counts) + Counter({name: len(ids) for name, ids in outcome.items()}))
 

@@ -141,7 +141,10 @@ def undo(import_id: int) -> ResponseReturnValue:
             "The contacts that it created are removed, the values that it replaced come back, and the "
             "consents that it brought are withdrawn."
         ),
-        _("Whatever has changed since, and whoever has had a message since, is left alone. Revocations always stay."),
+        _(
+            "A contact or a value that has changed since stays, but without this file's consent. Whoever has had a "
+            "message since is left alone. Revocations always stay."
+        ),
         _("What a later import also lists stays too, until that import is undone."),
         action=_("Undo the import"),
         back=its_page,

@@ -90,6 +90,7 @@ def _survey(session: Session, upload: Import, file: IO[bytes]) -> None:
     query_plans.prefer_indexes(session)
     chosen = None if upload.columns is None else {Column(name): index for name, index in upload.columns.items()}
     table = Table(file, clock.day_of(clock.now()), chosen)
+    upload.headers, upload.columns = table.headers, {column.value: index for column, index in table.columns.items()}
     refused: list[tuple[RowError, bool]] = []
 
     def refuse(error: RowError, is_forecast: bool) -> None:
@@ -103,7 +104,6 @@ def _survey(session: Session, upload: Import, file: IO[bytes]) -> None:
         session.execute(insert(Batch), {"import_id": upload.id, "number": count - 1, "rows": rows.encode()})
     queries.store_refused(session, upload, refused)
     upload.state, upload.problem, upload.batches = State.CHECKED, None, count
-    upload.headers, upload.columns = table.headers, {column.value: index for column, index in table.columns.items()}
     upload.counts, upload.samples = dict(survey.counts), survey.samples
 
 

@@ -1,6 +1,8 @@
 """An administrator's levers on the connection, with what they mean for waiting events and sends."""
 
+from collections import Counter
 from collections.abc import Collection
+from datetime import datetime
 
 from sqlalchemy import ColumnElement, any_, exists, func, select, update
 from sqlalchemy.orm import Session
@@ -23,6 +25,7 @@ from portal.inbox.contract import MessageEvent
 from portal.inbox.models import Event
 from portal.inbox.rules import QUEUED, EventState, Problem
 from portal.journeys import diagnostics, editing, scheduling, stops
+from portal.journeys.forecast import Forecast, count_forecasts
 from portal.journeys.models import Order, Run, Send
 from portal.journeys.reasons import Reason, SendState
 
@@ -41,6 +44,12 @@ def _count_scheduled(session: Session, organization_id: int, which: ColumnElemen
 
 def count_overdue_sends(session: Session, organization_id: int) -> int:
     return _count_scheduled(session, organization_id, _overdue())
+
+
+def forecast_overdue_sends(session: Session, connection: Connection, now: datetime) -> Counter[Forecast]:
+    """What would become of them, were the journeys resumed now."""
+    theirs = (Send.organization_id == connection.organization_id) & _overdue()
+    return count_forecasts(session, theirs, now, is_paused=not connection.active)
 
 
 def count_stopped_by_new_access(session: Session, organization_id: int) -> tuple[int, int]:

@@ -34,8 +34,7 @@ def open_problem(session: Session, event: Event) -> tuple[str, str] | None:
 
 def eligible(session: Session, organization_id: int) -> dict[str, str]:
     people = {
-        str(each.id): f"{each.user.name} ({each.role.label})"
-        for each in active_members(session, organization_id, MEMBERS)
+        str(each.id): f"{each.name} ({each.role.label})" for each in active_members(session, organization_id, MEMBERS)
     }
     if (connection := connection_of(session, organization_id)) and (address := connection.technical_contact_email):
         name = connection.technical_contact_name or address

@@ -17,7 +17,7 @@ from portal.connections import homologation
 from portal.connections.models import Connection
 from portal.connections.rules import Case, secret_place
 from portal.core import clock, crypto
-from portal.core.database import engine, fetch_bare, lock_organization, new_session, use_case
+from portal.core.database import among, engine, fetch_bare, lock_organization, new_session, use_case
 from portal.core.errors import SetupError
 from portal.core.queue import Job, wake
 from portal.core.settings import settings
@@ -25,6 +25,8 @@ from portal.inbox import contract, erased, fields, signature
 from portal.inbox.models import Event
 from portal.inbox.rules import KEPT_REFUSALS, EventState, Refusal, RequestRefusedError
 from portal.journeys import stops
+from portal.journeys.models import Run
+from portal.journeys.queries import count_cancelled_since
 
 _ACCESS = """id, organization_id, access_version, rb_aces_id, companies,
              sealed_secret, sealed_previous_secret, previous_secret_expires_at"""
@@ -206,18 +208,19 @@ def _admit_stop(session: Session, target: Any, event: contract.Envelope, body: b
     is_new = outcome == "accepted" or (outcome == "paused" and event_id is None)
     if not is_new:
         return outcome
-    contact_id = _apply_stop(session, session.get_one(Connection, target.id), event)
+    contact_id, stopped_sends = _apply_stop(session, session.get_one(Connection, target.id), event)
     if outcome == "accepted":
         stored = session.get_one(Event, event_id)
-        stored.contact_id = contact_id
+        stored.contact_id, stored.stopped_sends = contact_id, stopped_sends
         stored.leave_queue(EventState.PROCESSED)
         if contact_id is None and erased.stop_is_about_erased(session, stored):
             stored.erase()
     return outcome
 
 
-def _apply_stop(session: Session, connection: Connection, event: contract.Envelope) -> int | None:
-    """Returns the contact that it concerns, if that is known."""
+def _apply_stop(session: Session, connection: Connection, event: contract.Envelope) -> tuple[int | None, int]:
+    """Returns the contact that it concerns, if that is known, and how many messages it stopped."""
+    began = clock.now()
     if isinstance(event, contract.Cancellation):
         order = stops.cancel_order(
             session,
@@ -227,7 +230,7 @@ def _apply_stop(session: Session, connection: Connection, event: contract.Envelo
             number=event.order_number,
             occurred_at=event.occurred_at,
         )
-        return order.contact_id
+        return order.contact_id, count_cancelled_since(session, began, Run.order_id == order.id)
     assert isinstance(event, contract.Revocation)
     covered = stops.revoke(
         session,
@@ -237,7 +240,8 @@ def _apply_stop(session: Session, connection: Connection, event: contract.Envelo
         rb_event_id=event.event_id,
         occurred_at=event.occurred_at,
     )
-    return next(iter(covered)).id if len(covered) == 1 else None
+    ids = [contact.id for contact in covered]
+    return ids[0] if len(ids) == 1 else None, count_cancelled_since(session, began, among(Run.contact_id, ids))
 
 
 def note_refusal(public_id: str, error: RequestRefusedError) -> None:

@@ -46,6 +46,8 @@ class Event(Owned):
     """Set only while queued: when a worker should take it, or when the lease of the one that did ends."""
     lease_token: Mapped[uuid.UUID | None]
     contact_id: Mapped[int | None] = mapped_column(ForeignKey("contacts.id"))
+    stopped_sends: Mapped[int | None]
+    """How many pending messages a cancellation or revocation stopped. The first release kept no count."""
 
     contact: Mapped[Contact | None] = relationship()
     attempts: Mapped[list["Attempt"]] = relationship(order_by="Attempt.id")

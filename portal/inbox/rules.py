@@ -34,12 +34,12 @@ class Problem(Explained):
         "RB_INSTANCE_UNDEFINED_OR_AMBIGUOUS",
         lazy(
             "The customer has no sender yet, and this shop's active automations use none or more than "
-            "one. Adjust the automations, then try again."
+            "one. An administrator must adjust the automations, then try again."
         ),
     )
     AMBIGUOUS_CONTACT = (
         "RB_CONTACT_AMBIGUOUS",
-        lazy("Several contacts have this phone. Choose the right one on the event's page."),
+        lazy("Several contacts have this phone. An administrator must choose the right one on the event's page."),
     )
     FAILED = (
         "RB_PROCESSING_FAILED",

@@ -1,7 +1,7 @@
 from flask import Blueprint, abort, flash, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
-from portal.accounts.guards import actor, allow, organization_id
+from portal.accounts.guards import actor, affiliation, allow, organization_id
 from portal.accounts.rules import ADMINISTRATORS, MEMBERS
 from portal.connections.queries import connection_of, shops_of
 from portal.contacts.models import Contact
@@ -48,7 +48,7 @@ def event(event_id: int) -> ResponseReturnValue:
         "inbox/event.html",
         event=event,
         has_problem=escalation.open_problem(db(), event) is not None,
-        payload=event.body.decode(),
+        payload=event.body.decode() if affiliation().role in ADMINISTRATORS else None,  # It may hold a prescription.
         shops=shops_of(db(), organization_id()),
         decisions=journeys.decisions_on_event(db(), organization_id(), event.id),
         sends=db().scalars(journeys.sends(organization_id(), event_id=event.id).order_by(Send.due_at)).all(),

@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 from portal.accounts.models import Organization
 from portal.audit import service as audit
 from portal.automations.rules import Trigger
-from portal.automations.wording import Wording, word
+from portal.automations.wording import Wording, asks_the_model, word
 from portal.connections.queries import shops_of
 from portal.contacts.ledger import refusal_of_phone
 from portal.core import clock, phones
@@ -24,6 +24,7 @@ from portal.journeys.reasons import MAY_HAVE_GONE, Reason, SendState
 from portal.journeys.returns import outdated
 from portal.journeys.rules import SendKind
 from portal.journeys.situation import Situation
+from portal.journeys.writing import kept_text
 from portal.senders.models import Sender
 
 TESTS_PER_DAY = 20
@@ -35,14 +36,30 @@ def may_resend(send: Send) -> bool:
 
 
 def wording_today(session: Session, send: Send) -> str | None:
-    """For a journey's message that was never written here, and yet will go or may have gone."""
-    if send.text is not None or send.run is None or send.step is None or send.run.contact.erased_at:
+    """For a journey's message that is yet to go, or that may have gone without being written here."""
+    if send.state is SendState.SCHEDULED or (send.text is None and send.state in MAY_HAVE_GONE):
+        return _wording(session, send, send.sender)
+    return None
+
+
+def wording_if_resent(session: Session, send: Send) -> tuple[str, bool] | None:
+    """The text of a resend now, and whether that is only the fallback for what a model is yet to write."""
+    sender = session.get_one(Sender, _sender_of_resend(send))
+    if send.step is None or (text := _wording(session, send, sender)) is None:
         return None
-    if send.state not in (SendState.SCHEDULED, *MAY_HAVE_GONE):
+    return text, asks_the_model(send.step.as_draft(), sender) and not kept_text(send, sender)
+
+
+def _wording(session: Session, send: Send, sender: Sender) -> str | None:
+    if send.run is None or send.step is None or send.run.contact.erased_at:
         return None
     organization = session.get_one(Organization, send.organization_id)
     values = values_of(send.run, shops_of(session, organization.id), organization.name)
-    return word(send.step.as_draft(), send.sender, values, send.ai_text).text
+    return word(send.step.as_draft(), sender, values, kept_text(send, sender)).text
+
+
+def _sender_of_resend(send: Send) -> int:
+    return (send.run.contact.sender_id if send.run else None) or send.sender_id
 
 
 def _take(session: Session, send: Send) -> None:
@@ -92,8 +109,8 @@ def resend(session: Session, actor: Actor, send: Send) -> Send:
         raise RefusedError(_("It cannot be sent again. %(why)s", why=stop.sentence))
     send.reason = Reason.RESENT
     again = Send(organization_id=send.organization_id, kind=SendKind.RESEND, run_id=send.run_id, step_id=send.step_id)
-    again.contact_id, again.sender_id = send.run.contact_id, send.run.contact.sender_id or send.sender_id
-    again.company_id, again.ai_text, again.ai_unusable = send.company_id, send.ai_text, send.ai_unusable
+    again.contact_id, again.sender_id = send.run.contact_id, _sender_of_resend(send)
+    again.company_id, again.wording_key, again.ai_text = send.company_id, send.wording_key, send.ai_text
     queue(session, again)
     audit.record(session, actor, "send.resent", send.id, again=again.id)
     return again

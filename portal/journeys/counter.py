@@ -14,7 +14,7 @@ from portal.core.database import get_owned, lock_organization, use_case
 from portal.core.errors import NotFoundError, RefusedError
 from portal.core.i18n import _
 from portal.core.text import fold
-from portal.journeys import diagnostics, scheduling, stops
+from portal.journeys import scheduling, stops
 from portal.journeys.models import Send
 from portal.senders.models import Sender
 
@@ -78,6 +78,5 @@ def move_contact(session: Session, actor: Actor, contact: Contact, target: Sende
     contact.sender_id = target.id
     scheduling.reroute_journeys(session, target.id, Send.contact_id == contact.id)
     stops.reconsider(session, actor.organization_id, [contact])
-    diagnostics.review(session, actor.organization_id)
     scheduling.release_waiting(session, actor.organization_id)
     audit.record(session, actor, "contact.moved", contact.id, to=target.id)

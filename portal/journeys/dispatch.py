@@ -1,5 +1,6 @@
 """The last recheck, and the commit with which a send starts."""
 
+import dataclasses
 import logging
 import uuid
 from collections.abc import Sequence
@@ -12,20 +13,22 @@ from sqlalchemy.orm import Session, joinedload
 
 from portal.accounts.models import Organization
 from portal.automations import ai, variables
-from portal.automations.rules import Trigger
-from portal.automations.wording import asks_the_model, is_deliverable, word
+from portal.automations.wording import asks_the_model, word
 from portal.contacts.ledger import refusal_of_phone
-from portal.core import clock
+from portal.core import bulk, clock
 from portal.core.database import among, get_owned, lock_organization, use_case
 from portal.core.retries import MAX_ATTEMPTS, wait_after
 from portal.core.settings import settings
-from portal.journeys.models import Run, Send
-from portal.journeys.reasons import PENDING, Reason, SendState
+from portal.journeys.forecast import hold_on, timing_of
+from portal.journeys.models import Run, Send, SendAttempt
+from portal.journeys.reasons import MAY_HAVE_GONE, PENDING, Reason, SendState
+from portal.journeys.repeats import would_repeat
 from portal.journeys.returns import catch_up, outdated
-from portal.journeys.rules import Grounds, SendKind, Timing, Verdict, judge
+from portal.journeys.rules import Grounds, Timing, Verdict, judge
 from portal.journeys.situation import Situation
 from portal.journeys.today import Today
-from portal.journeys.writing import Commission
+from portal.journeys.unprocessed import UnprocessedEvents
+from portal.journeys.writing import Commission, is_by_ai, kept_text
 from portal.providers.whatsapp import Fault, Message, Transport
 from portal.senders.models import Sender
 from portal.senders.queries import window_is_open
@@ -100,9 +103,11 @@ class Dispatch:
         self._organization = session.get_one(Organization, sender.organization_id)
         self._situation = Situation(session, sender.organization_id, {send.contact for send in sends if send.contact})
         self._now = self._situation.now
-        pending = select(Send).where(among(Send.run_id, (send.run_id for send in sends)), Send.state.in_(PENDING))
-        self._siblings = session.scalars(pending).all()
+        runs = {send.run for send in sends if send.run}
+        of_runs = select(Send).where(among(Send.run_id, (run.id for run in runs)))
+        self._siblings = session.scalars(of_runs.where(Send.state.in_({*PENDING, *MAY_HAVE_GONE}))).all()
         self._today, self._cap = Today(self._situation), self._organization.daily_message_cap
+        self._unprocessed = UnprocessedEvents(self._situation, runs)
 
     def start(self, most: int) -> list[Call | Commission]:
         calls: list[Call | Commission] = []
@@ -125,39 +130,38 @@ class Dispatch:
             except Exception:
                 log.exception("Send %d could not be prepared", send.id)
                 retry_or_give_up(send, Reason.INTERNAL_ERROR, self._now)
+        started = {"sender_id": self._sender.id, "state": SendState.SENDING, "started_at": self._now}
+        attempts = [
+            {"send_id": call.send_id, "token": call.message.attempt_id, **started}
+            for call in calls
+            if isinstance(call, Call)
+        ]
+        bulk.insert_rows(self._session, SendAttempt, attempts)
         return calls
 
     def _judge(self, send: Send) -> Verdict:
         if (restored_at := self._organization.restored_at) and send.due_at < restored_at:
             return Verdict(SendState.UNKNOWN, Reason.RESTORED)
-        run = send.run
-        if run is None or send.step is None:
+        run, connection = send.run, self._situation.connection
+        automation = run.automation if run else None
+        held_by = hold_on(self._sender, automation, send.step, is_paused=bool(connection and connection.holds_sends))
+        if run is None:
             refusal = refusal_of_phone(self._session, send.organization_id, send.phone or "")
             stop = Grounds(refusal).reason_to_stop if refusal else None
-            return judge(stop, Timing(send.due_at, held_by=self._hold(None)), self._now)
+            return judge(stop, Timing(send.due_at, held_by=held_by), self._now)
         stop = self._situation.reason_to_stop(run) or outdated(send, run) or self._today.already_greeted(send, run)
-        timing = Timing(
-            send.due_at,
-            send.step.lateness_minutes if send.kind is SendKind.JOURNEY else None,  # A resend is late on purpose.
-            is_birthday=run.automation.trigger is Trigger.BIRTHDAY,
-            hours=run.automation.hours,
-            held_by=self._hold(run)
-            or (None if is_deliverable(send.step.as_draft(), self._sender) else Reason.TEMPLATE_UNAVAILABLE),
+        held_by = held_by or (Reason.EVENT_PENDING if self._unprocessed.could_stop(run) else None)
+        timing = dataclasses.replace(
+            timing_of(automation, send.step, send.kind, send.due_at, held_by),
             previous_step_until=previous_step_until(send, self._siblings, self._now),
             cap_reached=self._cap is not None and self._today.counts[send.contact_id] >= self._cap,
         )
-        return judge(stop, timing, self._now)
-
-    def _hold(self, run: Run | None) -> Reason | None:
-        connection = self._situation.connection
-        holds = {
-            Reason.PAUSED: run is not None and connection is not None and connection.holds_sends,
-            Reason.AUTOMATION_INACTIVE: run is not None and not run.automation.active,
-            Reason.SENDER_INACTIVE: not self._sender.active,
-            Reason.AGENT_INACTIVE: not self._sender.has_active_agent,
-            Reason.SENDER_DOWN: self._sender.fault is not None,
-        }
-        return next((reason for reason, held in holds.items() if held), None)
+        verdict = judge(stop, timing, self._now)
+        if verdict.state is SendState.SENDING and would_repeat(
+            send, run, self._siblings, self._sender, self._values(run), by_ai=is_by_ai(send, self._sender)
+        ):
+            return Verdict(SendState.CANCELLED, Reason.ALREADY_RECEIVED)
+        return verdict
 
     def _provider_would_deliver(self, send: Send) -> bool:
         template = send.step.template if send.step else send.template
@@ -165,15 +169,14 @@ class Dispatch:
         return template is not None or window_is_open(self._session, self._sender, phone or "", self._now)
 
     def _values(self, run: Run) -> dict[str, str]:
-        shops = self._situation.connection.companies if self._situation.connection else {}
-        return values_of(run, shops, self._organization.name)
+        return values_of(run, self._situation.shops, self._organization.name)
 
     def _commission(self, send: Send) -> Commission | None:
-        if not (send.run and send.step and asks_the_model(send.step.as_draft(), self._sender)):
+        if not (send.run and send.step and is_by_ai(send, self._sender)) or kept_text(send, self._sender):
             return None
-        if send.ai_text or send.ai_unusable:
-            return None
-        request = ai.Request.of(send.step.as_draft(), self._sender.agent, self._values(send.run))
+        step = send.step.as_draft()
+        request = ai.Request.of(step, self._sender.agent, self._values(send.run))
+        send.wording_key, send.ai_text, send.ai_unusable = step.wording_key(by_ai=True), None, None
         send.attempt_id = uuid.uuid4()
         send.wait(Reason.WRITING, self._now + timedelta(seconds=settings().lease_seconds))
         return Commission(send.organization_id, send.id, send.attempt_id, request)
@@ -186,6 +189,7 @@ class Dispatch:
                 send.ai_text = send.ai_unusable = None  # The step or the sender has changed since the model wrote.
             wording = word(step, self._sender, self._values(send.run), send.ai_text)
             send.phone, send.text, send.template = send.run.contact.phone, wording.text, wording.template
+            send.wording_key = step.wording_key(by_ai=send.ai_text is not None)
             if self._cap is not None:
                 self._today.counts[send.contact_id] += 1
         send.state, send.reason, send.fault, send.detail = SendState.SENDING, Reason.CALLING, None, None

@@ -90,7 +90,7 @@ class Enrolment:
         if reason := reason_to_pass_over(automation, contact, order.company_id):
             return reason
         stop = self._situation.reason_to_stop(run)
-        if expires_on is None and stop not in (Reason.ORDER_CANCELLED, Reason.ACCESS_CHANGED):
+        if expires_on is None and stop in (None, Reason.NEWER_PRESCRIPTION):
             self.lacking_expiry.add(prescription)
         if stop or expires_on is None:
             return stop or Reason.EXPIRY_MISSING

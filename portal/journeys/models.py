@@ -8,7 +8,7 @@ from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from portal.automations.models import Automation, Step
 from portal.contacts.models import Contact, Observed
-from portal.core.database import CreatedAt, Json, Owned
+from portal.core.database import CreatedAt, Json, Owned, Record
 from portal.journeys.reasons import FAULT_SENTENCES, Reason, SendState
 from portal.journeys.rules import SendKind
 from portal.providers.llm import Unusable
@@ -139,8 +139,6 @@ class Send(Owned):
         Index(None, "organization_id", "state", "id"),
         Index("sends_due", "sender_id", "next_try_at", postgresql_where="state = 'scheduled'"),
         Index("sends_waiting", "organization_id", postgresql_where="state = 'scheduled' AND reason <> 'not_due'"),
-        Index(None, "attempt_id", postgresql_where="attempt_id IS NOT NULL"),
-        Index(None, "sender_id", "provider_message_id", postgresql_where="provider_message_id IS NOT NULL"),
         Index(None, "organization_id", "created_at", postgresql_where="run_id IS NULL"),
         Index("sends_by_time", "organization_id", text(HAPPENED_AT), "id"),
         Index("sends_by_state_and_time", "organization_id", "state", text(HAPPENED_AT), "id"),
@@ -171,6 +169,8 @@ class Send(Owned):
     phone: Mapped[str | None]
     text: Mapped[str | None]
     template: Mapped[Json | None]
+    wording_key: Mapped[str | None]
+    """Which of the step's wordings it last took, or had a model write: one of `StepDraft.wording_keys`."""
     ai_text: Mapped[str | None]
     """Stored before the send starts, so that a retry says the same."""
     ai_unusable: Mapped[Unusable | None]
@@ -187,6 +187,7 @@ class Send(Owned):
     step: Mapped[Step | None] = relationship()
     contact: Mapped[Contact | None] = relationship()
     sender: Mapped[Sender] = relationship(foreign_keys=sender_id)
+    attempts: Mapped[list["SendAttempt"]] = relationship(order_by="SendAttempt.id", viewonly=True)
 
     @property
     def explanation(self) -> str:
@@ -216,6 +217,29 @@ class Send(Owned):
 
     def close(self, state: SendState, reason: Reason, now: datetime, fault: Fault | None = None) -> None:
         self.state, self.reason, self.fault, self.next_try_at, self.closed_at = state, reason, fault, None, now
+
+
+class SendAttempt(Record):
+    """One call to the provider. A receipt for any of a send's calls counts, however many came after it."""
+
+    __tablename__ = "send_attempts"
+    __table_args__ = (
+        Index(None, "sender_id", "provider_message_id", postgresql_where="provider_message_id IS NOT NULL"),
+    )
+
+    send_id: Mapped[int] = mapped_column(ForeignKey("sends.id", ondelete="CASCADE"), index=True)
+    token: Mapped[uuid.UUID | None] = mapped_column(unique=True)
+    """The send's `attempt_id` during this call, which Meta repeats in its receipts."""
+    sender_id: Mapped[int] = mapped_column(ForeignKey("senders.id"))
+    state: Mapped[SendState]
+    fault: Mapped[Fault | None]
+    detail: Mapped[str | None]
+    provider_message_id: Mapped[str | None]
+    started_at: Mapped[datetime]
+
+    @property
+    def explanation(self) -> str:
+        return str(FAULT_SENTENCES[self.fault]) if self.fault else ""
 
 
 class Decision(Owned):

@@ -5,7 +5,7 @@ import time
 import uuid
 from datetime import datetime
 
-from sqlalchemy import select
+from sqlalchemy import ColumnElement, select, update
 from sqlalchemy.exc import OperationalError
 from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 from sqlalchemy.orm import Session
@@ -15,7 +15,7 @@ from portal.core import clock
 from portal.core.database import lock_organization, use_case
 from portal.journeys import stops
 from portal.journeys.dispatch import Call, retry_or_give_up
-from portal.journeys.models import Send
+from portal.journeys.models import Send, SendAttempt
 from portal.journeys.reasons import Reason, SendState
 from portal.journeys.rules import RECHECK_HELD
 from portal.providers.whatsapp import Fault, Outcome, Result, Sandbox
@@ -23,6 +23,11 @@ from portal.senders import health, templates
 
 log = logging.getLogger(__name__)
 WAITS_FOR_THE_DATABASE = (1, 2, 4, 8, 15)
+_ATTEMPT_STATES = {
+    Result.ACCEPTED: SendState.SENT,
+    Result.NOT_SENT: SendState.FAILED,
+    Result.MAYBE_SENT: SendState.UNKNOWN,
+}
 
 
 def make_call(session: Session, call: Call) -> None:
@@ -48,9 +53,10 @@ def record(session: Session, call: Call, outcome: Outcome) -> None:
         lock_organization(session, call.organization_id)
     if outcome.fault is Fault.OPTED_OUT:
         stops.hear_customer(session, call.organization_id, call.message.phone, Kind.REVOCATION, clock.now())
-    leased = select(Send).where(Send.id == call.send_id, Send.attempt_id == uuid.UUID(call.message.attempt_id))
-    send = session.scalar(leased.with_for_update().execution_options(populate_existing=True))
-    if send is None:
+    token = uuid.UUID(call.message.attempt_id)
+    send = session.get(Send, call.send_id, with_for_update=True, populate_existing=True)
+    _note_attempt(session, token, outcome)
+    if send is None or send.attempt_id != token:
         return
     if send.state is SendState.UNKNOWN:
         # The lease ran out, so the state is no longer this worker's to change. The id lets a receipt settle it.
@@ -59,6 +65,20 @@ def record(session: Session, call: Call, outcome: Outcome) -> None:
         _apply(send, outcome, isinstance(call.transport, Sandbox), clock.now())
     elif send.state is SendState.SENDING:
         conclude(session, send, outcome)
+
+
+def _note_attempt(session: Session, token: uuid.UUID, outcome: Outcome) -> None:
+    """Unless a receipt has already said more. The caller holds the send's row."""
+    session.connection().execute(
+        update(SendAttempt)
+        .where(SendAttempt.token == token, SendAttempt.state.in_([SendState.SENDING, SendState.UNKNOWN]))
+        .values(
+            state=_ATTEMPT_STATES[outcome.result],
+            fault=outcome.fault,
+            detail=outcome.detail,
+            provider_message_id=outcome.message_id,
+        )
+    )
 
 
 def conclude(session: Session, send: Send, outcome: Outcome) -> None:
@@ -95,3 +115,10 @@ def give_up_lost_calls(session: Session) -> None:
     lost = select(Send).where(Send.state == SendState.SENDING, Send.next_try_at <= now)
     for send in session.scalars(lost.with_for_update(skip_locked=True)):
         send.close(SendState.UNKNOWN, Reason.WORKER_LOST, now)
+        give_up_attempts(session, SendAttempt.send_id == send.id)
+
+
+def give_up_attempts(session: Session, *which: ColumnElement[bool]) -> None:
+    """Marks as unknown those of these calls whose outcome nobody is left to record."""
+    under_way = update(SendAttempt).where(SendAttempt.state == SendState.SENDING, *which)
+    session.execute(under_way.values(state=SendState.UNKNOWN))

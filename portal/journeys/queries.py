@@ -1,4 +1,5 @@
 from collections.abc import Sequence
+from datetime import datetime
 
 from sqlalchemy import ColumnElement, Select, exists, func, select
 from sqlalchemy.orm import Session, joinedload, selectinload
@@ -80,6 +81,11 @@ def count_scheduled_of_removed_steps(session: Session, automation: Automation, d
         Send.organization_id == automation.organization_id, Send.state == SendState.SCHEDULED
     )
     return session.scalar(scheduled.where(among(Send.step_id, removed))) or 0
+
+
+def count_cancelled_since(session: Session, since: datetime, of_runs: ColumnElement[bool]) -> int:
+    cancelled = select(func.count(Send.id)).join(Send.run).where(Send.state == SendState.CANCELLED)
+    return session.scalar(cancelled.where(Send.closed_at >= since, of_runs)) or 0
 
 
 def served_by(automation: Automation, draft: AutomationDraft) -> ColumnElement[bool]:

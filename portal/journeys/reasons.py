@@ -34,7 +34,8 @@ class Reason(Explained):
     NO_SENDER = (
         "no_sender",
         lazy(
-            "The contact has no sender, and the active automations do not single one out. Move the contact to a sender."
+            "The contact has no sender, and the active automations do not single one out. An administrator can "
+            "move the contact to a sender."
         ),
     )
     OTHER_SENDER = "other_sender", lazy("The contact does not belong to this automation's sender.")
@@ -48,6 +49,10 @@ class Reason(Explained):
     SENDER_INACTIVE = "sender_inactive", lazy("Waiting: the sender is inactive.")
     AGENT_INACTIVE = "agent_inactive", lazy("Waiting: the sender has no active agent.")
     SENDER_DOWN = "sender_down", lazy("Waiting: the sender is down.")
+    EVENT_PENDING = (
+        "event_pending",
+        lazy("Waiting: an event from RB that could stop it has not been processed yet."),
+    )
     PREVIOUS_STEP = "previous_step", lazy("Waiting for the previous message of this journey.")
     OUTSIDE_HOURS = "outside_hours", lazy("Waiting for the next sending hours.")
     DAILY_CAP = "daily_cap", lazy("Waiting: the contact reached today's limit of messages.")
@@ -74,6 +79,10 @@ class Reason(Explained):
     DROPPED_ON_RESUME = (
         "dropped_on_resume",
         lazy("It was overdue when the connection resumed, and an administrator dropped it."),
+    )
+    ALREADY_RECEIVED = (
+        "already_received",
+        lazy("This journey had already sent the customer this wording, before the automation was edited."),
     )
     FIRST_ARRIVED = "first_arrived", lazy("A receipt showed that the first message did go, so it was not sent again.")
     ERASED = "erased", lazy("The customer's data was erased.")

@@ -109,7 +109,10 @@ def reroute_journeys(session: Session, sender_id: int, whose: ColumnElement[bool
 
 
 def cancel_groundless(situation: Situation) -> None:
-    """Shows a stop at once. The dispatcher would find the same, but only when each send came due."""
+    """Shows a stop at once, which the dispatcher would find only when each send came due.
+
+    A send that waited for an event, and outlives it, is judged again.
+    """
     pending = owned(Send, situation.organization_id).where(
         among(Send.contact_id, (contact.id for contact in situation.contacts)), Send.state == SendState.SCHEDULED
     )
@@ -117,6 +120,9 @@ def cancel_groundless(situation: Situation) -> None:
     for send in situation.session.scalars(pending.options(facts)).all():
         if send.run and (reason := situation.reason_to_stop(send.run)):
             send.close(SendState.CANCELLED, reason, situation.now)
+        elif send.reason is Reason.EVENT_PENDING:
+            send.next_try_at = send.due_at
+            wake_after_commit(situation.session, Job.DISPATCH_SENDS)
 
 
 def release_waiting(session: Session, organization_id: int) -> None:

@@ -6,6 +6,7 @@ from datetime import datetime
 
 from sqlalchemy.orm import Session
 
+from portal.automations.rules import Trigger
 from portal.connections.models import Connection
 from portal.contacts.ledger import phone_hasher
 from portal.contacts.models import ConsentEntry, Contact
@@ -26,6 +27,8 @@ def reconsider(session: Session, organization_id: int, changed: Collection[Conta
     situation = Situation(session, organization_id, changed)
     scheduling.cancel_groundless(situation)
     birthdays.plan(situation)
+    if any(each.active and each.trigger is Trigger.PRESCRIPTION for each in situation.automations):
+        diagnostics.review(session, organization_id, changed)
 
 
 @use_case
@@ -77,6 +80,7 @@ def hear_customer(
     kind: Kind,
     observed_at: datetime,
     contacts: Collection[Contact] | None = None,
+    written_at: datetime | None = None,
 ) -> None:
     """The customer's own opt-out or opt-in. It covers the phone, or with `contacts` only those.
 
@@ -85,7 +89,8 @@ def hear_customer(
     lock_organization(session, organization_id)
     phone_hash = phone_hasher(session, organization_id)(phone) if contacts is None else None
     covered = contacts_with_phones(session, organization_id, [phone]) if contacts is None else contacts
-    said = {"kind": kind, "source": Source.CUSTOMER, "observed_at": observed_at, "phone_hash": phone_hash}
+    said: dict[str, object] = {"kind": kind, "source": Source.CUSTOMER, "phone_hash": phone_hash}
+    said |= {"observed_at": observed_at, "written_at": written_at}
     contact_ids: list[int | None] = [contact.id for contact in covered]
     for contact_id in contact_ids or [None]:
         session.add(ConsentEntry(organization_id=organization_id, contact_id=contact_id, **said))

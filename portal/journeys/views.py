@@ -1,6 +1,6 @@
 from collections.abc import Iterable, Iterator
 
-from flask import Blueprint, abort, redirect, render_template, request, url_for
+from flask import Blueprint, abort, g, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
 from portal.accounts.guards import actor, allow, organization_id
@@ -8,13 +8,15 @@ from portal.accounts.models import Organization
 from portal.accounts.rules import ADMINISTRATORS, MEMBERS
 from portal.automations import ai
 from portal.automations.queries import automations_of
-from portal.connections.queries import shops_of
+from portal.connections.queries import connection_of, shops_of
 from portal.core import clock
 from portal.core.database import get_owned
 from portal.core.i18n import _
 from portal.journeys import by_hand, queries
+from portal.journeys.forecast import Forecast, forecast_of
 from portal.journeys.models import Send
 from portal.journeys.reasons import SendState
+from portal.journeys.writing import is_by_ai, kept_text
 from portal.senders.queries import senders_of
 from portal.web.fields import flashing_refusals
 from portal.web.pages import confirmation_page, confirmed
@@ -22,8 +24,20 @@ from portal.web.paging import by_time
 from portal.web.period import stated_period
 from portal.web.requests import choice_argument, db, id_argument, text_argument
 from portal.web.templating import moment
+from portal.web.versions import require_version, version_of
 
 blueprint = Blueprint("journeys", __name__, url_prefix="/messages")
+
+
+@blueprint.app_template_global()
+def forecast(send: Send) -> Forecast | None:
+    """None for a send that is not scheduled."""
+    if send.state is not SendState.SCHEDULED:
+        return None
+    if "sends_are_paused" not in g:
+        connection = connection_of(db(), organization_id())
+        g.sends_are_paused = connection is not None and connection.holds_sends
+    return forecast_of(send, clock.now(), is_paused=g.sends_are_paused)
 
 
 @blueprint.get("")
@@ -69,7 +83,10 @@ def send(send_id: int) -> ResponseReturnValue:
     send = _send(send_id)
     wording = by_hand.wording_today(db(), send)
     may = {"settle": send.is_open_question, "resend": by_hand.may_resend(send)}
-    return render_template("journeys/send.html", send=send, wording=wording, may=may, unusable=ai.SENTENCES)
+    awaits_ai = is_by_ai(send, send.sender) and not kept_text(send, send.sender)
+    return render_template(
+        "journeys/send.html", send=send, wording=wording, awaits_ai=awaits_ai, may=may, unusable=ai.SENTENCES
+    )
 
 
 @blueprint.route("/<id:send_id>/cancel", methods=["GET", "POST"])
@@ -103,13 +120,19 @@ def settle(send_id: int) -> ResponseReturnValue:
 @allow(ADMINISTRATORS)
 def resend(send_id: int) -> ResponseReturnValue:
     send = _send(send_id)
+
+    def version() -> str:
+        return version_of(by_hand.wording_if_resent(db(), send))
+
     if not confirmed():
         return confirmation_page(
             _("Send this message again?"),
             *_consequences_of_resending(send),
             action=_("Send again"),
             back=url_for(".send", send_id=send_id),
+            version=version(),
         )
+    require_version(version)
     with flashing_refusals():
         send_id = by_hand.resend(db(), actor(), send).id
     return redirect(url_for(".send", send_id=send_id))
@@ -118,7 +141,13 @@ def resend(send_id: int) -> ResponseReturnValue:
 def _consequences_of_resending(send: Send) -> Iterator[str]:
     if send.state is SendState.UNKNOWN:
         yield _("The first one may have arrived. If it did, the customer will get it twice.")
-    yield _("It goes to the contact's current phone, worded as the automation is today.")
+    if wording := by_hand.wording_if_resent(db(), send):
+        text, awaits_ai = wording
+        if awaits_ai:
+            yield _("It goes to the contact's current phone. The AI writes it anew; failing that, it reads:")
+        else:
+            yield _("It goes to the contact's current phone, and reads:")
+        yield f"“{text}”"
     now = clock.now()
     if send.run and (opening := send.run.automation.hours.next_opening(now)) > now:
         yield _("It waits for the automation's sending hours, which next open on %(when)s.", when=moment(opening))

@@ -7,10 +7,12 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from portal.automations import ai
+from portal.automations.wording import asks_the_model
 from portal.core.database import lock_organization, use_case
 from portal.journeys.models import Send
 from portal.journeys.reasons import Reason
 from portal.providers.llm import Unusable
+from portal.senders.models import Sender
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,22 @@ class Commission:
     send_id: int
     token: uuid.UUID
     request: ai.Request
+
+
+def _is_current(send: Send) -> bool:
+    """Whether what the model made of the send's step is for that step as it reads now."""
+    return send.step is not None and send.wording_key in send.step.as_draft().wording_keys
+
+
+def is_by_ai(send: Send, sender: Sender) -> bool:
+    """Whether a model's words would go: those that it wrote, or those that it is yet to be asked for."""
+    has_failed = send.ai_unusable is not None and _is_current(send)
+    return send.step is not None and asks_the_model(send.step.as_draft(), sender) and not has_failed
+
+
+def kept_text(send: Send, sender: Sender) -> str | None:
+    """The model's words that a retry or a resend says again. An edit of the instruction discards them."""
+    return send.ai_text if is_by_ai(send, sender) and _is_current(send) else None
 
 
 def fulfil(session: Session, commission: Commission) -> None:

@@ -12,6 +12,7 @@ from portal.core.database import lock_organization, use_case
 from portal.emails.models import DeliveryAttempt, PrivateMail
 from portal.emails.rules import Status
 from portal.journeys.models import Send
+from portal.journeys.outcomes import give_up_attempts
 from portal.journeys.reasons import PENDING, Reason, SendState
 
 
@@ -33,6 +34,7 @@ def hold_back(session: Session) -> int:
         .values(started_at=now)
     )
     session.execute(delete(PrivateMail))
+    give_up_attempts(session)
     doubted = session.scalars(
         update(Send)
         .where(Send.state.in_(PENDING), Send.due_at <= now)

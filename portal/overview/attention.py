@@ -31,6 +31,8 @@ class Concern:
     path: str
     """Lists exactly what was counted."""
     for_administrators: bool = False
+    """Whether only they may open that list."""
+    needs_administrator: bool = False
 
 
 def concerns_of(session: Session, organization_id: int, now: datetime) -> list[Concern]:
@@ -43,6 +45,7 @@ def concerns_of(session: Session, organization_id: int, now: datetime) -> list[C
             lazy("Their messages wait for a person."),
             count(events(organization_id, state=EventState.BLOCKED)),
             "/events?state=blocked",
+            needs_administrator=True,
         ),
         Concern(
             lazy("Open diagnostics"),
@@ -56,18 +59,21 @@ def concerns_of(session: Session, organization_id: int, now: datetime) -> list[C
             count(owned(Sender, organization_id).where(Sender.active, Sender.fault.is_not(None))),
             "/senders?state=down",
             for_administrators=True,
+            needs_administrator=True,
         ),
         Concern(
             lazy("Automations that need a template"),
             lazy("Without an approved one, Meta delivers only to those who wrote in the last 24 hours."),
             len(lacking_templates(session, organization_id)),
             "/automations?lacks=template",
+            needs_administrator=True,
         ),
         Concern(
             lazy("Messages with an unknown outcome"),
             lazy("Check on WhatsApp whether they went."),
             count(sends_to_settle(organization_id)),
             "/messages/unsettled",
+            needs_administrator=True,
         ),
         Concern(
             lazy("Customers waiting for an answer"),

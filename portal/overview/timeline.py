@@ -33,6 +33,7 @@ _CONSENT_SENTENCES = {
     (Kind.REVOCATION, Source.STAFF): lazy("Revocation recorded at the shop"),
     (Kind.REVOCATION, Source.CUSTOMER): lazy("The customer opted out on WhatsApp"),
     (Kind.WITHDRAWAL, Source.IMPORT): lazy("An import was undone, and the consent that it brought was withdrawn"),
+    **{(Kind.LIFTING, source): lazy("An earlier refusal was lifted") for source in Source},
 }
 
 
@@ -51,9 +52,19 @@ class Moment:
 def timeline_of(session: Session, contact: Contact) -> list[Moment]:
     """The latest first, with the coming messages on top."""
     moments = [*_consent(session, contact), *_events_and_decisions(session, contact), *_sends(session, contact)]
+    moments += _renamings(contact)
     moments += (Moment(reply.created_at, "reply", reply) for reply in reversed(replies_of(session, contact, LATEST)))
     # The sort is stable, so at one instant a cause stays under its effect.
     return sorted(moments, key=lambda moment: (moment.is_coming, moment.at))[::-1]
+
+
+def _renamings(contact: Contact) -> list[Moment]:
+    former = contact.former_names or []
+    following = [*(each["name"] for each in former[1:]), contact.name]
+    return [
+        Moment(datetime.fromisoformat(each["until"]), "renaming", (each["name"], name))
+        for each, name in zip(former, following, strict=False)
+    ]
 
 
 def _consent(session: Session, contact: Contact) -> list[Moment]:

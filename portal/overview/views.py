@@ -26,6 +26,10 @@ CHARTED = (SendState.READ, SendState.DELIVERED, SendState.SENT, SendState.FAILED
 SHOWN_TODAY, COUNTED_TODAY = 5, 1000
 
 
+def _going_today(shop: str) -> Select[Send]:
+    return queries.sends_going_today(organization_id(), shop, clock.now(), automations_of(db(), organization_id()))
+
+
 @blueprint.get("/")
 @signed_in
 def home() -> ResponseReturnValue:
@@ -34,7 +38,7 @@ def home() -> ResponseReturnValue:
     if g.affiliation.organization is None:
         return redirect(url_for("system.organizations"))
     period, shop, today = recent_period(), text_argument("shop"), clock.day_of(clock.now())
-    coming = queries.sends_going_today(organization_id(), shop, clock.now())
+    coming = _going_today(shop)
     connection = connection_of(db(), organization_id())
     counted = coming.with_only_columns(Send.id).limit(COUNTED_TODAY + 1).subquery()
     leads = may_open("senders.index") and not settings().demo
@@ -59,8 +63,7 @@ def home() -> ResponseReturnValue:
 @blueprint.get("/messages/today")
 @allow(MEMBERS)
 def going_today() -> ResponseReturnValue:
-    going = queries.sends_going_today(organization_id(), text_argument("shop"), clock.now())
-    page = by_time(going, Send, Send.next_try_at, looks_ahead=True)
+    page = by_time(_going_today(text_argument("shop")), Send, Send.next_try_at, looks_ahead=True)
     return render_template("overview/going_today.html", page=page, shops=shops_of(db(), organization_id()))
 
 

@@ -2,20 +2,20 @@
 
 from datetime import datetime
 
-from sqlalchemy import delete, func, select, update
+from sqlalchemy import ColumnElement, delete, func, select, update
 from sqlalchemy.orm import Session
 
 from portal.audit import service as audit
 from portal.connections.queries import connection_of
 from portal.contacts import ledger
 from portal.contacts.models import ConsentEntry, ConsentNote, Contact, ErasedIdentity, Link
-from portal.contacts.rules import PLACEHOLDER_BIRTH_DATE, Kind, Source, Standing, consent_from
+from portal.contacts.rules import LIFTED_BY, PLACEHOLDER_BIRTH_DATE, Kind, Source, revocations_in
 from portal.core import clock
 from portal.core.actor import Actor
 from portal.core.database import lock_organization, use_case
 from portal.inbox.erased import person_hasher
-from portal.journeys import diagnostics, scheduling
-from portal.journeys.models import Order, Prescription, Run, Send
+from portal.journeys import diagnostics, outcomes, scheduling
+from portal.journeys.models import Order, Prescription, Run, Send, SendAttempt
 from portal.journeys.reasons import Reason, SendState
 from portal.privacy import leftovers
 from portal.privacy.holdings import Holdings
@@ -33,8 +33,9 @@ def erase(session: Session, actor: Actor, contact: Contact) -> None:
     leftovers.erase(held, swept)
     _carry_refusals(held, now)
     _remember(held, now)
-    _erase_what_was_heard(held)
-    _erase_messages(held, now)
+    sends = held.sends(held.phone_keys)  # Before the replies go, which say what answered them.
+    _erase_what_was_heard(held, sends)
+    _erase_messages(held, sends, now)
     _erase_journeys(held)
     for event in held.events:
         event.erase()
@@ -42,34 +43,32 @@ def erase(session: Session, actor: Actor, contact: Contact) -> None:
     session.execute(delete(ConsentNote).where(ConsentNote.entry_id.in_(entries)))
     session.execute(delete(Link).where(Link.contact_id == contact.id))
     contact.name = contact.phone = ""
-    contact.email = contact.birth_date = contact.company_id = contact.sender_id = None
+    contact.email = contact.birth_date = contact.company_id = contact.sender_id = contact.former_names = None
     contact.observed, contact.erased_at = {}, now
     audit.record(session, actor, "contact.erased", contact.id)
 
 
 def _carry_refusals(held: Holdings, now: datetime) -> None:
-    """Restates a standing refusal, with its own date, for the CLIE_ID and phones by which the person may return."""
+    """Restates each refusal, or its lifting, for the CLIE_ID and phones by which the person may return."""
     session, contact, organization_id = held.session, held.contact, held.organization_id
     entries = ledger.entries_about(session, organization_id, [contact])[contact.id]
-    consent = consent_from(entries)
-    if not consent.is_refused:
-        return
-    revocations = sorted(
-        (each for each in entries if each.kind is Kind.REVOCATION), key=lambda each: each.observed_at or now
-    )
-    # Different things lift an opt-out and a revocation, so the latest of each is carried.
-    latest = {each.source is Source.CUSTOMER: each for each in revocations}
-    if consent.standing is not Standing.OPTED_OUT:
-        latest.pop(True, None)
+    # Different things lift the refusals of different sources, so the latest of each is carried.
+    carried: dict[tuple[Kind, Source], ConsentEntry] = {}
+    for revocation, lifted_by in sorted(revocations_in(entries), key=lambda pair: pair[0].observed_at or now):
+        if not lifted_by:
+            carried[Kind.REVOCATION, revocation.source] = revocation
+        elif Source.RB not in LIFTED_BY[revocation.source]:  # RB's next sale lifts any other by itself.
+            carried[Kind.LIFTING, revocation.source] = max(lifted_by, key=lambda each: each.observed_at or now)
     connection, hash_phone = connection_of(session, organization_id), ledger.phone_hasher(session, organization_id)
     version = connection.access_version if connection else None
     current: list[tuple[int | None, str | None]] = [each for each in held.customers if each[0] == version]
     session.add_all(
         ConsentEntry(
             organization_id=organization_id,
-            kind=Kind.REVOCATION,
-            source=revocation.source,
-            observed_at=revocation.observed_at,
+            kind=kind,
+            source=entry.source,
+            observed_at=entry.observed_at,
+            written_at=entry.written_at,
             contact_id=contact.id,
             access_version=access_version,
             customer_id=customer_id,
@@ -77,7 +76,7 @@ def _carry_refusals(held: Holdings, now: datetime) -> None:
             spared_ids=[relative.id for relative in held.relatives],
             created_at=now,
         )
-        for revocation in latest.values()
+        for (kind, _source), entry in carried.items()
         for access_version, customer_id in current or [(None, None)]
         for phone_key in held.phone_keys
     )
@@ -95,9 +94,9 @@ def _remember(held: Holdings, now: datetime) -> None:
     )
 
 
-def _erase_what_was_heard(held: Holdings) -> None:
+def _erase_what_was_heard(held: Holdings, sends: ColumnElement[bool]) -> None:
     """It goes before the sends are emptied, while their ids still say which receipts are the person's."""
-    message_ids = select(Send.provider_message_id).where(held.sends(held.phone_keys))
+    message_ids = select(SendAttempt.provider_message_id).join(Send).where(sends)
     user_ids = select(Conversation.user_id).where(held.conversations)
     theirs = EarlyReceipt.provider_message_id.in_(message_ids) | EarlyReceipt.user_id.in_(user_ids)
     held.session.execute(delete(EarlyReceipt).where(EarlyReceipt.organization_id == held.organization_id, theirs))
@@ -105,8 +104,8 @@ def _erase_what_was_heard(held: Holdings) -> None:
     held.session.execute(delete(Conversation).where(held.conversations))
 
 
-def _erase_messages(held: Holdings, now: datetime) -> None:
-    session, theirs = held.session, held.sends(held.phone_keys)
+def _erase_messages(held: Holdings, theirs: ColumnElement[bool], now: datetime) -> None:
+    session = held.session
     # Outcomes arrive without the organization's lock, and could put a send back in the queue between two updates.
     session.execute(select(Send.id).where(theirs).order_by(Send.id).with_for_update())
     scheduling.cancel_where(session, held.organization_id, Reason.ERASED, theirs)
@@ -116,6 +115,9 @@ def _erase_messages(held: Holdings, now: datetime) -> None:
             state=SendState.UNKNOWN, reason=Reason.ERASED_WHILE_SENDING, next_try_at=None, closed_at=now
         )
     )
+    attempts = SendAttempt.send_id.in_(select(Send.id).where(theirs))
+    outcomes.give_up_attempts(session, attempts)
+    session.execute(update(SendAttempt).where(attempts).values(token=None, provider_message_id=None, detail=None))
     # With no token, neither a call nor a model in flight can write back. Meta's message ids encode the phone.
     emptied = ("phone", "text", "template", "ai_text", "detail", "attempt_id", "provider_message_id")
     session.execute(sends.values(**dict.fromkeys(emptied), due_at=func.least(Send.due_at, now)))

@@ -4,7 +4,7 @@ import json
 from datetime import date, datetime
 from typing import Any
 
-from sqlalchemy import ColumnElement, select
+from sqlalchemy import ColumnElement, func, select
 from sqlalchemy.orm import Session
 
 from portal.accounts.models import Organization
@@ -31,7 +31,7 @@ def export(session: Session, actor: Actor, contact: Contact) -> str:
     document = {
         "organization": session.get_one(Organization, contact.organization_id).name,
         "exported_at": clock.now(),
-        "contact": _fields(contact, "name phone email birth_date company_id created_at"),
+        "contact": _fields(contact, "name phone email birth_date company_id former_names created_at"),
         "rb_customer_ids": sorted({customer_id for _, customer_id in held.customers}),
         "consent": _consent(held),
         **_purchases(held),
@@ -65,7 +65,7 @@ def _consent(held: Holdings) -> Json:
     return {
         "standing": consent_from(entries).standing.label,
         "history": [
-            _fields(each, "kind source observed_at created_at", note=each.note and each.note.text)
+            _fields(each, "kind source observed_at written_at created_at", note=each.note and each.note.text)
             for each in sorted(entries, key=lambda each: each.id)
         ],
     }
@@ -85,7 +85,8 @@ def _purchases(held: Holdings) -> Json:
 
 
 def _journeys(held: Holdings) -> Json:
-    """What names only a shared phone is left out: it may be a relative's."""
+    """What came from a shared phone, or answered it, is only counted: it may be a relative's."""
+    unsure = select(func.count()).where(held.replies(held.phone_keys), ~held.sure_replies)
     return {
         "journeys": [
             _fields(each, "created_at anchor_at data", automation=each.automation.name)
@@ -97,14 +98,14 @@ def _journeys(held: Holdings) -> Json:
         ],
         "messages": [
             _fields(
-                each, "kind state explanation detail phone text template ai_text due_at started_at delivered_at read_at"
+                each,
+                "kind state explanation detail phone text template ai_text due_at started_at delivered_at read_at",
+                attempts=[_fields(attempt, "started_at state fault detail") for attempt in each.attempts],
             )
-            for each in _rows(held, Send, held.sends(held.unshared_phone_keys))
+            for each in _rows(held, Send, held.sure_sends)
         ],
-        "replies": [
-            _fields(each, "written_at phone_key wording")
-            for each in _rows(held, Reply, held.replies(held.unshared_phone_keys))
-        ],
+        "replies": [_fields(each, "written_at phone_key wording") for each in _rows(held, Reply, held.sure_replies)],
+        "replies_withheld_from_a_shared_phone": held.session.scalar(unsure),
         "conversations": [
             _fields(each, "phone_key user_id last_heard_at") for each in _rows(held, Conversation, held.conversations)
         ],

@@ -8,6 +8,7 @@ from datetime import timedelta
 from sqlalchemy import ColumnElement, exists, or_, select, tuple_
 from sqlalchemy.orm import Session, undefer
 
+from portal.contacts.directory import is_somebody_else
 from portal.contacts.models import Contact, Link
 from portal.contacts.queries import contacts_with_phones, links_of
 from portal.core import clock, phones
@@ -53,14 +54,34 @@ class Holdings:
         """Without the earlier phones that are somebody else's by now."""
 
     def sends(self, phone_keys: set[str]) -> ColumnElement[bool]:
-        """The contact's own, and those to these phones that name no contact, such as tests."""
-        bare = Send.contact_id.is_(None) & among(Send.phone, spellings(phone_keys))
-        return (Send.organization_id == self.organization_id) & ((Send.contact_id == self.contact.id) | bare)
+        """All that may be the person's: their own, and the answers and tests that went to these phones."""
+        to_phone = Send.run_id.is_(None) & among(Send.phone, spellings(phone_keys))
+        answer_ids = self.session.scalars(select(Reply.answer_id).where(self.replies(phone_keys)))
+        theirs = (Send.contact_id == self.contact.id) | to_phone | among(Send.id, answer_ids)
+        return (Send.organization_id == self.organization_id) & theirs
 
     def replies(self, phone_keys: set[str]) -> ColumnElement[bool]:
-        """Those taken for the contact's, and those from these phones that were taken for nobody's."""
-        bare = Reply.contact_id.is_(None) & among(Reply.phone_key, phone_keys)
-        return (Reply.organization_id == self.organization_id) & ((Reply.contact_id == self.contact.id) | bare)
+        """All that the person may have written: from these phones, or from one that they had at the time."""
+        theirs = (Reply.contact_id == self.contact.id) | among(Reply.phone_key, phone_keys)
+        return (Reply.organization_id == self.organization_id) & (theirs | Reply.shared_by.contains([self.contact.id]))
+
+    @property
+    def sure_replies(self) -> ColumnElement[bool]:
+        """Those that no other contact can have written."""
+        keys = self.unshared_phone_keys
+        nobody_elses = Reply.contact_id.is_(None) | (Reply.contact_id == self.contact.id)
+        from_former_phone = (Reply.contact_id == self.contact.id) & (Reply.phone_key != self.contact.phone_key)
+        unshared = (among(Reply.phone_key, keys) & nobody_elses) | from_former_phone
+        return (Reply.organization_id == self.organization_id) & Reply.shared_by.is_(None) & unshared
+
+    @property
+    def sure_sends(self) -> ColumnElement[bool]:
+        """Without the answers and tests that may have been for a relative."""
+        unsure = select(Reply.answer_id).where(
+            self.replies(self.phone_keys), ~self.sure_replies, Reply.answer_id.is_not(None)
+        )
+        nobody_elses = Send.contact_id.is_(None) | (Send.contact_id == self.contact.id)
+        return self.sends(self.unshared_phone_keys) & nobody_elses & Send.id.not_in(unsure)
 
     @property
     def conversations(self) -> ColumnElement[bool]:
@@ -128,7 +149,9 @@ class Holdings:
                 # Under another name it is theirs only if processing would have taken it for theirs.
                 is_sole_candidate = not self.relatives and event.access_version not in linked_versions
                 if fold(content.profile.name) in self.marks.names or (
-                    is_sole_candidate and key == self.contact.phone_key
+                    is_sole_candidate
+                    and key == self.contact.phone_key
+                    and not is_somebody_else(self.session, self.contact, content.profile)
                 ):
                     self.customers.add((event.access_version, content.customer_id))
         return claimed

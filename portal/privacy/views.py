@@ -58,6 +58,7 @@ def _consequences(contact: Contact) -> Iterator[str]:
     same_phone = contacts_with_phones(db(), organization_id(), [contact.phone])
     if names := ", ".join(other.name for other in same_phone if other is not contact):
         yield _("Other contacts have this phone, and stay as they are: %(names)s.", names=names)
+        yield _("Every reply from this phone goes, with the shop's answers, since nobody knows which of them wrote it.")
     if files := ", ".join(each.filename for each in db().scalars(leftovers.unconfirmed_uploads(organization_id()))):
         yield _("Spreadsheets that await confirmation may name this person, and are discarded: %(files)s.", files=files)
     yield _("Erase the person in RB and in your spreadsheets too: a new event or import makes them a contact again.")

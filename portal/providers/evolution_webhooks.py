@@ -39,6 +39,7 @@ _CONTENTS = {
     "locationMessage": Content.LOCATION,
     "reactionMessage": Content.REACTION,
 }
+_PAYLOADS = {"buttonsResponseMessage": "selectedButtonId", "templateButtonReplyMessage": "selectedId"}
 
 
 def read(payload: Any) -> Iterator[News]:
@@ -69,7 +70,8 @@ def _message(data: Any) -> MessageNews | None:
     part = dig(message, kind)
     text = first_text(part, *(dig(part, name) for name in ("text", "caption", "selectedDisplayText")))
     content = _CONTENTS.get(kind, Content.OTHER)
-    return MessageNews(message_id, phone, user_id, content, text, instant(dig(data, "messageTimestamp")))
+    payload = first_text(dig(part, _PAYLOADS[kind])) if kind in _PAYLOADS else None
+    return MessageNews(message_id, phone, user_id, content, text, instant(dig(data, "messageTimestamp")), payload)
 
 
 def _account(domain: str, *jids: Any) -> str | None:

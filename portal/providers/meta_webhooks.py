@@ -89,7 +89,9 @@ def _message(item: Any) -> MessageNews | None:
     content = _CONTENTS.get(kind, Content.OTHER)
     if content is Content.TEXT and not text:
         content = Content.OTHER
-    return MessageNews(message_id, phone, user_id, content, text, instant(dig(item, "timestamp")))
+    payloads = dig(part, "payload"), dig(part, "button_reply", "id"), dig(part, "list_reply", "id")
+    payload = first_text(*payloads) if kind in ("button", "interactive") else None
+    return MessageNews(message_id, phone, user_id, content, text, instant(dig(item, "timestamp")), payload)
 
 
 def _preference(item: Any) -> MessageNews | None:

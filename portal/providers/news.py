@@ -52,6 +52,8 @@ class MessageNews:
     content: Content
     text: str = ""
     at: datetime | None = None
+    payload: str | None = None
+    """Set when a button was tapped, and `text` is its label."""
 
 
 @dataclass(frozen=True)

@@ -115,7 +115,7 @@ def _user(session: Session, actor: Actor, part: schema.UserPart) -> None:
         membership.invite(session, Actor(scope), part.email, part.name, part.role, scope)
     else:
         user = user or accounts.create_user(session, actor, part.email, part.name, part.password)
-        accounts.affiliate(session, actor, user, part.role, scope)
+        accounts.affiliate(session, actor, user, part.role, scope).invited_as = part.name
 
 
 def _connection(session: Session, actor: Actor, part: schema.ConnectionPart) -> None:

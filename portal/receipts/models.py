@@ -35,6 +35,7 @@ class Reply(Owned):
         UniqueConstraint("sender_id", "provider_message_id"),
         Index(None, "organization_id", "id"),
         Index(None, "organization_id", "phone_key"),
+        Index(None, "shared_by", postgresql_using="gin", postgresql_where="shared_by IS NOT NULL"),
         Index("replies_without_phone", "sender_id", "user_id", postgresql_where="phone_key IS NULL"),
         Index("replies_needing_answer", "organization_id", postgresql_where="needs_answer"),
     )
@@ -42,6 +43,8 @@ class Reply(Owned):
     sender_id: Mapped[int] = mapped_column(ForeignKey("senders.id"))
     provider_message_id: Mapped[str]
     contact_id: Mapped[int | None] = mapped_column(ForeignKey("contacts.id", ondelete="SET NULL"), index=True)
+    shared_by: Mapped[list[int] | None]
+    """The contacts who had the phone then, if several did. `contact_id` is only the likeliest of them."""
     phone_key: Mapped[str | None]
     user_id: Mapped[str | None]
     """WhatsApp's own name for the person, and all there is of one who hides their number."""

@@ -18,7 +18,7 @@ from portal.journeys import stops
 from portal.journeys.models import Send
 from portal.providers.news import Content, MessageNews
 from portal.receipts.models import Reply
-from portal.receipts.rules import PREFERENCES, Wish, calls_for_answer, date_of_opt_in, wish_in
+from portal.receipts.rules import PREFERENCES, Wish, calls_for_answer, may_mean_the_order, time_of, wish_in
 from portal.senders.models import Conversation, Sender
 
 
@@ -39,9 +39,9 @@ def hear(session: Session, sender: Sender, news: MessageNews) -> None:
         user_id=news.user_id,
         content=news.content,
         text=news.text,
-        wish=wish_in(news.content, news.text),
+        wish=wish_in(news.content, news.text, news.payload),
         simulated=sender.is_sandbox,
-        written_at=min(news.at or now, now).replace(microsecond=0),
+        written_at=time_of(news.at, now),
         created_at=now,
     )
     # Without a phone, even an opt-out needs a person: it cannot be applied to anybody.
@@ -88,26 +88,20 @@ def _attribute(session: Session, sender: Sender, reply: Reply, phone_key: str) -
         if not sender.is_sandbox or contact.sender_id == sender.id
     ]
     reply.phone_key, reply.contact_id = phone_key, _likeliest_author(session, sender, holders)
+    reply.shared_by = [contact.id for contact in holders] if len(holders) > 1 else None
     if reply.content not in PREFERENCES:
         conversation = _conversation(session, sender, phone_key)
         conversation.last_heard_at = max(conversation.last_heard_at or reply.written_at, reply.written_at)
     if reply.wish is None:
         return
-    reply.needs_answer = False
+    reply.needs_answer = may_mean_the_order(reply.text)
     only = holders if sender.is_sandbox else None
+    # Against the shop's records, an opt-out counts as late as it may and an opt-in as early.
     if reply.wish is Wish.OPT_OUT:
-        # Dated by our clock: the provider's is coarser and may lag, which would let an earlier consent outrank it.
-        stops.hear_customer(session, sender.organization_id, phone_key, Kind.REVOCATION, reply.created_at, only)
-        return
-    opt_outs = select(Reply.written_at, Reply.created_at).where(
-        Reply.organization_id == sender.organization_id,
-        Reply.phone_key == phone_key,
-        Reply.wish == Wish.OPT_OUT,
-        Reply.simulated == reply.simulated,
-    )
-    dates = [(row.written_at, row.created_at) for row in session.execute(opt_outs)]
-    if observed_at := date_of_opt_in(reply.written_at, dates, clock.now()):
-        stops.hear_customer(session, sender.organization_id, phone_key, Kind.GRANT, observed_at, only)
+        kind, observed_at = Kind.REVOCATION, reply.created_at
+    else:
+        kind, observed_at = Kind.GRANT, min(reply.written_at, reply.created_at)
+    stops.hear_customer(session, sender.organization_id, phone_key, kind, observed_at, only, reply.written_at)
 
 
 def _likeliest_author(session: Session, sender: Sender, holders: list[Contact]) -> int | None:

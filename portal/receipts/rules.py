@@ -19,6 +19,8 @@ _WORDS = dict.fromkeys(("sair", "parar", "cancelar", "stop"), Wish.OPT_OUT) | {"
 PREFERENCES = (Content.MARKETING_STOPPED, Content.MARKETING_RESUMED)
 """Switches in WhatsApp's settings. They are no messages, and open no window."""
 
+CLOCK_TOLERANCE = timedelta(minutes=1)
+
 CONTENT_LABELS = {
     Content.IMAGE: lazy("Photo"),
     Content.AUDIO: lazy("Audio"),
@@ -33,11 +35,31 @@ CONTENT_LABELS = {
 }
 
 
-def wish_in(content: Content, text: str) -> Wish | None:
-    """Only the word by itself counts: "vou sair às 18h" asks for nothing."""
+def time_of(stated: datetime | None, now: datetime) -> datetime:
+    """The provider's time for its news. One that runs ahead by more than two clocks may differ is not believed."""
+    if stated is None:
+        return now
+    return stated if stated <= now + CLOCK_TOLERANCE else now.replace(microsecond=0)  # As coarse as the provider's.
+
+
+def wish_in(content: Content, text: str, payload: str | None = None) -> Wish | None:
+    """Only the word by itself counts: "vou sair às 18h" asks for nothing. A tapped button says its payload."""
     if content is Content.MARKETING_STOPPED:
         return Wish.OPT_OUT
-    return _WORDS.get(fold(text).replace(" ", "")) if content is Content.TEXT else None
+    word = _as_word(text if payload is None else payload)
+    # For a button with no payload Meta gives its label, and these two are everyday labels for other things.
+    if payload is not None and word == _as_word(text) and word in ("cancelar", "voltar"):
+        return None
+    return _WORDS.get(word) if content is Content.TEXT else None
+
+
+def may_mean_the_order(text: str) -> bool:
+    """Whether an opt-out must also be read by a person."""
+    return _as_word(text) == "cancelar"
+
+
+def _as_word(text: str) -> str:
+    return fold(text).replace(" ", "")
 
 
 def calls_for_answer(content: Content) -> bool:
@@ -49,11 +71,12 @@ def date_of_opt_in(
 ) -> datetime | None:
     """Places it after the opt-outs that were written before it. None if the customer has opted out since.
 
-    Each opt-out is a pair: when it was written, and when it was received, which is its date in the ledger.
+    Each opt-out is a pair: when it was written, and when it was received. This is kept for outside callers:
+    the portal's ledger stores both times, and `contacts.rules.consent_from` orders them.
     """
     dates = [written_at]
     for opt_out_written_at, received_at in opt_outs:
-        if opt_out_written_at > written_at:
+        if opt_out_written_at >= written_at:
             return None
         dates.append(received_at + timedelta(microseconds=1))
     return min(max(dates), now)

@@ -11,7 +11,7 @@ from portal.contacts.rules import Kind
 from portal.core import clock, phones
 from portal.core.database import lock_organization, owned, use_case
 from portal.journeys import outcomes, scheduling, stops
-from portal.journeys.models import Send
+from portal.journeys.models import Send, SendAttempt
 from portal.journeys.reasons import MAY_HAVE_GONE, WENT, Reason, SendState
 from portal.journeys.rules import SendKind
 from portal.providers import meta
@@ -19,7 +19,7 @@ from portal.providers.news import Status, StatusNews
 from portal.providers.whatsapp import Fault, Outcome, Result
 from portal.receipts import replies
 from portal.receipts.models import EarlyReceipt
-from portal.receipts.rules import moves
+from portal.receipts.rules import moves, time_of
 from portal.senders.models import Sender
 
 KEPT_FOR = timedelta(hours=1)
@@ -31,7 +31,7 @@ _ARRIVALS = {
     Status.READ: (SendState.READ, Reason.READ),
 }
 _IS_MATCHED = exists().where(
-    Send.sender_id == EarlyReceipt.sender_id, Send.provider_message_id == EarlyReceipt.provider_message_id
+    SendAttempt.sender_id == EarlyReceipt.sender_id, SendAttempt.provider_message_id == EarlyReceipt.provider_message_id
 )
 
 
@@ -39,9 +39,10 @@ _IS_MATCHED = exists().where(
 def note(session: Session, sender: Sender, news: StatusNews) -> None:
     lock_organization(session, sender.organization_id)
     now = clock.now()
-    at = min(news.at or now, now)
-    if send := _lock_send(session, sender, news):
-        _apply(session, send, news, at)
+    at = time_of(news.at, now)
+    if found := _lock_send(session, sender, news):
+        send, attempt = found
+        _apply(session, send, attempt, news, at)
         if news.user_id and send.phone:
             replies.recognise(session, sender, phones.match_key(send.phone), news.user_id)
     elif news.attempt_id is None:  # An attempt's id is committed before its call, so one that is unknown stays so.
@@ -79,27 +80,40 @@ def match_batch(session: Session, organization_id: int) -> None:
         note(session, sender, news)
 
 
-def _lock_send(session: Session, sender: Sender, news: StatusNews) -> Send | None:
-    query = owned(Send, sender.organization_id).with_for_update().execution_options(populate_existing=True)
+def _lock_send(session: Session, sender: Sender, news: StatusNews) -> tuple[Send, SendAttempt] | None:
+    """The send, and the one of its attempts that the receipt is about."""
     if news.attempt_id:
-        return session.scalar(query.where(Send.attempt_id == news.attempt_id))
-    return session.scalar(query.where(Send.sender_id == sender.id, Send.provider_message_id == news.message_id))
+        which = SendAttempt.token == news.attempt_id
+    else:
+        which = (SendAttempt.sender_id == sender.id) & (SendAttempt.provider_message_id == news.message_id)
+    query = owned(Send, sender.organization_id).add_columns(SendAttempt.id).join(SendAttempt).where(which)
+    if (
+        found := session.execute(query.with_for_update(of=Send).execution_options(populate_existing=True)).first()
+    ) is None:
+        return None
+    send, attempt_id = found
+    # Read after the lock, since a call's outcome changes its attempt while it holds the send.
+    return send, session.get_one(SendAttempt, attempt_id, populate_existing=True)
 
 
-def _apply(session: Session, send: Send, news: StatusNews, at: datetime) -> None:
+def _apply(session: Session, send: Send, attempt: SendAttempt, news: StatusNews, at: datetime) -> None:
     if news.status is Status.DELIVERED:
         send.delivered_at = min(send.delivered_at or at, at)
     elif news.status is Status.READ:
         send.read_at = min(send.read_at or at, at)
-    # Only a failed receipt takes a send that has its message id out of the states of those that went.
-    has_failed = send.provider_message_id == news.message_id and send.state not in MAY_HAVE_GONE
-    if not moves(news.status, send.state, has_failed=has_failed):
+    # A call that the provider refused outright has no message id, so one that has it failed by a receipt.
+    has_failed = attempt.state is SendState.FAILED and attempt.provider_message_id == news.message_id
+    if not moves(news.status, attempt.state, has_failed=has_failed):
         return
-    send.provider_message_id = news.message_id
+    attempt.provider_message_id = news.message_id
     if news.status is Status.FAILED:
-        _fail(session, send, news.error_code)
-    else:
-        _arrive(session, send, *_ARRIVALS[news.status])
+        _fail(session, send, attempt, news.error_code, at)
+        return
+    state, reason = _ARRIVALS[news.status]
+    attempt.state, attempt.fault, attempt.detail = state, None, None
+    if moves(news.status, send.state, has_failed=False):
+        send.provider_message_id = news.message_id
+        _arrive(session, send, state, reason)
 
 
 def _arrive(session: Session, send: Send, state: SendState, reason: Reason) -> None:
@@ -117,14 +131,19 @@ def _arrive(session: Session, send: Send, state: SendState, reason: Reason) -> N
         scheduling.release_waiting(session, send.organization_id)
 
 
-def _fail(session: Session, send: Send, code: int | None) -> None:
+def _fail(session: Session, send: Send, attempt: SendAttempt, code: int | None, at: datetime) -> None:
     outcome = Outcome(Result.NOT_SENT, fault=Fault.REJECTED) if code is None else meta.outcome_of_code(code, None)
+    attempt.state, attempt.fault, attempt.detail = SendState.FAILED, outcome.fault, outcome.detail
+    may_have_gone = exists().where(SendAttempt.send_id == send.id, SendAttempt.state.in_(MAY_HAVE_GONE))
+    decides = moves(Status.FAILED, send.state, has_failed=False) and not session.scalar(select(may_have_gone))
     was_resent = any(again.state is not SendState.CANCELLED for again in _resends_of(session, send))
     if outcome.fault is Fault.OPTED_OUT and send.phone:
-        stops.hear_customer(session, send.organization_id, send.phone, Kind.REVOCATION, clock.now())
-    outcomes.conclude(session, send, outcome)
-    if was_resent:  # A retry on top of the resend would be a second copy.
-        send.close(SendState.FAILED, Reason.RESENT, clock.now(), outcome.fault)
+        stops.hear_customer(session, send.organization_id, send.phone, Kind.REVOCATION, clock.now(), written_at=at)
+    if decides:
+        send.provider_message_id = attempt.provider_message_id
+        outcomes.conclude(session, send, outcome)
+        if was_resent:  # A retry on top of the resend would be a second copy.
+            send.close(SendState.FAILED, Reason.RESENT, clock.now(), outcome.fault)
 
 
 def _resends_of(session: Session, send: Send) -> Sequence[Send]:

@@ -20,8 +20,9 @@ CREATED, ADDED = "Sua conta no Jornadas foi criada", "Você tem um novo vínculo
 
 
 def test_an_invitation_leads_through_recovery_to_a_first_sign_in(app, shop, smtp):
-    assert "Eva Luz eva@example.com Atendente Convite enviado" in words(shop.admin.post("/people/new", EVA))
+    assert "Eva Luz eva@example.com Atendente Convite na fila" in words(shop.admin.post("/people/new", EVA))
     link = last_link(smtp, "eva@example.com")
+    assert "Atendente Convite enviado" in words(shop.admin.get("/people"))
     assert link == "/password/forgot?email=eva%40example.com"
     eva = Visitor(app)
     assert 'value="eva@example.com"' in eva.get(link).text
@@ -44,7 +45,6 @@ def test_a_new_affiliation_is_told_once_to_each_address(shop, new_shop, email, s
 @pytest.mark.parametrize(
     ("fields", "refusal"),
     [
-        ({"name": " "}, "informe o nome"),
         ({"email": "eva"}, "endereço de e-mail"),
         ({"role": "system_administrator"}, "Perfil:"),
     ],

@@ -1,10 +1,8 @@
 """Every page, furnished, at desk and phone width and in both languages. The `page` fixture does the judging."""
 
 import pytest
-from flask import url_for
 
-from portal.accounts.guards import rule_of
-from tests.support.records import furnish
+from tests.support.records import furnish, paths_of
 from tests.support.shop import work
 
 UNLABELLED = """() => [...document.querySelectorAll("input:not([type=hidden]), select, textarea")]
@@ -13,14 +11,7 @@ VARIANTS = ["/automations/new?trigger=receita_vencida", "/senders/new?provider=m
 
 
 def pages_for(app, role, records, visitor):
-    with app.test_request_context():
-        paths = [
-            url_for(route.endpoint, **{name: records[name] for name in route.arguments})
-            for route in app.url_map.iter_rules()
-            if "GET" in route.methods and role in (rule_of(route.endpoint).roles or [role])
-            if route.arguments <= records.keys()
-        ]
-    replies = {path: visitor.client.get(path) for path in paths + VARIANTS}
+    replies = {path: visitor.client.get(path) for path in paths_of(app, role, records) + VARIANTS}
     return [path for path, reply in replies.items() if reply.status_code == 200 and 'name="csrf-token"' in reply.text]
 
 

@@ -44,6 +44,15 @@ def shop(new_shop):
         ("rb grant 1, customer revocation 2, customer grant 3", "granted"),
         ("rb revocation 1, customer grant 2", "revoked"),
         ("customer grant 1", "unknown"),
+        ("staff revocation 1, rb grant 2", "revoked"),
+        ("staff revocation 1, import grant -", "revoked"),
+        ("staff revocation 1, import grant 2", "granted"),
+        ("staff revocation 1, staff grant 2", "granted"),
+        ("rb grant 1, staff revocation 2, customer grant 3", "granted"),
+        ("rb grant 1, staff revocation 2, customer grant 2", "revoked"),
+        ("staff revocation 1, customer grant 2", "unknown"),
+        ("rb grant 1, staff revocation 2, rb revocation 3, customer grant 4", "revoked"),
+        ("customer revocation 1, staff lifting 2", "unknown"),
     ],
 )
 def test_the_ledger_adds_up_the_same_in_either_order(history, standing):

@@ -5,11 +5,13 @@ from datetime import date
 import pytest
 
 from portal.contacts.models import Contact, Link
+from portal.contacts.rules import Kind, Source
 from portal.core import phones
 from portal.core.errors import RefusedError
 from portal.inbox import control
 from portal.inbox.models import Event
-from tests.journeys.helpers import REVOCATION, add_contact, events, standings
+from tests.journeys.helpers import REVOCATION, add_contact, add_entry, events, standings
+from tests.support.browser import words
 from tests.support.shop import ago, phone, work
 
 
@@ -97,3 +99,49 @@ def test_each_field_keeps_its_latest_observation_and_absence_erases_nothing(shop
     shop.send(occurred_at=tie, changes={"customer.name": "Marina Prado", "customer.email": None})
     contact = shop.one(Contact)
     assert (contact.name, contact.birth_date, contact.email) == ("Marina Prado", date(1990, 5, 5), "m@example.com")
+
+
+@pytest.mark.parametrize(
+    ("name", "born", "refused", "is_same"),
+    [
+        ("Maria Melo", date(1960, 1, 2), False, False),
+        ("Maria Melo", None, True, False),
+        ("Maria Melo", None, False, True),
+        ("Pepe", date(1995, 3, 4), False, True),
+        ("Pepe", date(1900, 1, 1), False, True),
+        ("MELO, PEDRO", date(1960, 1, 2), True, True),
+    ],
+)
+def test_another_first_name_with_a_history_or_another_birth_date_is_a_relative(shop, name, born, refused, is_same):
+    first = add_contact(shop, name, birth_date=born, email="casa@example.com")
+    if refused:
+        add_entry(shop, Kind.REVOCATION, Source.IMPORT, contact_id=first.id)
+    shop.send(changes={"customer.name": "Pedro Melo", "customer.birth_date": "1995-03-04"})
+    found = [(each.name, each.email) for each in shop.all(Contact)]
+    assert found == ([("Pedro Melo", first.email)] if is_same else [(name, first.email), ("Pedro Melo", None)])
+
+
+def test_a_contact_of_an_earlier_access_is_not_taken_over_by_a_relative(shop):
+    shop.send()
+    shop.provision(connection=shop.setup["connection"] | {"rb_aces_id": "71"})
+    shop.send(ACES_ID="71", changes={"customer.name": "Pedro Lopes"})
+    assert [each.name for each in shop.all(Contact)] == ["Marina Lopes", "Pedro Lopes"]
+
+
+def test_on_a_family_s_phone_nobody_is_renamed_without_asking(shop):
+    add_contact(shop, "Caio", birth_date=date(1960, 1, 2))
+    add_contact(shop, "Bia")
+    shop.send()
+    assert events(shop) == [("blocked", "RB_CONTACT_AMBIGUOUS")]
+
+
+def test_each_change_of_name_is_on_the_timeline_and_in_the_export(shop, clock):
+    contact = add_contact(shop, "Mari")
+    shop.send()
+    clock.shift(60)
+    shop.send(order="101", changes={"customer.name": "MARINA LOPES"})
+    shop.admin.post(f"/contacts/{contact.id}/edit", name="Marina Prado", phone=phone(1))
+    page = words(shop.admin.get(f"/contacts/{contact.id}"))
+    assert page.count("Nome alterado") == 2 and "Mari → MARINA LOPES" in page and "MARINA LOPES → Marina Prado" in page
+    former = shop.admin.get(f"/contacts/{contact.id}/data.json").json["contact"]["former_names"]
+    assert [each["name"] for each in former] == ["Mari", "MARINA LOPES"]

@@ -119,7 +119,7 @@ def test_birthdays_are_scheduled_then_moved_and_an_n_stops_everything_once(new_s
     shop = new_shop(automation(BIRTHDAY, offset=540), automation(SALE, offset=60))
     bring(shop, f"Eva;{ONE};01/11/1990;S;\nIvo;{phone(2)};01/11/1990;;\n")
     assert due(shop) == ["2026-11-01 09:00"]
-    shop.send()
+    shop.send(changes={"customer.name": "Eva"})
     bring(shop, f"Eva;{ONE};02/12/1990;;\n")
     assert due(shop) == ["2026-10-20 13:00", "2026-12-02 09:00"]
     for _ in range(2):
@@ -169,16 +169,16 @@ def test_undo_restores_withdraws_and_never_lifts_a_revocation(new_shop, bring, c
 
 def test_undo_leaves_alone_what_changed_or_was_messaged_since(new_shop, bring, clock):
     shop = new_shop(automation(BIRTHDAY))
-    bring(shop, f"Antiga;{ONE};01/01/1980;;\n")
+    bring(shop, f"Ana Antiga;{ONE};01/01/1980;;\n")
     clock.shift(timedelta(hours=1))
-    path = bring(shop, f"Trocada;{ONE};02/02/1982;;\nHoje;{phone(2)};20/10/1990;S;\nComprou;{phone(3)};;;\n")
+    path = bring(shop, f"Ana Trocada;{ONE};02/02/1982;;\nHoje;{phone(2)};20/10/1990;S;\nComprou;{phone(3)};;;\n")
     clock.shift(timedelta(hours=1))
-    shop.send(who=1, changes={"customer.name": "Do RB"})
+    shop.send(who=1, changes={"customer.name": "Ana do RB"})
     shop.send(who=3, order="3", occurred_at=ago(days=9))
     assert "0 removidos 0 restaurados 2 mantidos: mudaram depois, ou revogados 1 mantido: recebeu" in undo(shop, path)
     assert people(shop) == [
+        ("Ana do RB", "1980-01-01", "granted"),
         ("Comprou", "", "granted"),
-        ("Do RB", "1980-01-01", "granted"),
         ("Hoje", "1990-10-20", "granted"),
     ]
 
@@ -308,3 +308,53 @@ def test_a_relative_never_silently_takes_over_a_contact(shop, bring, upload):
     assert "outro primeiro nome: 1" in words(shop.admin.get(upload(shop, f"Eva;{ONE};;;\n")))
     bring(shop, f"Eva;{ONE};;;\nIvo;{ONE};31/02/1990;;\n")
     assert (counts(shop), people(shop)) == ((1, 0, 0, 0, 1), [("Eva", "", "unknown"), ("Ivo", "", "granted")])
+
+
+@pytest.mark.parametrize(
+    ("good", "refused", "mended"),
+    [
+        ("Clara;{0};;S;\n", "João;{0};31/02/1990;S;\n", "João;{0};28/02/1990;S;\n"),
+        ("Clara;{0};;S;\n", "João;{0};31/02/1990;S;\n", "João;{0};;S;\n"),
+        ("Clara;{0};;S;\n", "João;5,54E+12;;S;\n", "João;{0};;S;\n"),
+        ("Clara;{0};;S;\n", ";{0};;S;\n", "João;{0};;S;\n"),
+        ("Clara;{0};;S;\nAna;{0};;N;\n", "João;{0};;talvez;\n", "João;{0};;S;\n"),
+    ],
+)
+def test_a_mended_row_comes_in_as_it_would_have_in_the_whole_file(new_shop, bring, good, refused, mended):
+    at_once, in_two_goes = new_shop(), new_shop()
+    bring(at_once, (good + mended).format(ONE))
+    bring(in_two_goes, (good + refused).format(ONE))
+    bring(in_two_goes, mended.format(ONE))
+    assert people(in_two_goes) == people(at_once)
+    assert {"Clara", "João"} <= {name for name, *_ in people(at_once)}
+
+
+@pytest.mark.parametrize(
+    ("row", "names"),
+    [
+        ("João;{0};02/02/1982;;\n", ["Clara", "João"]),
+        ("João;{0};01/01/1980;;\n", ["João"]),
+        ("Clara Luz;{0};02/02/1982;;\n", ["Clara Luz"]),
+    ],
+)
+def test_a_lone_row_is_somebody_else_when_first_name_and_birth_date_both_say_so(shop, bring, row, names):
+    bring(shop, f"Clara;{ONE};01/01/1980;;\n")
+    bring(shop, row.format(ONE))
+    assert [name for name, *_ in people(shop)] == names
+
+
+def test_undo_accounts_for_every_row_and_says_who_lost_consent(shop, bring, clock):
+    bring(shop, f"Ivo;{phone(2)};;S;\nLia;{phone(3)};;;\n")
+    clock.shift(60)
+    path = bring(shop, f"Eva;{ONE};;S;\nIvo;{phone(2)};;N;\nLia;{phone(3)};;;\n")
+    clock.shift(60)
+    shop.admin.post(f"/contacts/{shop.one(Contact, Contact.name == 'Eva').id}/edit", name="Eva Luz", phone=ONE)
+    page = undo(shop, path)
+    for figure in (
+        "1 mantido: mudou",
+        "1 contato deixado como está",
+        "1 outra linha",
+        "1 dos contatos mantidos perdeu",
+    ):
+        assert figure in page
+    assert people(shop)[0] == ("Eva Luz", "", "unknown")

@@ -116,7 +116,8 @@ def test_a_revocation_counts_even_if_its_id_met_a_pause_with_another_customer(wa
 
 def test_a_stop_repeated_in_a_pause_does_not_carry_over_to_a_new_access(waiting_shop):
     shop, stop = waiting_shop, waiting_shop.accept("pedido_cancelado")
-    shop.provision(connection=shop.setup["connection"] | {"base_url": "https://rb.example.com"})
+    for url in ("https://old.example.com", "https://rb.example.com"):
+        shop.provision(connection=shop.setup["connection"] | {"base_url": url})
     shop.send()
     shop.enable(False)
     assert shop.post(stop).status_code == 503

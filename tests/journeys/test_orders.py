@@ -158,6 +158,7 @@ def test_a_stop_refused_for_a_pause_takes_effect_all_the_same(new_shop, stop, re
 @pytest.mark.parametrize("change", [{"rb_aces_id": "71"}, {"base_url": "https://rb.example.com"}])
 def test_a_new_access_ends_the_old_one_s_work_and_frees_its_ids(new_shop, change):
     shop = new_shop(automation(SALE, offset=DAY), automation(BIRTHDAY))
+    shop.provision(connection=shop.setup["connection"] | {"base_url": "https://old.example.com"})
     shop.send(changes={"customer.birth_date": "1990-12-01"})
     shop.accept(order="101")
     assert control.count_stopped_by_new_access(shop.db, shop.id) == (1, 1)

@@ -93,7 +93,7 @@ def test_a_message_that_waits_for_an_opening_is_shown_on_the_day_that_it_goes(sh
     for order in range(7):
         shop.send(order=str(order))
     assert "Não há mais nada agendado para hoje" in words(viewer.get("/"))
-    assert "Próxima tentativa: 21/10/2026 00:00" in words(viewer.get("/messages"))
+    assert "21/10/2026 00:00 Agendada Aguardando o próximo horário de envio" in words(viewer.get("/messages"))
     clock.move_to(local("2026-10-21 00:00").timestamp())
     assert "Todas as de hoje: 7" in words(viewer.get("/"))
     assert count_rows(viewer.get("/messages/today")) == 7

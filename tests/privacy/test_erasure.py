@@ -260,7 +260,8 @@ def test_a_late_event_does_not_bring_her_back(shop, db, clock, bring, known_to_r
         ("staff", "sheet", "revoked"),
         ("own", "sheet", "opted_out"),
         ("own", "rb with another phone", "opted_out"),
-        ("staff", "rb with another phone", "granted"),
+        ("staff", "rb with another phone", "revoked"),
+        ("rb", "rb with another phone", "granted"),
         (None, "sheet", "granted"),
     ],
 )
@@ -324,3 +325,37 @@ def test_an_event_that_a_worker_has_claimed_is_not_processed(shop, db):
     erase(shop)
     processing.process(db, lease)
     assert (len(shop.all(Run)), columns_with(db, *TRACES)) == (1, set())
+
+
+@pytest.mark.parametrize("way_back", ["rb", "sheet"])
+def test_a_refusal_that_staff_lifted_stays_lifted_for_her_alone(shop, db, clock, bring, way_back):
+    shop.send(changes=HER)
+    shop.send(who=2, order="200", changes={"customer.name": "Pedro Melo", "customer.phone": phone(1)})
+    stops.hear_customer(db, shop.id, phone(1), Kind.REVOCATION, time.now())
+    clock.shift(60)
+    counter.record_consent(db, shop.actor, named(shop), Kind.GRANT, "No balcão")
+    erase(shop)
+    clock.shift(60)
+    shop.send(order="101", changes=HER) if way_back == "rb" else bring(shop, f"{HER_ROW}Pedro Melo;{phone(1)};;;\n")
+    assert (standing(shop), standing(shop, "Pedro Melo")) == ("granted", "opted_out")
+    assert "Uma recusa anterior foi desfeita" in words(shop.admin.get(f"/contacts/{named(shop).id}"))
+
+
+@pytest.mark.parametrize("moves_away", [False, True])
+def test_a_reply_from_a_shared_phone_is_exported_as_nobody_s_and_erased_with_either(shop, db, clock, moves_away):
+    shop.send(changes=HER)
+    clock.shift(60)
+    shop.send(who=2, order="200", changes={"customer.name": "Pedro Melo", "customer.phone": phone(1)})
+    replies.hear(db, shop.one(Sender), MessageNews("m1", phone(1), None, Content.TEXT, "Aqui é a Zuleica"))
+    answers.answer(db, shop.actor, shop.one(Reply), "Oi, Zuleica")
+    work()
+    assert "Pedro Melo ou um familiar" in words(shop.admin.get("/replies/all"))
+    if moves_away:
+        shop.send(order="101", changes=HER | {"customer.phone": phone(7)})
+    for name in ("Zuleica Prado", "Pedro Melo"):
+        document = shop.admin.get(f"/contacts/{named(shop, name).id}/data.json").json
+        assert (document["replies"], document["replies_withheld_from_a_shared_phone"]) == ([], 1)
+    assert "Zuleica" not in json.dumps(document)
+    erase(shop)
+    assert columns_with(db, "zuleica") == set()
+    assert "Pedido A-200" in shop.texts()

@@ -11,7 +11,7 @@ from portal.receipts.rules import wish_in
 from tests.journeys.helpers import add_contact, add_entry, standings
 from tests.receipts.hooks import MARINA, batch, change, meta_message, post, update, upsert
 from tests.support.browser import words
-from tests.support.shop import work
+from tests.support.shop import ago, work
 
 
 @pytest.fixture
@@ -92,13 +92,17 @@ def test_an_opt_out_of_a_stranger_awaits_their_first_sale(on_evolution, evolutio
 @pytest.mark.parametrize(
     ("arrivals", "standing"),
     [
-        ([("SAIR", 0), ("VOLTAR", 0)], "granted"),
+        ([("SAIR", 1), ("VOLTAR", 0)], "granted"),
+        ([("SAIR", 0), ("VOLTAR", 0)], "opted_out"),
+        ([("VOLTAR", 0), ("SAIR", 0)], "opted_out"),
+        ([("VOLTAR", 200), ("SAIR", 300)], "granted"),
+        ([("VOLTAR", -3), ("SAIR", -2)], "granted"),
         ([("SAIR", 300), ("VOLTAR", 200)], "granted"),
-        ([("SAIR", -9999), ("VOLTAR", 0)], "granted"),
+        ([("SAIR", -9999), ("VOLTAR", -1)], "granted"),
         ([("SAIR", 200), ("VOLTAR", 300)], "opted_out"),
         ([("VOLTAR", -9999), ("SAIR", 0)], "opted_out"),
         ([("SAIR", 100), ("SAIR", 300), ("VOLTAR", 200)], "opted_out"),
-        ([("SAIR", 0), ("VOLTAR", 0), ("SAIR", 0)], "opted_out"),
+        ([("SAIR", 2), ("VOLTAR", 1), ("SAIR", 0)], "opted_out"),
     ],
 )
 def test_words_that_were_written_so_many_seconds_before_they_arrive(shop, clock, arrivals, standing):
@@ -115,7 +119,7 @@ def test_a_delayed_opt_out_outranks_a_consent_recorded_meanwhile(shop):
 
 
 def test_a_repeated_opt_out_does_not_undo_the_opt_in(shop, clock):
-    opt_out = upsert("SAIR")
+    opt_out = upsert("SAIR", age=1)
     for body in (opt_out, upsert("VOLTAR"), opt_out):
         clock.shift(1)
         post(shop, body)
@@ -149,3 +153,45 @@ def test_a_hidden_numbers_opt_out_asks_for_a_person_until_a_receipt_says_whose_i
     post(shop, update(shop.all(Send)[0].provider_message_id, "READ", remoteJid=f"{MARINA}@lid"))
     assert standings(shop) == ["opted_out"]
     assert "Ninguém está esperando" in words(shop.admin.get("/replies"))
+
+
+def test_an_opt_out_that_arrives_after_its_lifting_stops_no_later_journey(shop):
+    post(shop, upsert("VOLTAR", age=200))
+    shop.send(order="101", occurred_at=ago(seconds=100))
+    post(shop, upsert("SAIR", age=300))
+    assert [send.run.order.number for send in shop.pending()] == ["A-101"]
+
+
+def test_voltar_lifts_a_revocation_at_the_counter_that_rb_cannot(shop, clock):
+    add_entry(shop, Kind.REVOCATION, Source.STAFF, contact_id=shop.one(Contact).id)
+    clock.shift(60)
+    shop.send(order="101")
+    assert (standings(shop), shop.texts()) == (["revoked"], ["Obrigada"])
+    post(shop, upsert("VOLTAR"))
+    shop.send(order="102")
+    assert (standings(shop), shop.texts()) == (["granted"], ["Obrigada"] * 2)
+
+
+@pytest.mark.parametrize(
+    ("label", "payload", "standing"),
+    [
+        ("Cancelar", "cancelar_horario", "granted"),
+        ("Cancelar", "Cancelar", "granted"),
+        ("Sair", "ver_loja", "granted"),
+        ("Sair", "Sair", "opted_out"),
+        ("Não quero", "SAIR", "opted_out"),
+    ],
+)
+def test_a_tapped_button_means_what_its_payload_says(on_meta, on_evolution, label, payload, standing):
+    on_meta.send()
+    on_evolution.send()
+    post(on_meta, batch(change(messages=[meta_message(type="button", button={"text": label, "payload": payload})])))
+    tap = {"templateButtonReplyMessage": {"selectedDisplayText": label, "selectedId": payload}}
+    post(on_evolution, upsert(message=tap))
+    assert standings(on_meta) == standings(on_evolution) == [standing]
+    assert on_meta.one(Reply).text == on_evolution.one(Reply).text == label
+
+
+def test_a_typed_cancelar_opts_out_and_stays_on_the_list(shop):
+    post(shop, upsert("Cancelar"))
+    assert (standings(shop), len(shop.db.scalars(unanswered(shop.id)).all())) == (["opted_out"], 1)

@@ -4,15 +4,15 @@ import pytest
 
 from portal.core.database import new_session
 from portal.journeys import by_hand, outcomes
-from portal.journeys.models import Send
+from portal.journeys.models import Send, SendAttempt
 from portal.providers.whatsapp import Outcome, Result
 from portal.receipts.models import EarlyReceipt
 from portal.senders.models import Sender
 from tests.journeys.helpers import process, race, standings, start_sends
-from tests.receipts.hooks import meta_status, post, update
+from tests.receipts.hooks import batch, change, meta_message, meta_status, post, update
 from tests.support.browser import words
 from tests.support.providers import HANG_UP
-from tests.support.shop import work
+from tests.support.shop import START, work
 
 
 def report(shop, send, status, code=None):
@@ -144,3 +144,54 @@ def test_a_receipt_of_nobodys_message_is_dropped_after_an_hour(on_evolution, clo
     clock.shift(3601)
     work()
     assert on_evolution.all(EarlyReceipt) == []
+
+
+def fail_twice(shop, clock):
+    """Returns the two attempts. A third is scheduled."""
+    shop.send()
+    for _ in range(2):
+        work()
+        report(shop, shop.one(Send), "failed", 131016)
+        clock.shift(60)
+    return shop.all(SendAttempt)
+
+
+def test_a_receipt_for_any_attempt_ends_the_retries_and_every_attempt_is_shown(on_meta, meta, clock):
+    first, _second = fail_twice(on_meta, clock)
+    post(on_meta, meta_status(first.token, "read", message_id=first.provider_message_id))
+    work()
+    assert (on_meta.outcomes(), len(meta.sent)) == ([("read", "read")], 2)
+    page = words(on_meta.admin.get(f"/messages/{first.send_id}"))
+    assert "12:00 Lida 20/10/2026 12:01 Falhou O provedor está temporariamente indisponível. Meta 131016" in page
+
+
+def test_a_later_attempt_s_failure_does_not_undo_an_earlier_one_s_arrival(on_meta, meta, clock):
+    on_meta.send()
+    report(on_meta, on_meta.one(Send), "failed", 131016)
+    clock.shift(60)
+    [call] = start_sends(on_meta)
+    first, second = on_meta.all(SendAttempt)
+    post(on_meta, meta_status(first.token, "delivered", message_id=first.provider_message_id))
+    outcomes.make_call(on_meta.db, call)
+    post(on_meta, meta_status(second.token, "failed", 131016, "wamid.2"))
+    clock.shift(3600)
+    work()
+    assert (on_meta.outcomes(), len(meta.sent)) == ([("delivered", "delivered")], 2)
+    assert [each.state for each in on_meta.all(SendAttempt)] == ["delivered", "failed"]
+
+
+@pytest.mark.parametrize("failure_first", [True, False])
+@pytest.mark.parametrize(("seconds_after", "standing"), [(-1, "granted"), (0, "opted_out"), (1, "opted_out")])
+def test_a_refusal_in_a_receipt_and_voltar_count_in_the_order_written(
+    on_meta, clock, failure_first, seconds_after, standing
+):
+    on_meta.send()
+    clock.shift(600)
+    send, written = on_meta.one(Send), int(START.timestamp()) + 100
+    failure = meta_status(
+        send.attempt_id, "failed", 131050, send.provider_message_id, timestamp=written + seconds_after
+    )
+    voltar = batch(change(messages=[meta_message("VOLTAR", timestamp=written)]))
+    for body in (failure, voltar) if failure_first else (voltar, failure):
+        post(on_meta, body)
+    assert standings(on_meta) == [standing]

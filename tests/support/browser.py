@@ -4,6 +4,8 @@ import html
 import re
 from collections import Counter
 
+from tests.support.forms import Page
+
 PASSWORD = "uma frase bem longa"
 
 
@@ -25,9 +27,35 @@ class Visitor:
         data = {"csrf_token": self.token, **(fields or {}), **more}
         return _checked(self.client.post(path, data=data, follow_redirects=True), status)
 
+    def open(self, path, having=None):
+        """A page's form, as another tab would hold it."""
+        return Tab(self, self.get(path), having)
+
     def call(self, path, json=None):
         """The admin API."""
         return self.client.post(path, json=json, headers={"X-CSRFToken": self.token})
+
+
+class Tab:
+    """One posting form of a page: the one with that control or action, or else the first of the page's main part."""
+
+    def __init__(self, visitor, page, having=None):
+        self.visitor, self.page, self.words = visitor, page, words(page)
+        self._token = re.search(r'name="csrf-token" content="([^"]+)"', page.text)[1]
+        forms = Page(page.request.full_path.rstrip("?"), page.text.partition("<main")[2]).forms
+        posting = [form for form in forms if form.method == "POST"]
+        self.form = next((f for f in posting if having is None or having in f.controls or having in f.action), None)
+
+    @property
+    def values(self):
+        return {name: control.values for name, control in self.form.controls.items()}
+
+    def submit(self, fields=None, status=200, **more):
+        """Returns the page that follows, as a tab."""
+        data = {"csrf_token": self._token, **self.values, **(fields or {}), **more}
+        return Tab(
+            self.visitor, _checked(self.visitor.client.post(self.form.action, data=data, follow_redirects=True), status)
+        )
 
 
 def _checked(response, status):

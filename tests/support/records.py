@@ -2,6 +2,9 @@
 
 import io
 
+from flask import url_for
+
+from portal.accounts.guards import rule_of
 from portal.accounts.models import Affiliation
 from portal.automations.models import Automation
 from portal.contacts.models import ConsentEntry, Contact
@@ -61,3 +64,14 @@ def furnish(shop):
     shop.member("administrator")
     shop.send()
     return {name: build(shop) for name, build in RECORDS.items()}
+
+
+def paths_of(app, role, records):
+    """Of every page that the role may open."""
+    with app.test_request_context():
+        return [
+            url_for(route.endpoint, **{name: records[name] for name in route.arguments})
+            for route in app.url_map.iter_rules()
+            if "GET" in route.methods and role in (rule_of(route.endpoint).roles or [role])
+            if route.arguments <= records.keys()
+        ]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from flask import Blueprint, abort, redirect, render_template, url_for
+from flask import Blueprint, abort, g, redirect, render_template, url_for
 from flask.typing import ResponseReturnValue
 
 from portal.accounts import membership, queries
@@ -11,6 +11,8 @@ from portal.accounts.guards import actor, allow, confirm_password
 from portal.accounts.models import Affiliation
 from portal.accounts.rules import ADMINISTRATORS, SYSTEM, AffiliationChange, Role, grantable_roles
 from portal.core.i18n import _
+from portal.emails.queries import invitation_status
+from portal.emails.rules import Status
 from portal.web.fields import flashing_refusals
 from portal.web.pages import confirmation_page, confirmed, done, form_page
 from portal.web.paging import newest_first
@@ -19,6 +21,17 @@ from portal.web.versions import editing
 
 blueprint = Blueprint("people", __name__, url_prefix="/people")
 MANAGERS = SYSTEM | ADMINISTRATORS
+
+
+@blueprint.app_template_global()
+def administrators() -> list[str]:
+    scope = g.affiliation.organization_id if g.get("affiliation") else None
+    return [each.name for each in queries.administrators_of(db(), scope)] if scope else []
+
+
+@blueprint.app_template_global()
+def invitation(affiliation: Affiliation) -> Status | None:
+    return invitation_status(db(), affiliation.id, affiliation.user.email)
 
 
 def _organizations() -> dict[int, str]:
@@ -56,7 +69,8 @@ def invite() -> ResponseReturnValue:
                 db(), actor(), form.email.text, form.name.text, form.role.data, organization_id, form.notice_email.text
             )
             return done(
-                _("Added. An e-mail to %(email)s says how to sign in.", email=added.user.email), url_for(".index")
+                _("Added. The list shows whether the e-mail to %(email)s has gone.", email=added.user.email),
+                url_for(".index"),
             )
     return form_page(
         form,
@@ -109,7 +123,7 @@ def _change(affiliation_id: int, change: AffiliationChange, action: str, tone: s
             return done(f"{change.label}.", url_for(".index"))
     return confirmation_page(
         f"{action}?",
-        f"{affiliation.user.name} ({affiliation.user.email}): {affiliation.label}.",
+        f"{affiliation.name} ({affiliation.user.email}): {affiliation.label}.",
         change.consequence,
         _("The person is told by e-mail."),
         action=action,

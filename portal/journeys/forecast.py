@@ -1,0 +1,91 @@
+"""When a scheduled send will go, by the rule that the dispatcher will apply to it."""
+
+import functools
+from collections import Counter
+from dataclasses import dataclass
+from datetime import datetime
+
+from sqlalchemy import ColumnElement, select
+from sqlalchemy.orm import Session
+
+from portal.automations.models import Automation, Step
+from portal.automations.rules import Trigger
+from portal.automations.wording import is_deliverable
+from portal.journeys.models import Send
+from portal.journeys.reasons import Reason, SendState
+from portal.journeys.rules import SendKind, Timing, judge
+from portal.senders.models import Sender
+
+_OPEN_ENDED = (Reason.EVENT_PENDING, Reason.PREVIOUS_STEP, Reason.WRITING)
+
+
+@dataclass(frozen=True)
+class Forecast:
+    reason: Reason
+    """What the send waits for, or why it will lapse."""
+    at: datetime | None = None
+    """Absent while its wait has no known end, and if it will lapse."""
+    will_lapse: bool = False
+
+
+def hold_on(sender: Sender, automation: Automation | None, step: Step | None, *, is_paused: bool) -> Reason | None:
+    """What keeps a send waiting until somebody mends it. An answer or a test has no automation."""
+    holds = {
+        Reason.PAUSED: automation is not None and is_paused,
+        Reason.AUTOMATION_INACTIVE: automation is not None and not automation.active,
+        Reason.SENDER_INACTIVE: not sender.active,
+        Reason.AGENT_INACTIVE: not sender.has_active_agent,
+        Reason.SENDER_DOWN: sender.fault is not None,
+        Reason.TEMPLATE_UNAVAILABLE: step is not None and not is_deliverable(step.as_draft(), sender),
+    }
+    return next((reason for reason, held in holds.items() if held), None)
+
+
+def timing_of(
+    automation: Automation | None, step: Step | None, kind: SendKind, due_at: datetime, held_by: Reason | None
+) -> Timing:
+    """As far as it does not depend on the contact's other messages."""
+    if automation is None or step is None:
+        return Timing(due_at, held_by=held_by)
+    lateness = step.lateness_minutes if kind is SendKind.JOURNEY else None  # A resend is late on purpose.
+    return Timing(due_at, lateness, automation.trigger is Trigger.BIRTHDAY, automation.hours, held_by)
+
+
+def forecast(timing: Timing, start: datetime) -> Forecast:
+    """Judges the send again at the end of each wait, as the dispatcher will."""
+    reason, at = Reason.NOT_DUE, max(start, timing.due_at)
+    while (verdict := judge(None, timing, at)).state is not SendState.SENDING:
+        if verdict.look_again_at is None or verdict.reason is timing.held_by:
+            return Forecast(verdict.reason, will_lapse=verdict.look_again_at is None)
+        reason, at = verdict.reason, verdict.look_again_at
+    return Forecast(reason, at)
+
+
+def forecast_of(send: Send, now: datetime, *, is_paused: bool) -> Forecast:
+    """For a scheduled send. A wait that only the dispatcher can see, such as the daily cap, is read from the send."""
+    automation = send.run.automation if send.run else None
+    held_by = hold_on(send.sender, automation, send.step, is_paused=is_paused)
+    if held_by is None and send.reason in _OPEN_ENDED:
+        held_by = send.reason
+    start = now if held_by else max(now, send.next_try_at or now)
+    found = forecast(timing_of(automation, send.step, send.kind, send.due_at, held_by), start)
+    return Forecast(send.reason, found.at) if found.reason is Reason.NOT_DUE else found
+
+
+def count_forecasts(
+    session: Session, which: ColumnElement[bool], now: datetime, *, is_paused: bool
+) -> Counter[Forecast]:
+    """Of those scheduled sends of runs, without loading them: there may be a great many."""
+
+    @functools.cache
+    def terms(step_id: int, sender_id: int) -> tuple[Automation, Step, Reason | None]:
+        step = session.get_one(Step, step_id)
+        automation = session.get_one(Automation, step.automation_id)
+        return automation, step, hold_on(session.get_one(Sender, sender_id), automation, step, is_paused=is_paused)
+
+    found: Counter[Forecast] = Counter()
+    sends = select(Send.step_id, Send.sender_id, Send.kind, Send.due_at).where(Send.state == SendState.SCHEDULED)
+    for step_id, sender_id, kind, due_at in session.execute(sends.where(Send.step_id.is_not(None), which)).all():
+        automation, step, held_by = terms(step_id, sender_id)
+        found[forecast(timing_of(automation, step, kind, due_at, held_by), now)] += 1
+    return found

@@ -1,0 +1,31 @@
+"""Keeps an edit of a live automation from giving a run a wording that it has already had."""
+
+from collections.abc import Iterable, Mapping
+
+from portal.automations.rules import StepDraft
+from portal.automations.wording import word
+from portal.journeys.models import Run, Send
+from portal.journeys.reasons import MAY_HAVE_GONE
+from portal.senders.models import Sender
+
+
+def would_repeat(
+    send: Send, run: Run, others: Iterable[Send], sender: Sender, values: Mapping[str, str], *, by_ai: bool
+) -> bool:
+    """Whether the run has had the send's wording as often as that wording stands among the automation's steps.
+
+    The text counts too: a send from before wordings had keys has nothing else, and two wordings may read the same.
+    """
+    earlier = [each for each in others if each.run_id == run.id and each.step_id != send.step_id]
+    if send.step is None or not (earlier := [each for each in earlier if each.state in MAY_HAVE_GONE]):
+        return False
+
+    def text_of(step: StepDraft) -> str:
+        return word(step, sender, values).text
+
+    key = send.step.as_draft().wording_key(by_ai=by_ai)
+    text = None if by_ai else text_of(send.step.as_draft())
+    # By step, so that a resend counts as the message that it repeats.
+    received = {each.step_id for each in earlier if each.wording_key == key or (text and each.text == text)}
+    steps = (step.as_draft() for step in run.automation.steps)
+    return len(received) >= sum(key in step.wording_keys or text_of(step) == text for step in steps) > 0

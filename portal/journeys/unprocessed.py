@@ -1,0 +1,63 @@
+"""Finds the acknowledged events that are not processed yet and could stop a run, so that its sends wait for them."""
+
+import functools
+from collections.abc import Collection
+
+from sqlalchemy import Text, column, select, table
+
+from portal.automations.rules import Trigger
+from portal.contacts.models import Link
+from portal.core.database import among
+from portal.journeys.models import Run
+from portal.journeys.situation import Situation
+
+# By name, since the inbox stands above the engine.
+_EVENTS = table(
+    "events",
+    column("organization_id"),
+    column("state", Text),
+    column("type", Text),
+    column("company_id", Text),
+    column("order_number", Text),
+    column("customer_id", Text),
+)
+
+
+class UnprocessedEvents:
+    """For one batch of runs. Each kind of question costs one query, and only if it is asked."""
+
+    def __init__(self, situation: Situation, runs: Collection[Run]) -> None:
+        self._situation, self._runs = situation, runs
+        self._unprocessed = (_EVENTS.c.organization_id == situation.organization_id) & _EVENTS.c.state.in_(
+            ["pending", "processing", "blocked"]
+        )
+
+    def could_stop(self, run: Run) -> bool:
+        """A delivery may end reminders; any event may correct a birth date or an expiry, or bring a prescription."""
+        automation, order = run.automation, run.order
+        if order is None:
+            return run.contact_id in self._contacts
+        if run.prescription_id is None:
+            return automation.stop_on_delivery and (order.company_id, order.number, True) in self._orders
+        if automation.stop_on_new_prescription and run.contact_id in self._contacts:
+            return True
+        return any((order.company_id, order.number, is_delivery) in self._orders for is_delivery in (True, False))
+
+    @functools.cached_property
+    def _orders(self) -> set[tuple[str, str, bool]]:
+        """Each as its shop, its number, and whether the event is a delivery."""
+        numbers = {run.order.number for run in self._runs if run.order}
+        events = select(_EVENTS.c.company_id, _EVENTS.c.order_number, _EVENTS.c.type == Trigger.DELIVERY.value)
+        rows = self._situation.session.execute(events.where(self._unprocessed, among(_EVENTS.c.order_number, numbers)))
+        return {(company_id, number, is_delivery) for company_id, number, is_delivery in rows}
+
+    @functools.cached_property
+    def _contacts(self) -> set[int]:
+        if (connection := self._situation.connection) is None:
+            return set()
+        awaited = select(Link.contact_id).where(
+            among(Link.contact_id, (run.contact_id for run in self._runs)),
+            Link.access_version == connection.access_version,
+            select(_EVENTS).where(self._unprocessed, _EVENTS.c.customer_id == Link.customer_id).exists(),
+        )
+        return set(self._situation.session.scalars(awaited))

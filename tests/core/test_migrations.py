@@ -1,0 +1,73 @@
+"""Rows of the first release's schema, taken through the later migrations."""
+
+import uuid
+
+import pytest
+from alembic import command
+from sqlalchemy import MetaData, select, text
+
+from portal.automations.rules import StepDraft
+from portal.core.database import engine
+from portal.core.schema import alembic_config
+from tests.support.shop import START
+
+FILLERS = {"str": "", "int": 1, "bool": False, "datetime": START, "dict": {}}
+
+
+@pytest.fixture
+def upgraded(servers):
+    """Stores rows under schema 0013, migrates, and returns a reader. It all happens in one discarded transaction."""
+    with engine().connect() as database:
+        database.execute(text("CREATE SCHEMA released; SET LOCAL search_path = released"))
+        database.execute(text("SET LOCAL session_replication_role = replica"))  # The rows refer to nothing.
+        command.upgrade(alembic_config(database), "0013")
+
+        def tables():
+            (metadata := MetaData()).reflect(database, schema="released")
+            return {table.name: table for table in metadata.tables.values()}
+
+        def upgrade(**rows):
+            old = tables()
+            for name, its_rows in rows.items():
+                needed = (each for each in old[name].columns if not each.nullable and each.server_default is None)
+                filled = {each.name: FILLERS.get(each.type.python_type.__name__, {}) for each in needed}
+                for number, row in enumerate(its_rows, 1):
+                    database.execute(old[name].insert().values(filled | {"id": number} | row))
+            command.upgrade(alembic_config(database), "head")
+            new = tables()
+            return lambda name, *columns: database.execute(select(new[name].c[columns]).order_by(new[name].c.id)).all()
+
+        yield upgrade
+
+
+def test_a_send_s_latest_call_becomes_its_attempt_and_an_ai_text_gets_its_key(upgraded):
+    sent, retried, writing = (uuid.uuid4() for _ in range(3))
+    called = {"started_at": START, "run_id": 1, "step_id": 1}
+    read = upgraded(
+        steps=[{"ai_instructions": " Agradeça\r\n a compra. "}],
+        sends=[
+            called | {"state": "read", "attempt_id": sent, "provider_message_id": "m1", "ai_text": "Obrigada!"},
+            called | {"state": "scheduled", "attempt_id": retried, "provider_message_id": "m2", "step_id": 2},
+            {"state": "scheduled", "reason": "writing", "attempt_id": writing},
+        ],
+    )
+    attempts = read("send_attempts", "send_id", "token", "state", "provider_message_id")
+    assert attempts == [(1, sent, "read", "m1"), (2, retried, "failed", "m2")]
+    key = StepDraft(0, "", ai_instructions="Agradeça a compra.").wording_key(by_ai=True)
+    assert read("sends", "wording_key") == [(key,), (None,), (None,)]
+
+
+def test_first_entries_are_inferred_and_shared_phones_are_marked(upgraded):
+    staff = {"role": "staff"}
+    read = upgraded(
+        users=[{"name": "Ana", "password_hash": "x", "last_affiliation_id": 2}, {"name": "Eva"}],
+        affiliations=[
+            *({"organization_id": each, **staff} for each in (1, 2, 3)),
+            {"organization_id": 1, "user_id": 2, **staff},
+        ],
+        contacts=[{"phone_key": "+1"}, {"phone_key": "+1"}, {"phone_key": "+2"}],
+        replies=[{"phone_key": key, "provider_message_id": key} for key in ("+1", "+2")],
+    )
+    entries = read("affiliations", "entered_at", "invited_as")
+    assert entries == [(START, "Ana"), (START, None), (None, None), (None, "Eva")]
+    assert read("replies", "shared_by") == [([1, 2],), (None,)]
