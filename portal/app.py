@@ -46,7 +46,10 @@ def create_app() -> Flask:
     all_tables()
     app = Flask("portal")
     app.json.ensure_ascii = app.json.sort_keys = False  # type: ignore[attr-defined]
-    for part in (tracing, requests, security, drafts, guards, repeats, security.csrf, templating, errors):
+    for part in (tracing, requests, security, drafts):
+        part.init_app(app)
+    guards.init_app(app, repeats.init_app)
+    for part in (security.csrf, templating, errors):
         part.init_app(app)
     for name in BLUEPRINTS:
         app.register_blueprint(importlib.import_module(f"portal.{name}").blueprint)

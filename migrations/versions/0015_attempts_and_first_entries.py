@@ -43,6 +43,29 @@ INVITED_NAMES = """
     WHERE users.id = own.user_id AND own.deleted_at IS NULL
       AND own.id = (SELECT min(id) FROM affiliations WHERE user_id = users.id)
 """
+# A diagnostic stayed open for a customer who had revoked, and none opened on a later activation.
+REVOKED = """EXISTS (
+    SELECT FROM consent_entries
+    WHERE contact_id = prescriptions.contact_id AND kind = 'revocation' AND observed_at >= prescriptions.delivered_at)
+"""
+NEEDLESS_DIAGNOSTICS = f"""
+    UPDATE diagnostics SET resolved_at = now() FROM prescriptions
+    WHERE prescriptions.id = prescription_id AND resolved_at IS NULL AND {REVOKED}
+"""
+MISSING_DIAGNOSTICS = f"""
+    INSERT INTO diagnostics (organization_id, prescription_id, event_id, created_at)
+    SELECT prescriptions.organization_id, prescriptions.id, prescriptions.event_id, now()
+    FROM prescriptions
+    JOIN orders ON orders.id = order_id AND cancelled_at IS NULL
+    JOIN contacts ON contacts.id = prescriptions.contact_id
+    JOIN connections ON connections.organization_id = orders.organization_id
+     AND connections.access_version = orders.access_version AND jsonb_exists(companies, orders.company_id)
+    WHERE expires_on IS NULL AND prescriptions.delivered_at IS NOT NULL AND NOT {REVOKED} AND EXISTS (
+        SELECT FROM automations
+        WHERE sender_id = contacts.sender_id AND trigger = 'receita_vencida' AND active
+          AND (cardinality(company_ids) = 0 OR orders.company_id = ANY (company_ids)))
+    ON CONFLICT DO NOTHING
+"""
 SHARED_PHONES = """
     UPDATE replies SET shared_by = families.ids
     FROM (SELECT organization_id, phone_key, array_agg(id ORDER BY id) AS ids FROM contacts
@@ -95,6 +118,12 @@ def upgrade() -> None:
         postgresql_where="shared_by IS NOT NULL",
     )
     op.add_column("sends", sa.Column("wording_key", sa.Text(), nullable=True))
+    op.create_index(
+        op.f("sends_organization_id_phone_idx"),
+        "sends",
+        ["organization_id", "phone"],
+        postgresql_where="phone IS NOT NULL",
+    )
     op.drop_index(op.f("sends_attempt_id_idx"), table_name="sends", postgresql_where="(attempt_id IS NOT NULL)")
     op.drop_index(
         op.f("sends_sender_id_provider_message_id_idx"),
@@ -103,3 +132,5 @@ def upgrade() -> None:
     )
     for statement in (LATEST_ATTEMPTS, AI_WORDINGS, FIRST_ENTRIES, INVITED_NAMES, SHARED_PHONES):
         op.execute(statement)
+    op.execute(NEEDLESS_DIAGNOSTICS)
+    op.execute(MISSING_DIAGNOSTICS)

@@ -113,7 +113,7 @@ def _load_visitor(token: str) -> Visitor | None:
     return Visitor(token, account) if account else None
 
 
-def _enforce_rule() -> Response | None:
+def _require_user() -> Response | None:
     rule = rule_of(request.endpoint) if request.endpoint else Rule(needs_user=False)
     speak_visitors_language()
     if rule is None:
@@ -129,7 +129,11 @@ def _enforce_rule() -> Response | None:
         return _follow_link()
     if g.affiliation and g.affiliation.entered_at is None:
         sign_in.note_first_entry(db(), g.affiliation)
-    if rule.roles is None:
+    return None
+
+
+def _require_role() -> Response | None:
+    if (rule := rule_of(request.endpoint) if request.endpoint else None) is None or rule.roles is None:
         return None
     if request.method == "POST" and not wants_json():
         _act_for_forms_affiliation()
@@ -168,8 +172,10 @@ def _act_for_forms_affiliation() -> None:
     if stamp and stamp.user_id:
         acting = _own(stamp.affiliation_id)
         require_active()
-    if acting is not g.affiliation:
-        g.affiliation, session["affiliation_id"] = acting, acting.id
+    selected, g.affiliation = g.affiliation, acting
+    # What a page's script fetches, such as a preview, must not switch the other tabs behind the person's back.
+    if acting is not selected and "X-Requested-With" not in request.headers:
+        session["affiliation_id"] = acting.id
         flash(_("You are back in %(affiliation)s, where this form was opened.", affiliation=acting.label), "info")
     recheck_under_lock(db(), require_active)
 
@@ -180,9 +186,13 @@ def _form_stamp() -> str:
     return stamps.issue(g.user.id, g.affiliation.id if g.affiliation else None, sign_in_name())
 
 
-def init_app(app: Flask) -> None:
+def init_app(app: Flask, *before_roles: Callable[[Flask], None]) -> None:
+    """`before_roles` install the hooks that run once the user is known, and before their role is judged."""
     login_manager = LoginManager(app)
     login_manager.session_protection = None
     login_manager.user_loader(_load_visitor)
-    app.before_request(_enforce_rule)
+    app.before_request(_require_user)
+    for install in before_roles:
+        install(app)
+    app.before_request(_require_role)
     app.jinja_env.globals.update(may_open=may_open, form_stamp=_form_stamp)

@@ -227,7 +227,8 @@ class AutomationForm(Form):
         self.trigger, self._start, self._senders = start.trigger, start, senders
         self.sender_id.choices = choices({"": _("None yet"), **{sender.id: sender.name for sender in senders}})
         # A removed shop stays ticked: without it, the automation might come to serve every shop.
-        removed = {each: _("%(id)s (removed shop)", id=each) for each in start.company_ids if each not in shops}
+        ticked = [*start.company_ids, *map(one_line, self.company_ids.data or ())]
+        removed = {each: _("%(id)s (removed shop)", id=each) for each in ticked if each not in shops}
         self.company_ids.choices = choices({**shops, **removed})
         self.sender = next((sender for sender in senders if sender.id == self.sender_id.data), None)
         for step in self.step_forms:

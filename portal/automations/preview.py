@@ -1,11 +1,13 @@
 """What a step will look like, and what the editor should point out about it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from portal.automations import ai, offsets, variables
+from portal.automations.models import Automation, Step
 from portal.automations.rules import AutomationDraft, StepDraft
 from portal.automations.service import checked_step
-from portal.automations.wording import Wording, asks_the_model, is_deliverable, word
+from portal.automations.wording import Wording, asks_the_model, is_deliverable, needs_template, word
 from portal.core import clock
 from portal.core.errors import RefusedError
 from portal.core.i18n import _
@@ -43,6 +45,23 @@ def preview(
             ai_text, note = written, _("Written by AI")
     when = offsets.describe(draft.trigger, step.offset_minutes)
     return Preview(when, word(step, sender, values, ai_text), list(dict.fromkeys(warnings)), note)
+
+
+def template_warning(steps: Iterable[tuple[Automation, Step]], target: Sender) -> str | None:
+    """Names those of the steps that the target could not deliver."""
+    lacking = [
+        _("“%(name)s”, message %(number)d", name=automation.name, number=automation.steps.index(step) + 1)
+        for automation, step in steps
+        if needs_template(step.as_draft(), target)
+    ]
+    if not lacking:
+        return None
+    return _(
+        "Through %(name)s, these need an approved template first, or they will not be delivered: %(steps)s. "
+        "Choose the templates in each automation's editor.",
+        name=target.name,
+        steps="; ".join(lacking),
+    )
 
 
 def _warnings(draft: AutomationDraft, step: StepDraft, sender: Sender | None) -> list[str]:

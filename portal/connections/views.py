@@ -214,6 +214,8 @@ def _consequences_of_resuming(connection: Connection) -> Iterator[str]:
             yield _("%(overdue)s, and nothing goes while the connection is inactive.", overdue=overdue)
         else:
             yield f"{overdue}. {found.reason.sentence}"
+    if status.report(db(), connection).pending_count:
+        yield _("Events from RB are still to be processed, and may stop some of these.")
     if cap := db().get_one(Organization, organization_id()).daily_message_cap:
         yield _("Past a contact's daily limit of %(cap)d, messages wait for the next day.", cap=cap)
 

@@ -1,5 +1,6 @@
 """What a contact's consent ledger adds up to, and when two records may be one person."""
 
+import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
@@ -11,6 +12,7 @@ from portal.core.i18n import lazy
 from portal.core.text import fold
 
 MAX_NAME_LENGTH = 200
+_TITLE = re.compile(r"^(sr|sra|srta|senhora?|dr|dra|d|dona|seu|profa?)(\.\s*|\s+)(?=\w)", re.IGNORECASE)
 PLACEHOLDER_BIRTH_DATE = date(1900, 1, 1)
 """The earliest date accepted, and what systems store when they do not know: kept, but never greeted."""
 
@@ -136,7 +138,7 @@ def first_name(name: str) -> str:
 
 
 def first_names_differ(name: str, other: str) -> bool:
-    return name != other and fold(first_name(name)) != fold(first_name(other))
+    return name != other and fold(first_name(_TITLE.sub("", name))) != fold(first_name(_TITLE.sub("", other)))
 
 
 @dataclass(frozen=True)

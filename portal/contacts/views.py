@@ -1,10 +1,11 @@
 from functools import partial
 
-from flask import Blueprint, render_template, url_for
+from flask import Blueprint, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
 from portal.accounts.guards import actor, allow, organization_id
 from portal.accounts.rules import ADMINISTRATORS, MEMBERS, STAFF
+from portal.automations.preview import template_warning
 from portal.connections.queries import shops_of
 from portal.contacts import ledger, queries
 from portal.contacts.forms import ConsentForm, ContactForm, NewContactForm, offer_senders
@@ -13,7 +14,8 @@ from portal.contacts.rules import Kind
 from portal.core.database import get_owned
 from portal.core.i18n import _
 from portal.journeys import counter
-from portal.journeys.queries import search_contacts
+from portal.journeys.models import Send
+from portal.journeys.queries import search_contacts, steps_under_way
 from portal.overview.timeline import timeline_of
 from portal.senders.forms import MoveForm
 from portal.senders.models import Sender
@@ -21,7 +23,7 @@ from portal.senders.queries import senders_of
 from portal.web.pages import confirmation_page, confirmed, done, form_page
 from portal.web.paging import PAGE_SIZE, Page, newest_first
 from portal.web.requests import db, id_argument, text_argument
-from portal.web.versions import editing, require_version, version_of
+from portal.web.versions import VERSION_FIELD, editing, require_version, version_of
 
 blueprint = Blueprint("contacts", __name__, url_prefix="/contacts")
 
@@ -107,7 +109,8 @@ def record_consent(contact_id: int) -> ResponseReturnValue:
         with form.showing_refusals():
             counter.record_consent(db(), actor(), contact, Kind(form.kind.data), form.note.text)
             return done(_("Recorded."), _page_of(contact))
-    form.version = version()
+    # A refusal for another cause must not hide that the consent has changed.
+    form.version = version() if form.form_errors else request.form.get(VERSION_FIELD) or version()
     lead = _(
         "A revocation cancels the pending messages at once, and a later sale in RB does not lift it. A new "
         "consent does not bring back the messages of past orders."
@@ -120,7 +123,8 @@ def record_consent(contact_id: int) -> ResponseReturnValue:
 @allow(ADMINISTRATORS)
 def move(contact_id: int) -> ResponseReturnValue:
     contact = _contact(contact_id)
-    form = MoveForm(senders_of(db(), organization_id()), leaving=contact.sender_id)
+    senders = senders_of(db(), organization_id())
+    form = MoveForm(senders, leaving=contact.sender_id)
     if form.validate_on_submit():
         counter.move_contact(db(), actor(), contact, get_owned(db(), Sender, organization_id(), form.target_id.data))
         return done(_("Moved."), _page_of(contact))
@@ -128,6 +132,9 @@ def move(contact_id: int) -> ResponseReturnValue:
         "Journeys under way continue through the new sender. From now on the contact enters only "
         "that sender's automations."
     )
+    under_way = steps_under_way(db(), Send.contact_id == contact.id)
+    warnings = (template_warning(under_way, each) for each in senders if each.id != contact.sender_id)
+    lead = " ".join([lead, *filter(None, warnings)])
     title = _("Move %(name)s to another sender", name=contact.name)
     return form_page(form, title, lead=lead, submit=_("Move"), back=_page_of(contact))
 

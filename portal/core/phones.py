@@ -1,6 +1,7 @@
 """A phone is stored as `+` and digits."""
 
 import re
+from collections.abc import Iterable
 
 _WRITTEN = re.compile(r"[0-9\s().\-–/+]+")
 _NOT_DIGITS = re.compile(r"[^0-9]")
@@ -24,3 +25,8 @@ def match_key(phone: str) -> str:
     if len(phone) == 13 and phone.startswith("+55") and phone[5] in "6789":
         return f"{phone[:5]}9{phone[5:]}"
     return phone
+
+
+def spellings(phone_keys: Iterable[str]) -> set[str]:
+    """The stored phones that have these keys: a Brazilian mobile may lack its ninth digit."""
+    return {phone for key in phone_keys for phone in (key, key[:5] + key[6:]) if match_key(phone) == key}

@@ -34,6 +34,8 @@ class Survey:
         self._session, self._organization_id, self._renewed_at = session, organization_id, renewed_at
         self._table, self._refuse = table, refuse
         self.counts: Counter[str] = Counter()
+        self.listed_ids: list[int] = []
+        """The contacts that the latest batch's rows match."""
         self.samples: dict[str, list[Any]] = {kind: [] for kind in SAMPLES}
 
     def batches(self) -> Iterator[str]:
@@ -43,6 +45,7 @@ class Survey:
             for error in ambiguity_errors(plan, self._table.columns, len(self._table.headers)):
                 self._refuse(error, True)
             self._sample(plan)
+            self.listed_ids = [match.contact.id for match in plan.updates + plan.unchanged]
             yield batch
 
     def _refuse_unreadable(self, error: RowError) -> None:

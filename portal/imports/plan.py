@@ -94,7 +94,10 @@ def _recall_relatives(
     ids = {key: {each.id for named in by_name.values() for each in named} for key, by_name in holders.items()}
     listed = listed_by(session, set().union(*refusals.values()), set().union(*ids.values()))
     for person in strangers:
-        import_ids = refusals.get(person.name_key, set()) | refusals.get(person.phone_key, set())
+        import_ids = set(refusals.get(person.name_key, ()))
+        names = (named[0].name for named in holders[person.phone_key].values())
+        if all(first_names_differ(name, person.name) for name in names):  # The name may be what was mended.
+            import_ids.update(refusals.get(person.phone_key, ()))
         person.has_relatives |= any(listed[each] & ids[person.phone_key] for each in import_ids)
 
 

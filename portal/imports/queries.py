@@ -98,8 +98,10 @@ def _keys_of(upload: Import, error: RowError) -> tuple[str | None, str | None]:
 
 
 def refusals_of(session: Session, organization_id: int, people: Sequence[Person]) -> dict[str, set[int]]:
-    """By name key and by phone key, the finished imports that refused a row with it."""
-    finished = select(Import.id).where(Import.organization_id == organization_id, Import.state == State.APPLIED)
+    """By name key and by phone key, the applied or checked files that refused a row with it."""
+    finished = select(Import.id).where(
+        Import.organization_id == organization_id, Import.state.in_([State.CHECKED, State.APPLIED])
+    )
     names, phones = {each.name_key for each in people}, {each.phone_key for each in people}
     refused = select(RefusedRow.import_id, RefusedRow.name_key, RefusedRow.phone_key).where(
         RefusedRow.import_id.in_(finished), among(RefusedRow.name_key, names) | among(RefusedRow.phone_key, phones)
@@ -112,7 +114,7 @@ def refusals_of(session: Session, organization_id: int, people: Sequence[Person]
 
 
 def listed_by(session: Session, import_ids: Iterable[int], contact_ids: set[int]) -> dict[int, set[int]]:
-    """For each of these imports, which of these contacts its good rows created or matched."""
+    """For each of these imports, which of these contacts its good rows created or match."""
     ids = id_array(contact_ids)
     batches = select(Batch.import_id, Batch.created_ids, Batch.listed_ids).where(
         among(Batch.import_id, import_ids), Batch.created_ids.overlap(ids) | Batch.listed_ids.overlap(ids)

@@ -101,7 +101,10 @@ def _survey(session: Session, upload: Import, file: IO[bytes]) -> None:
 
     survey, count = Survey(session, upload.organization_id, table, upload.renewed_at, refuse), 0
     for count, rows in enumerate(survey.batches(), 1):
-        session.execute(insert(Batch), {"import_id": upload.id, "number": count - 1, "rows": rows.encode()})
+        # A file with nothing to import but its refused rows is never applied, and they come back all the same.
+        listed_ids = survey.listed_ids if survey.counts["unreadable"] else None
+        batch = {"import_id": upload.id, "number": count - 1, "rows": rows.encode(), "listed_ids": listed_ids}
+        session.execute(insert(Batch), batch)
     queries.store_refused(session, upload, refused)
     upload.state, upload.problem, upload.batches = State.CHECKED, None, count
     upload.counts, upload.samples = dict(survey.counts), survey.samples

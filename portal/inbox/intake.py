@@ -10,14 +10,16 @@ from typing import Any
 
 import psycopg
 import sqlalchemy
+from sqlalchemy import Select, select
 from sqlalchemy.exc import DBAPIError, SQLAlchemyError
 from sqlalchemy.orm import Session
 
 from portal.connections import homologation
 from portal.connections.models import Connection
 from portal.connections.rules import Case, secret_place
+from portal.contacts.models import ConsentEntry
 from portal.core import clock, crypto
-from portal.core.database import among, engine, fetch_bare, lock_organization, new_session, use_case
+from portal.core.database import among, engine, fetch_bare, lock_organization, new_session, owned, use_case
 from portal.core.errors import SetupError
 from portal.core.queue import Job, wake
 from portal.core.settings import settings
@@ -25,7 +27,7 @@ from portal.inbox import contract, erased, fields, signature
 from portal.inbox.models import Event
 from portal.inbox.rules import KEPT_REFUSALS, EventState, Refusal, RequestRefusedError
 from portal.journeys import stops
-from portal.journeys.models import Run
+from portal.journeys.models import Order, Run
 from portal.journeys.queries import count_cancelled_since
 
 _ACCESS = """id, organization_id, access_version, rb_aces_id, companies,
@@ -208,14 +210,30 @@ def _admit_stop(session: Session, target: Any, event: contract.Envelope, body: b
     is_new = outcome == "accepted" or (outcome == "paused" and event_id is None)
     if not is_new:
         return outcome
-    contact_id, stopped_sends = _apply_stop(session, session.get_one(Connection, target.id), event)
+    connection = session.get_one(Connection, target.id)
+    is_counted = not _took_effect_in_a_pause(session, connection, event)
+    contact_id, stopped_sends = _apply_stop(session, connection, event)
     if outcome == "accepted":
         stored = session.get_one(Event, event_id)
-        stored.contact_id, stored.stopped_sends = contact_id, stopped_sends
+        stored.contact_id, stored.stopped_sends = contact_id, stopped_sends if is_counted else None
         stored.leave_queue(EventState.PROCESSED)
         if contact_id is None and erased.stop_is_about_erased(session, stored):
             stored.erase()
     return outcome
+
+
+def _took_effect_in_a_pause(session: Session, connection: Connection, event: contract.Envelope) -> bool:
+    effect: Select[Any]
+    if isinstance(event, contract.Cancellation):
+        effect = owned(Order, connection.organization_id).where(
+            Order.rb_id == event.order_id, Order.company_id == event.company_id, Order.cancelled_at == event.occurred_at
+        )
+    else:
+        assert isinstance(event, contract.Revocation)
+        effect = owned(ConsentEntry, connection.organization_id).where(
+            ConsentEntry.customer_id == event.customer_id, ConsentEntry.rb_event_id == event.event_id
+        )
+    return bool(session.scalar(select(effect.exists())))
 
 
 def _apply_stop(session: Session, connection: Connection, event: contract.Envelope) -> tuple[int | None, int]:

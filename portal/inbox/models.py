@@ -47,7 +47,7 @@ class Event(Owned):
     lease_token: Mapped[uuid.UUID | None]
     contact_id: Mapped[int | None] = mapped_column(ForeignKey("contacts.id"))
     stopped_sends: Mapped[int | None]
-    """How many pending messages a cancellation or revocation stopped. The first release kept no count."""
+    """How many pending messages a cancellation or revocation stopped. Absent if it took effect in a pause."""
 
     contact: Mapped[Contact | None] = relationship()
     attempts: Mapped[list["Attempt"]] = relationship(order_by="Attempt.id")

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import Any
 
-from sqlalchemy import ColumnElement, any_, exists, func, select, true
+from sqlalchemy import ColumnElement, Row, any_, exists, func, select, true
 from sqlalchemy import update as sql_update
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.orm import Bundle, Session
@@ -20,11 +20,7 @@ from portal.journeys.situation import Situation
 
 
 def update(situation: Situation, lacking: Collection[Prescription], heard_of: Collection[Prescription]) -> None:
-    rows: list[dict[str, object]] = [
-        {"organization_id": each.organization_id, "prescription_id": each.id, "event_id": each.event_id}
-        for each in lacking
-    ]
-    _open(situation.session, rows)
+    _open(situation.session, situation.organization_id, lacking)
     if dated := [each.id for each in heard_of if each.expires_on and each.delivered_at]:
         resolve(situation.session, situation.organization_id, among(Prescription.id, dated))
 
@@ -39,31 +35,44 @@ def review(session: Session, organization_id: int, contacts: Collection[Contact]
         Automation.active,
         covers_shop,
     )
-    contact: Bundle[Any] = Bundle("contact", Contact.id, Contact.phone)
-    undated = session.execute(
-        select(Prescription.id, Prescription.event_id, Prescription.delivered_at, contact)
+    awaited = (
+        select(Prescription.id)
         .join(Prescription.order)
         .join(Prescription.contact)
         .where(Prescription.organization_id == organization_id, theirs, ORDER_STANDS, applies)
         .where(Prescription.expires_on.is_(None), Prescription.delivered_at.is_not(None))
-    ).all()
-    consents = consents_of(session, organization_id, {row.contact for row in undated})
-    needed = [row for row in undated if consents[row.contact.id].covers(row.delivered_at)]
-    resolve(session, organization_id, theirs, ~among(Prescription.id, (row.id for row in needed)))
-    _open(
-        session,
-        [{"organization_id": organization_id, "prescription_id": row.id, "event_id": row.event_id} for row in needed],
     )
+    unneeded = sql_update(Diagnostic).where(
+        Diagnostic.organization_id == organization_id,
+        Diagnostic.resolved_at.is_(None),
+        ~awaited.where(Prescription.id == Diagnostic.prescription_id).exists(),
+    )
+    if contacts is not None:
+        unneeded = unneeded.where(Diagnostic.prescription_id.in_(select(Prescription.id).where(theirs)))
+    session.execute(unneeded.values(resolved_at=clock.now()))
+    if contacts is None:  # Consent is slow to judge, and each change of it has reviewed the open ones already.
+        is_open = exists().where(Diagnostic.prescription_id == Prescription.id, Diagnostic.resolved_at.is_(None))
+        awaited = awaited.where(~is_open)
+    contact: Bundle[Any] = Bundle("contact", Contact.id, Contact.phone)
+    rows = session.execute(awaited.add_columns(Prescription.event_id, Prescription.delivered_at, contact)).all()
+    consents = consents_of(session, organization_id, {row.contact for row in rows})
+    refused = {row.id for row in rows if not consents[row.contact.id].covers(row.delivered_at)}
+    if refused:
+        resolve(session, organization_id, among(Prescription.id, refused))
+    _open(session, organization_id, [row for row in rows if row.id not in refused])
 
 
-def _open(session: Session, rows: list[dict[str, object]]) -> None:
-    if rows:
+def _open(
+    session: Session, organization_id: int, prescriptions: Collection[Prescription | Row[*tuple[Any, ...]]]
+) -> None:
+    if prescriptions:
         reopening = insert(Diagnostic).on_conflict_do_update(
             index_elements=[Diagnostic.prescription_id],
             set_={"resolved_at": None},
             where=Diagnostic.resolved_at.is_not(None),
         )
-        session.execute(reopening, rows)
+        rows = [{"prescription_id": each.id, "event_id": each.event_id} for each in prescriptions]
+        session.execute(reopening.values(organization_id=organization_id), rows)
 
 
 def resolve(session: Session, organization_id: int, *of_prescriptions: ColumnElement[bool]) -> None:

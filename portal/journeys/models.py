@@ -140,6 +140,7 @@ class Send(Owned):
         Index("sends_due", "sender_id", "next_try_at", postgresql_where="state = 'scheduled'"),
         Index("sends_waiting", "organization_id", postgresql_where="state = 'scheduled' AND reason <> 'not_due'"),
         Index(None, "organization_id", "created_at", postgresql_where="run_id IS NULL"),
+        Index(None, "organization_id", "phone", postgresql_where="phone IS NOT NULL"),
         Index("sends_by_time", "organization_id", text(HAPPENED_AT), "id"),
         Index("sends_by_state_and_time", "organization_id", "state", text(HAPPENED_AT), "id"),
         Index("sends_leased", "next_try_at", postgresql_where="state = 'sending'"),

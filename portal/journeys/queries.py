@@ -4,7 +4,7 @@ from datetime import datetime
 from sqlalchemy import ColumnElement, Select, exists, func, select
 from sqlalchemy.orm import Session, joinedload, selectinload
 
-from portal.automations.models import Automation
+from portal.automations.models import Automation, Step
 from portal.automations.rules import AutomationDraft
 from portal.connections.models import Connection
 from portal.contacts.models import Contact
@@ -89,9 +89,25 @@ def count_cancelled_since(session: Session, since: datetime, of_runs: ColumnElem
 
 
 def served_by(automation: Automation, draft: AutomationDraft) -> ColumnElement[bool]:
-    """The contacts of the automation's stored sender, in the draft's shops."""
+    """The contacts of the automation's stored sender who have bought in the draft's shops."""
     theirs = (Contact.organization_id == automation.organization_id) & (Contact.sender_id == automation.sender_id)
-    return theirs & among(Contact.company_id, draft.company_ids) if draft.company_ids else theirs
+    bought = exists().where(Order.contact_id == Contact.id, among(Order.company_id, draft.company_ids))
+    return theirs & (among(Contact.company_id, draft.company_ids) | bought) if draft.company_ids else theirs
+
+
+def steps_under_way(session: Session, whose: ColumnElement[bool]) -> list[tuple[Automation, Step]]:
+    """Those of the pending messages about orders, which follow a contact to another sender."""
+    pending = (
+        select(Send.step_id).join(Send.run).where(whose, Send.state == SendState.SCHEDULED, Run.order_id.is_not(None))
+    )
+    steps = select(Automation, Step).join(Automation.all_steps).where(Step.id.in_(pending), ~Step.removed)
+    return [
+        (automation, step) for automation, step in session.execute(steps.order_by(Automation.id, Step.offset_minutes))
+    ]
+
+
+def sends_to(contacts: ColumnElement[bool]) -> ColumnElement[bool]:
+    return Send.contact_id.in_(select(Contact.id).where(contacts))
 
 
 def count_passed_over(session: Session, automation: Automation, draft: AutomationDraft) -> int:

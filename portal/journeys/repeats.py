@@ -1,6 +1,6 @@
 """Keeps an edit of a live automation from giving a run a wording that it has already had."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 from portal.automations.rules import StepDraft
 from portal.automations.wording import word
@@ -26,6 +26,12 @@ def would_repeat(
     key = send.step.as_draft().wording_key(by_ai=by_ai)
     text = None if by_ai else text_of(send.step.as_draft())
     # By step, so that a resend counts as the message that it repeats.
-    received = {each.step_id for each in earlier if each.wording_key == key or (text and each.text == text)}
+    received = {each.step_id for each in earlier if key in _keys_of(each) or (text and each.text == text)}
     steps = (step.as_draft() for step in run.automation.steps)
     return len(received) >= sum(key in step.wording_keys or text_of(step) == text for step in steps) > 0
+
+
+def _keys_of(gone: Send) -> Collection[str | None]:
+    """A fallback that went also stands for the instruction that it took the place of."""
+    keys = gone.step.as_draft().wording_keys if gone.step and gone.ai_unusable else set()
+    return keys if gone.wording_key in keys else {gone.wording_key}

@@ -71,7 +71,7 @@ def move_automation(session: Session, actor: Actor, automation: Automation, draf
     source_id, served = automation.sender_id, queries.served_by(automation, draft)
     editing.save_automation(session, actor, automation, draft)
     if source_id and draft.sender_id and draft.sender_id != source_id:
-        scheduling.reroute_journeys(session, draft.sender_id, Send.contact_id.in_(select(Contact.id).where(served)))
+        scheduling.reroute_journeys(session, draft.sender_id, queries.sends_to(served))
         session.execute(update(Contact).where(served).values(sender_id=draft.sender_id))
         editing.follow_wide_change(session, actor.organization_id)
         audit.record(session, actor, "sender.contacts_moved", source_id, to=draft.sender_id)

@@ -13,6 +13,7 @@ from portal.contacts.rules import LIFTED_BY, PLACEHOLDER_BIRTH_DATE, Kind, Sourc
 from portal.core import clock
 from portal.core.actor import Actor
 from portal.core.database import lock_organization, use_case
+from portal.core.text import fold
 from portal.inbox.erased import person_hasher
 from portal.journeys import diagnostics, outcomes, scheduling
 from portal.journeys.models import Order, Prescription, Run, Send, SendAttempt
@@ -37,6 +38,9 @@ def erase(session: Session, actor: Actor, contact: Contact) -> None:
     _erase_what_was_heard(held, sends)
     _erase_messages(held, sends, now)
     _erase_journeys(held)
+    for relative in held.relatives:  # A mistaken match may once have given them this person's name.
+        former = (each for each in relative.former_names or () if fold(each["name"]) not in held.marks.names)
+        relative.former_names = list(former) or None
     for event in held.events:
         event.erase()
     entries = select(ConsentEntry.id).where(ConsentEntry.contact_id == contact.id)

@@ -19,7 +19,7 @@ from portal.inbox import contract
 from portal.inbox.models import Event
 from portal.inbox.rules import EventType
 from portal.journeys.models import Order, Send
-from portal.privacy.rules import Marks, mentions, spellings
+from portal.privacy.rules import Marks, mentions
 from portal.receipts.models import Reply
 from portal.senders.models import Conversation
 
@@ -55,7 +55,7 @@ class Holdings:
 
     def sends(self, phone_keys: set[str]) -> ColumnElement[bool]:
         """All that may be the person's: their own, and the answers and tests that went to these phones."""
-        to_phone = Send.run_id.is_(None) & among(Send.phone, spellings(phone_keys))
+        to_phone = Send.run_id.is_(None) & among(Send.phone, phones.spellings(phone_keys))
         answer_ids = self.session.scalars(select(Reply.answer_id).where(self.replies(phone_keys)))
         theirs = (Send.contact_id == self.contact.id) | to_phone | among(Send.id, answer_ids)
         return (Send.organization_id == self.organization_id) & theirs

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from portal.core import phones
+from portal.core.phones import spellings as spellings  # Released under this module's name.
 from portal.core.text import fold
 
 _PHONE_PUNCTUATION = re.compile(r"[\s().\-–]")
@@ -44,8 +45,3 @@ def mentions(texts: Iterable[str], person: Marks, relatives: Marks) -> bool:
     if person.name_is_in(text, least_words=2):
         return True
     return (person.phone_is_in(text) or person.email_is_in(text)) and not relatives.name_is_in(text)
-
-
-def spellings(phone_keys: Iterable[str]) -> set[str]:
-    """The stored phones that have these keys: a Brazilian mobile may lack its ninth digit."""
-    return {phone for key in phone_keys for phone in (key, key[:5] + key[6:]) if phones.match_key(phone) == key}

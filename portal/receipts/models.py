@@ -44,7 +44,7 @@ class Reply(Owned):
     provider_message_id: Mapped[str]
     contact_id: Mapped[int | None] = mapped_column(ForeignKey("contacts.id", ondelete="SET NULL"), index=True)
     shared_by: Mapped[list[int] | None]
-    """The contacts who had the phone then, if several did. `contact_id` is only the likeliest of them."""
+    """Those who had the phone then or lately, if several did. `contact_id` is only the likeliest of them."""
     phone_key: Mapped[str | None]
     user_id: Mapped[str | None]
     """WhatsApp's own name for the person, and all there is of one who hides their number."""

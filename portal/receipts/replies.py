@@ -1,6 +1,7 @@
 """Hearing a customer: who wrote, whether it opens Meta's window, and whether it is an opt-out or an opt-in."""
 
 import uuid
+from datetime import timedelta
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
@@ -20,6 +21,8 @@ from portal.providers.news import Content, MessageNews
 from portal.receipts.models import Reply
 from portal.receipts.rules import PREFERENCES, Wish, calls_for_answer, may_mean_the_order, time_of, wish_in
 from portal.senders.models import Conversation, Sender
+
+LATELY = timedelta(days=30)
 
 
 @use_case
@@ -88,7 +91,8 @@ def _attribute(session: Session, sender: Sender, reply: Reply, phone_key: str) -
         if not sender.is_sandbox or contact.sender_id == sender.id
     ]
     reply.phone_key, reply.contact_id = phone_key, _likeliest_author(session, sender, holders)
-    reply.shared_by = [contact.id for contact in holders] if len(holders) > 1 else None
+    possible_authors = {contact.id for contact in holders} | _written_to_lately(session, sender, phone_key)
+    reply.shared_by = sorted(possible_authors) if len(possible_authors) > 1 else None
     if reply.content not in PREFERENCES:
         conversation = _conversation(session, sender, phone_key)
         conversation.last_heard_at = max(conversation.last_heard_at or reply.written_at, reply.written_at)
@@ -102,6 +106,16 @@ def _attribute(session: Session, sender: Sender, reply: Reply, phone_key: str) -
     else:
         kind, observed_at = Kind.GRANT, min(reply.written_at, reply.created_at)
     stops.hear_customer(session, sender.organization_id, phone_key, kind, observed_at, only, reply.written_at)
+
+
+def _written_to_lately(session: Session, sender: Sender, phone_key: str) -> set[int]:
+    """The contacts whose messages went to that phone, even if they have another by now."""
+    recipients = select(Send.contact_id).where(
+        Send.organization_id == sender.organization_id,
+        among(Send.phone, phones.spellings([phone_key])),
+        Send.started_at > clock.now() - LATELY,
+    )
+    return set(filter(None, session.scalars(recipients)))
 
 
 def _likeliest_author(session: Session, sender: Sender, holders: list[Contact]) -> int | None:

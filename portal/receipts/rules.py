@@ -55,7 +55,7 @@ def wish_in(content: Content, text: str, payload: str | None = None) -> Wish | N
 
 def may_mean_the_order(text: str) -> bool:
     """Whether an opt-out must also be read by a person."""
-    return _as_word(text) == "cancelar"
+    return "cancelar" in _as_word(text)
 
 
 def _as_word(text: str) -> str:

@@ -7,13 +7,15 @@ from flask.typing import ResponseReturnValue
 from portal.accounts.guards import actor, allow, organization_id
 from portal.accounts.models import Organization
 from portal.accounts.rules import ADMINISTRATORS, MEMBERS
+from portal.automations.preview import template_warning
 from portal.automations.queries import automations_of, senders_sharing_triggers
 from portal.core.database import get_owned
 from portal.core.errors import RefusedError
 from portal.core.i18n import _
 from portal.core.settings import settings
 from portal.journeys import routing
-from portal.journeys.queries import count_held_by
+from portal.journeys.models import Send
+from portal.journeys.queries import count_held_by, steps_under_way
 from portal.journeys.reasons import FAULT_SENTENCES
 from portal.providers.whatsapp import Fault, ProviderError
 from portal.receipts.queries import sandbox_conversations
@@ -123,7 +125,10 @@ def move(sender_id: int) -> ResponseReturnValue:
     sender = _sender(sender_id)
     senders = queries.senders_of(db(), organization_id())
     form = MoveEverythingForm(senders, leaving=sender.id)
-    lacking = {other.id: _lacking_templates(sender, other) for other in senders if other is not sender}
+    own = (each for each in automations_of(db(), organization_id()) if each.sender_id == sender.id)
+    steps = dict.fromkeys((each, step) for each in own for step in each.steps)
+    steps |= dict.fromkeys(steps_under_way(db(), Send.sender_id == sender.id))
+    lacking = {other.id: template_warning(steps, other) for other in senders if other is not sender}
     if confirmed() and form.validate():
         with form.showing_refusals():
             if (warning := lacking[form.target_id.data]) and not form.without_templates.data and stamps.posted():
@@ -158,24 +163,6 @@ def move(sender_id: int) -> ResponseReturnValue:
         action=_("Move"),
         back=url_for(".show", sender_id=sender_id),
         form=form,
-    )
-
-
-def _lacking_templates(source: Sender, target: Sender) -> str | None:
-    """Names the steps that the target could not deliver."""
-    steps = [
-        _("“%(name)s”, message %(number)d", name=automation.name, number=number)
-        for automation in automations_of(db(), organization_id())
-        if automation.sender_id == source.id
-        for number in automation.steps_needing_template(target)
-    ]
-    if not steps:
-        return None
-    return _(
-        "Through %(name)s, these need an approved template first, or they will not be delivered: %(steps)s. "
-        "Choose the templates in each automation's editor.",
-        name=target.name,
-        steps="; ".join(steps),
     )
 
 

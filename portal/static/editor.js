@@ -8,7 +8,8 @@ async function refreshPreviews() {
   const turn = ++latest;
   const body = new URLSearchParams(new FormData(editor));
   body.set("preview", "");
-  const html = await fetch(location.href, { method: "POST", body }).then((response) => response.text()).catch(() => "");
+  const post = { method: "POST", body, headers: { "X-Requested-With": "fetch" } };
+  const html = await fetch(location.href, post).then((response) => response.text()).catch(() => "");
   if (turn !== latest) return;
   for (const fresh of new DOMParser().parseFromString(html, "text/html").querySelectorAll("[data-preview]")) {
     document.getElementById(fresh.id)?.replaceChildren(...fresh.childNodes);

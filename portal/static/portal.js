@@ -30,7 +30,9 @@ async function refreshLiveRegion() {
   if (!region) return;
   if (!document.hidden && !region.contains(document.activeElement)) {
     const html = await fetch(location.href).then((response) => response.text()).catch(() => "");
-    const fresh = new DOMParser().parseFromString(html, "text/html").getElementById(region.id);
+    const page = new DOMParser().parseFromString(html, "text/html");
+    // Another tab may have selected another organization, whose rows do not belong on this page.
+    const fresh = page.body.dataset.affiliation === document.body.dataset.affiliation && page.getElementById(region.id);
     if (fresh && !fresh.hasAttribute("data-live")) return location.reload();
     if (fresh && fresh.textContent !== region.textContent) region.replaceWith(fresh);
   }

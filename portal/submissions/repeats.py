@@ -75,6 +75,6 @@ def _keep_answer(response: Response) -> Response:
 
 
 def init_app(app: Flask) -> None:
-    """Call after the guards, and before the CSRF check: signing in replaces the token that a repeat still carries."""
+    """Call before roles and CSRF are checked: the first post may have ended the one, or replaced the other's token."""
     app.before_request(_claim_or_replay)
     app.after_request(_keep_answer)

@@ -119,3 +119,15 @@ def test_the_home_page_shows_steps_that_were_moved_to_meta_without_a_template(ne
     admin.open(f"/senders/{shop.first_sender_id}/move").submit(without_templates="y")
     assert "Automações que precisam de template 1" in words(admin.get("/"))
     assert "Mensagens que precisam de template: 1" in words(admin.get("/automations?lacks=template"))
+
+
+def test_moving_contacts_to_meta_names_the_messages_under_way_that_need_a_template(new_shop, meta, clock):
+    shop = new_shop(automation(SALE, companies=["2"]), automation("venda_entregue", offset=DAY, name="Entrega"))
+    admin = shop.admin
+    shop.send("venda_entregue", EMP_ID="2")
+    clock.shift(1)
+    shop.send(order="101")
+    shop.provision(senders=[Shop.sender("oficial", "meta")], automations=[])
+    page = editor(shop).submit(sender_id=shop.all(Sender)[1].id, preview="").words
+    assert "1 contato pertence a principal" in page and "“Entrega”, mensagem 1" in page
+    assert "“Entrega”, mensagem 1" in words(admin.get(f"/contacts/{shop.one(Contact).id}/move"))

@@ -137,3 +137,17 @@ def test_a_draft_outlasts_its_session(page, sign_in, shop):
     press(page, "Entrar")
     press(page, "Enviar agora")
     expect(page.locator(".bubble p")).to_have_text("Novo texto")
+
+
+def test_a_live_page_never_fills_with_the_organization_of_another_tab(page, sign_in, new_shop):
+    shop, other = new_shop(automation(SALE, offset=HOUR)), new_shop(automation(SALE, offset=HOUR), name="Ótica Boreal")
+    sign_in(shop)
+    other.provision(users=[{"email": address(shop, "administrator"), "name": "Ana", "role": "administrator"}])
+    other.send(changes={"customer.name": "Cliente Boreal"})
+    second = page.context.new_page()
+    second.goto("/affiliations")
+    press(second, "Usar este")
+    page.evaluate("refreshLiveRegion()")
+    expect(page.locator("#today")).not_to_contain_text("Cliente Boreal")
+    second.evaluate("refreshLiveRegion()")
+    expect(second.locator("#today")).to_contain_text("Cliente Boreal")

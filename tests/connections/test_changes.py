@@ -66,3 +66,11 @@ def test_another_aces_id_is_never_the_same_rb(shop):
     assert "É o mesmo RB" not in asked.words
     asked.submit(same_rb="")
     assert shop.one(Connection).access_version == 2
+
+
+def test_a_shop_that_is_removed_while_an_editor_has_it_ticked_widens_nothing(new_shop):
+    shop = new_shop(automation(SALE, companies=["1"]))
+    editor = shop.admin.open(f"/automations/{shop.one(Automation).id}/edit")
+    tab_of(shop).submit(shops=ONLY_CENTRO).submit()
+    refused = editor.submit(company_ids="2", preview="").submit().submit()
+    assert "não tem a loja 2" in refused.words and shop.one(Automation).company_ids == ["1"]

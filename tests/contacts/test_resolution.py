@@ -109,6 +109,8 @@ def test_each_field_keeps_its_latest_observation_and_absence_erases_nothing(shop
         ("Maria Melo", None, False, True),
         ("Pepe", date(1995, 3, 4), False, True),
         ("Pepe", date(1900, 1, 1), False, True),
+        ("Sr. Pedro Melo", date(1960, 1, 2), True, True),
+        ("Dora Melo", date(1960, 1, 2), True, False),
         ("MELO, PEDRO", date(1960, 1, 2), True, True),
     ],
 )

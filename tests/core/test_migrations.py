@@ -71,3 +71,20 @@ def test_first_entries_are_inferred_and_shared_phones_are_marked(upgraded):
     entries = read("affiliations", "entered_at", "invited_as")
     assert entries == [(START, "Ana"), (START, None), (None, None), (None, "Eva")]
     assert read("replies", "shared_by") == [([1, 2],), (None,)]
+
+
+def test_diagnostics_follow_revocations_and_active_automations(upgraded):
+    undated = {"issued_on": START, "delivered_at": START, "event_id": 1}
+    read = upgraded(
+        connections=[{"public_id": uuid.uuid4(), "companies": {"": "Loja"}}],
+        automations=[{"trigger": "receita_vencida", "active": True, "sender_id": 1, "company_ids": [], "weekdays": []}],
+        contacts=[{"sender_id": 1}, {"sender_id": 1}, {"sender_id": 2}],
+        orders=[{}],
+        prescriptions=[{"rb_id": str(each), "contact_id": each, **undated} for each in (1, 2, 3)],
+        consent_entries=[{"contact_id": 1, "kind": "revocation", "observed_at": START}],
+        diagnostics=[{"id": 9, "prescription_id": 1}],
+    )
+    assert [(each, bool(resolved)) for each, resolved in read("diagnostics", "prescription_id", "resolved_at")] == [
+        (2, False),
+        (1, True),
+    ]

@@ -354,7 +354,20 @@ def test_undo_accounts_for_every_row_and_says_who_lost_consent(shop, bring, cloc
         "1 mantido: mudou",
         "1 contato deixado como está",
         "1 outra linha",
-        "1 dos contatos mantidos perdeu",
+        "retirado de 1 contato mantido",
     ):
         assert figure in page
     assert people(shop)[0] == ("Eva Luz", "", "unknown")
+
+
+def test_a_row_is_mended_safely_though_its_file_had_nothing_else_to_import(shop, bring, upload):
+    bring(shop, f"Clara;{ONE};;S;\n")
+    upload(shop, f"Clara;{ONE};;S;\nJoão;{ONE};31/02/1990;;\n")
+    bring(shop, f"João;{ONE};28/02/1990;;\n")
+    assert people(shop) == [("Clara", "", "granted"), ("João", "1990-02-28", "unknown")]
+
+
+def test_a_refused_copy_of_one_s_own_row_makes_no_relative(shop, bring):
+    bring(shop, f"Clara Luz;{ONE};;S;\nClara Luz;{ONE};31/02/1990;;\n")
+    bring(shop, f"Clara M. Luz;{ONE};;N;\n")
+    assert people(shop) == [("Clara M. Luz", "", "revoked")]

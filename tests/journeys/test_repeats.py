@@ -71,3 +71,13 @@ def test_an_ai_step_is_known_by_its_instruction(new_shop, clock, model):
     edit(shop, steps=[StepDraft(30, "Olá", ai_instructions="Agradeça."), second])
     finish(clock)
     assert (shop.texts(), len(model.requests)) == (["Obrigada!", "Tudo bem?"], 2)
+
+
+def test_a_fallback_that_went_stands_for_its_instruction(new_shop, clock, model):
+    thanks = {"ai": {"instructions": "Agradeça.", "fallback": "Oi"}}
+    shop = new_shop(automation(SALE, steps=[thanks, {"offset_minutes": HOUR, "text": "B"}]))
+    model.script += [completion(""), completion("Obrigada!")]
+    shop.send()
+    edit(shop, steps=[StepDraft(30, "Oi", ai_instructions="Agradeça."), stored_steps(shop)[1]])
+    finish(clock)
+    assert shop.texts() == ["Oi", "B"]

@@ -44,6 +44,18 @@ def test_a_stop_event_says_how_many_messages_it_stopped(new_shop, clock, stop):
         assert said in words(shop.admin.get(f"/events/{shop.all(Event)[-1].id}"))
 
 
+@pytest.mark.parametrize("stop", [CANCELLATION, REVOCATION])
+def test_a_stop_that_took_effect_in_a_pause_does_not_say_that_it_stopped_nothing(new_shop, stop):
+    shop = new_shop(automation(SALE, offset=HOUR))
+    shop.send()
+    shop.enable(False)
+    event = shop.event(stop)
+    assert shop.post(event).status_code == 503
+    shop.enable()
+    assert shop.post(event).status_code == 202
+    assert "mensagem pendente" not in words(shop.admin.get(f"/events/{shop.all(Event)[-1].id}"))
+
+
 @pytest.mark.parametrize(
     ("now", "shown", "today"),
     [

@@ -359,3 +359,22 @@ def test_a_reply_from_a_shared_phone_is_exported_as_nobody_s_and_erased_with_eit
     erase(shop)
     assert columns_with(db, "zuleica") == set()
     assert "Pedido A-200" in shop.texts()
+
+
+def test_a_reply_from_the_phone_that_she_has_just_left_may_be_hers(shop, db):
+    shop.send(changes=HER)
+    shop.send(who=2, order="200", changes={"customer.name": "Pedro Melo", "customer.phone": phone(1)})
+    shop.admin.post(f"/contacts/{named(shop).id}/edit", name="Zuleica Prado", phone=phone(7))
+    replies.hear(db, shop.one(Sender), MessageNews("m1", phone(1), None, Content.TEXT, "Aqui é a Zuleica"))
+    assert shop.admin.get(f"/contacts/{named(shop, 'Pedro Melo').id}/data.json").json["replies"] == []
+    erase(shop)
+    assert columns_with(db, "zuleica") == set()
+
+
+def test_her_name_goes_from_a_relative_who_once_had_it_by_mistake(shop, db, bring):
+    bring(shop, f"Clara Luz;{phone(1)};;;\n")
+    for name in ("Zuleica Prado", "Clara Luz"):
+        shop.admin.post(f"/contacts/{shop.one(Contact).id}/edit", name=name, phone=phone(1))
+    bring(shop, f"Clara Luz;{phone(1)};;;\n{HER_ROW}")
+    erase(shop)
+    assert columns_with(db, "zuleica") == set()

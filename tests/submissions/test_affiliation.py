@@ -3,6 +3,7 @@
 import pytest
 
 from portal.accounts.models import Affiliation
+from portal.automations.models import Automation
 from portal.connections.models import Connection
 from portal.core.database import lock_organization, new_session
 from tests.journeys.helpers import race
@@ -106,3 +107,12 @@ def test_another_organization_s_page_and_a_closed_one_offer_to_switch(two):
     second.provision(users=[{"email": address(first, "administrator"), "name": "Ana", "role": "viewer"}])
     admin.post(f"/affiliations/{second.all(Affiliation)[-1].id}/select")
     assert Tab(admin, admin.get("/senders", 403)).submit().page.request.path == "/senders"
+
+
+def test_a_preview_in_the_background_switches_no_other_tab(two):
+    admin, first, second = two
+    editor = admin.open(f"/automations/{first.one(Automation).id}/edit")
+    admin.select(second)
+    fields = editor.values | {"csrf_token": admin.token, "preview": ""}
+    assert admin.client.post(editor.form.action, data=fields, headers={"X-Requested-With": "fetch"}).status_code == 200
+    assert "Administrador · Ótica Boreal Pausar" in words(admin.get("/connections/rb/journeys/pause"))

@@ -9,6 +9,7 @@ import pyotp
 import pytest
 from sqlalchemy import select
 
+from portal.accounts.models import Affiliation
 from portal.audit.models import AuditEntry
 from portal.automations.models import Automation
 from portal.contacts.models import Contact
@@ -129,3 +130,12 @@ def test_the_same_form_with_other_values_or_from_a_new_page_is_no_repeat(shop):
     for _ in range(2):
         shop.admin.open(f"/automations/{shop.one(Automation, Automation.active).id}", "duplicate").submit()
     assert (len(shop.all(Contact)), len(shop.all(Automation))) == (2, 3)
+
+
+def test_a_form_that_ends_its_own_affiliation_still_gives_its_first_answer(shop):
+    admin = shop.admin
+    shop.provision(users=[{"email": "eva@example.com", "name": "Eva", "role": "administrator", "password": PASSWORD}])
+    Visitor(shop.app, "eva@example.com")
+    tab = admin.open(f"/people/{shop.all(Affiliation)[0].id}/deactivate")
+    for answer in twice(tab, current_password=PASSWORD):
+        assert "Vínculo desativado" in answer.words

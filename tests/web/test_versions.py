@@ -75,7 +75,7 @@ def test_a_consent_does_not_lift_a_revocation_that_came_while_its_form_was_open(
     tab = shop.admin.open(f"/contacts/{shop.one(Contact).id}/consent")
     shop.send(REVOCATION)
     clock.shift(1)
-    refused = tab.submit(kind="grant", note="No balcão")
+    refused = tab.submit(kind="grant").submit(note="No balcão")
     assert "Isto mudou" in refused.words and standings(shop) == ["revoked"]
     refused.submit()
     assert standings(shop) == ["granted"]
@@ -96,3 +96,10 @@ def test_an_import_is_confirmed_only_with_the_columns_that_its_page_showed(shop)
     shop.admin.open(path, "nome").submit(nome="2")
     work()
     assert "Isto mudou" in confirmation.submit().words and shop.one(Import).state == "checked"
+
+
+def test_a_refusal_says_that_a_typed_secret_must_be_typed_again(shop):
+    first, second = shop.admin.open("/connections/rb"), shop.admin.open("/connections/rb")
+    first.submit(technical_contact_name="Ivo")
+    refused = second.submit(token="a-new-token")
+    assert "Digite de novo" in refused.words and "a-new-token" not in refused.page.text

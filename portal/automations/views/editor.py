@@ -1,6 +1,6 @@
 """The editor. Each of its buttons posts the whole form, so it works without JavaScript and loses nothing."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from flask import Blueprint, flash, redirect, render_template, request, url_for
@@ -11,7 +11,7 @@ from portal.accounts.rules import ADMINISTRATORS
 from portal.automations import offsets, variables
 from portal.automations.forms import USUAL_HOUR, AutomationForm
 from portal.automations.models import Automation
-from portal.automations.preview import preview
+from portal.automations.preview import preview, template_warning
 from portal.automations.queries import automations_of
 from portal.automations.rules import MAX_STEPS, AutomationDraft, StepDraft, Trigger
 from portal.automations.service import checked_step
@@ -75,7 +75,6 @@ def _editor(automation: Automation | None, stored: Callable[[], AutomationDraft]
             saved = _save(automation, form, passed_over)
             return done(_("Automation saved."), url_for("automations.show", automation_id=saved.id))
     draft = form.draft()
-    others = automations_of(db(), organization_id()) if passed_over else []
     return render_template(
         "automations/editor.html",
         automation=automation,
@@ -86,9 +85,22 @@ def _editor(automation: Automation | None, stored: Callable[[], AutomationDraft]
         variables=variables.supplied_by(draft.trigger),
         may_add=len(draft.steps) < MAX_STEPS,
         passed_over=passed_over,
-        others=[each for each in others if each.active and each is not automation],
+        effects_of_moving=list(_effects_of_moving(automation, form)) if automation and passed_over else [],
         dropped=queries.count_scheduled_of_removed_steps(db(), automation, draft) if automation else 0,
     )
+
+
+def _effects_of_moving(automation: Automation, form: AutomationForm) -> Iterator[str]:
+    """On the other automations of the contacts that would follow this one to its new sender."""
+    yield _("Once moved, a contact's journeys under way continue through the new sender.")
+    others = (each for each in automations_of(db(), organization_id()) if each.active and each is not automation)
+    if names := ", ".join(each.name for each in others if each.sender_id == automation.sender_id):
+        yield _("Whoever is moved no longer enters: %(names)s.", names=names)
+    under_way = queries.steps_under_way(db(), queries.sends_to(queries.served_by(automation, form.draft())))
+    if form.sender and (
+        warning := template_warning((each for each in under_way if each[0] is not automation), form.sender)
+    ):
+        yield warning
 
 
 def _save(automation: Automation | None, form: AutomationForm, passed_over: int) -> Automation:
