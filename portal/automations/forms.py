@@ -214,7 +214,7 @@ class AutomationForm(Form):
         render_kw={"type": "tel"},
     )
     move_contacts = RadioField(
-        lazy("What becomes of them?"),
+        lazy("What becomes of these contacts?"),
         [Optional()],
         choices=choices({"yes": lazy("Move them to the new sender"), "no": lazy("Leave them where they are")}),
     )

@@ -107,13 +107,12 @@ def _consequences_of_new_access(connection: Connection) -> list[str]:
 def _consequences_of_removing(company_ids: list[str]) -> list[str]:
     events, sends = control.count_stopped_by_removing(db(), organization_id(), company_ids)
     limited = (each for each in automations_of(db(), organization_id()) if set(each.company_ids) & set(company_ids))
+    unstarted = ngettext(
+        "%(num)d unprocessed event will start no journey.", "%(num)d unprocessed events will start no journey.", events
+    )
     return [
         _cancelled(sends),
-        ngettext(
-            "%(num)d unprocessed event will start no journey.",
-            "%(num)d unprocessed events will start no journey.",
-            events,
-        ),
+        *([unstarted] if events else []),
         *(_("“%(name)s” will serve only the shops that it has left, if any.", name=each.name) for each in limited),
     ]
 

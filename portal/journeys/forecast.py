@@ -72,6 +72,13 @@ def forecast_of(send: Send, now: datetime, *, is_paused: bool) -> Forecast:
     return Forecast(send.reason, found.at) if found.reason is Reason.NOT_DUE else found
 
 
+def time_shown(send: Send, ahead: Forecast | None) -> datetime:
+    """When it happened, or will go. One that waits for nothing, or for no known end, shows when it is due."""
+    if ahead is None:
+        return send.happened_at
+    return ahead.at if ahead.at and ahead.reason is not Reason.NOT_DUE else send.due_at
+
+
 def count_forecasts(
     session: Session, which: ColumnElement[bool], now: datetime, *, is_paused: bool
 ) -> Counter[Forecast]:

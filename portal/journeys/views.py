@@ -13,7 +13,7 @@ from portal.core import clock
 from portal.core.database import get_owned
 from portal.core.i18n import _
 from portal.journeys import by_hand, queries
-from portal.journeys.forecast import Forecast, forecast_of
+from portal.journeys.forecast import Forecast, forecast_of, time_shown
 from portal.journeys.models import Send
 from portal.journeys.reasons import SendState
 from portal.journeys.writing import is_by_ai, kept_text
@@ -27,6 +27,7 @@ from portal.web.templating import moment
 from portal.web.versions import require_version, version_of
 
 blueprint = Blueprint("journeys", __name__, url_prefix="/messages")
+blueprint.add_app_template_global(time_shown)
 
 
 @blueprint.app_template_global()

@@ -8,13 +8,16 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from portal.accounts.queries import names_of
+from portal.connections.queries import connection_of
 from portal.contacts.ledger import entries_about
 from portal.contacts.models import ConsentEntry, Contact
 from portal.contacts.queries import links_of
 from portal.contacts.rules import Kind, Source
+from portal.core import clock
 from portal.core.database import among, owned
 from portal.core.i18n import lazy
 from portal.inbox.models import Event
+from portal.journeys.forecast import forecast_of, time_shown
 from portal.journeys.models import Decision, Send
 from portal.journeys.queries import sends
 from portal.journeys.reasons import SendState
@@ -112,7 +115,11 @@ def _events_and_decisions(session: Session, contact: Contact) -> list[Moment]:
 
 def _sends(session: Session, contact: Contact) -> list[Moment]:
     query = sends(contact.organization_id, contact_id=contact.id).order_by(Send.id.desc()).limit(LATEST)
-    return [
-        Moment(send.happened_at, "send", send, is_coming=send.state is SendState.SCHEDULED)
-        for send in reversed(session.scalars(query).all())
-    ]
+    connection, now = connection_of(session, contact.organization_id), clock.now()
+    is_paused = connection is not None and connection.holds_sends
+
+    def moment(send: Send) -> Moment:
+        ahead = forecast_of(send, now, is_paused=is_paused) if send.state is SendState.SCHEDULED else None
+        return Moment(time_shown(send, ahead), "send", send, is_coming=ahead is not None)
+
+    return [moment(send) for send in reversed(session.scalars(query).all())]

@@ -25,7 +25,7 @@ def clock():
 
 @pytest.fixture
 def start(configure, tmp_path):
-    configure(JORNADAS_LOG_LEVEL="info", JORNADAS_METRICS_TOKEN=TOKEN)
+    configure(JORNADAS_LOG_LEVEL="info", JORNADAS_METRICS_TOKEN=TOKEN, TMPDIR=tmp_path)
     started = []
 
     def start(*arguments):
@@ -65,7 +65,11 @@ def test_web_processes_share_their_counts_and_answer_the_request_in_flight_when_
     client = httpx.Client(
         base_url=f"http://127.0.0.1:{port}", headers={"Connection": "close"}, trust_env=False, timeout=PATIENCE
     )
-    assert wait_for(lambda: works(lambda: client.get("/healthz")), PATIENCE)
+
+    def both_have_answered():
+        return works(lambda: client.get("/healthz")) and len([*tmp_path.glob("jornadas-metrics-*/histogram_*")]) == 2
+
+    assert wait_for(both_have_answered, PATIENCE)  # A process that is still starting misses the signal to stop.
 
     def post():
         body = json.dumps(event := shop.event(occurred_at=datetime.now(UTC).isoformat())).encode()
