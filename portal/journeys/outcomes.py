@@ -5,7 +5,7 @@ import time
 import uuid
 from datetime import datetime
 
-from sqlalchemy import ColumnElement, select, update
+from sqlalchemy import ColumnElement, bindparam, select, update
 from sqlalchemy.exc import OperationalError
 from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 from sqlalchemy.orm import Session
@@ -28,6 +28,11 @@ _ATTEMPT_STATES = {
     Result.NOT_SENT: SendState.FAILED,
     Result.MAYBE_SENT: SendState.UNKNOWN,
 }
+# Built once, since every call runs it.
+_UPDATE_OPEN_ATTEMPT = update(SendAttempt).where(
+    SendAttempt.token == bindparam("of"),
+    (SendAttempt.state == SendState.SENDING) | (SendAttempt.state == SendState.UNKNOWN),
+)
 
 
 def make_call(session: Session, call: Call) -> None:
@@ -69,15 +74,9 @@ def record(session: Session, call: Call, outcome: Outcome) -> None:
 
 def _note_attempt(session: Session, token: uuid.UUID, outcome: Outcome) -> None:
     """Unless a receipt has already said more. The caller holds the send's row."""
+    values = {"fault": outcome.fault, "detail": outcome.detail, "provider_message_id": outcome.message_id}
     session.connection().execute(
-        update(SendAttempt)
-        .where(SendAttempt.token == token, SendAttempt.state.in_([SendState.SENDING, SendState.UNKNOWN]))
-        .values(
-            state=_ATTEMPT_STATES[outcome.result],
-            fault=outcome.fault,
-            detail=outcome.detail,
-            provider_message_id=outcome.message_id,
-        )
+        _UPDATE_OPEN_ATTEMPT, {"of": token, "state": _ATTEMPT_STATES[outcome.result], **values}
     )
 
 
