@@ -42,16 +42,6 @@ def names_of(session: Session, affiliation_ids: Iterable[int | None]) -> dict[in
     }
 
 
-def administrators_of(session: Session, organization_id: int) -> Sequence[Affiliation]:
-    """Those who can be asked for something: active, and not merely invited."""
-    query = select(Affiliation).where(
-        Affiliation.organization_id == organization_id, Affiliation.role == Role.ADMINISTRATOR
-    )
-    return session.scalars(
-        query.where(Affiliation.active, Affiliation.entered_at.is_not(None)).order_by(Affiliation.id)
-    ).all()
-
-
 def lock_people(session: Session) -> None:
     """Changes to accounts and affiliations take turns, so two administrators cannot each remove the other.
 

@@ -11,3 +11,8 @@ def connection_of(session: Session, organization_id: int) -> Connection | None:
 def shops_of(session: Session, organization_id: int) -> dict[str, str]:
     connection = connection_of(session, organization_id)
     return connection.companies if connection else {}
+
+
+def sends_are_paused(session: Session, organization_id: int) -> bool:
+    connection = connection_of(session, organization_id)
+    return connection is not None and connection.holds_sends

@@ -27,7 +27,8 @@ from portal.inbox.rules import QUEUED, EventState, Problem
 from portal.journeys import diagnostics, editing, scheduling, stops
 from portal.journeys.forecast import Forecast, count_forecasts
 from portal.journeys.models import Order, Run, Send
-from portal.journeys.reasons import Reason, SendState
+from portal.journeys.queries import count_scheduled
+from portal.journeys.reasons import Reason
 
 _UNPROCESSED = Event.state.in_([*QUEUED, EventState.BLOCKED])
 _OF_AN_ORDER = scheduling.of_runs(Run.order_id.is_not(None))
@@ -37,13 +38,8 @@ def _overdue() -> ColumnElement[bool]:
     return Send.run_id.is_not(None) & (Send.due_at <= clock.now())
 
 
-def _count_scheduled(session: Session, organization_id: int, which: ColumnElement[bool]) -> int:
-    scheduled = select(func.count()).where(Send.organization_id == organization_id, Send.state == SendState.SCHEDULED)
-    return session.scalar(scheduled.where(which)) or 0
-
-
 def count_overdue_sends(session: Session, organization_id: int) -> int:
-    return _count_scheduled(session, organization_id, _overdue())
+    return count_scheduled(session, organization_id, _overdue())
 
 
 def forecast_overdue_sends(session: Session, connection: Connection, now: datetime) -> Counter[Forecast]:
@@ -55,7 +51,7 @@ def forecast_overdue_sends(session: Session, connection: Connection, now: dateti
 def count_stopped_by_new_access(session: Session, organization_id: int) -> tuple[int, int]:
     """Events and sends."""
     events = session.scalar(select(func.count()).where(Event.organization_id == organization_id, _UNPROCESSED))
-    return events or 0, _count_scheduled(session, organization_id, _OF_AN_ORDER)
+    return events or 0, count_scheduled(session, organization_id, _OF_AN_ORDER)
 
 
 def count_linked_customers(session: Session, connection: Connection) -> int:
@@ -81,7 +77,7 @@ def count_stopped_by_removing(session: Session, organization_id: int, company_id
     """The unprocessed events and the pending sends of these shops."""
     theirs = (Event.organization_id == organization_id) & among(Event.company_id, company_ids)
     events = session.scalar(select(func.count()).where(theirs, _UNPROCESSED))
-    return events or 0, _count_scheduled(session, organization_id, _of_shops(company_ids))
+    return events or 0, count_scheduled(session, organization_id, _of_shops(company_ids))
 
 
 @use_case

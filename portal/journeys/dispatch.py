@@ -28,7 +28,7 @@ from portal.journeys.rules import Grounds, Timing, Verdict, judge
 from portal.journeys.situation import Situation
 from portal.journeys.today import Today
 from portal.journeys.unprocessed import UnprocessedEvents
-from portal.journeys.writing import Commission, is_by_ai, kept_text
+from portal.journeys.writing import Commission, awaits_the_model, is_by_ai
 from portal.providers.whatsapp import Fault, Message, Transport
 from portal.senders.models import Sender
 from portal.senders.queries import window_is_open
@@ -172,7 +172,7 @@ class Dispatch:
         return values_of(run, self._situation.shops, self._organization.name)
 
     def _commission(self, send: Send) -> Commission | None:
-        if not (send.run and send.step and is_by_ai(send, self._sender)) or kept_text(send, self._sender):
+        if not (send.run and send.step and awaits_the_model(send, self._sender)):
             return None
         step = send.step.as_draft()
         request = ai.Request.of(step, self._sender.agent, self._values(send.run))

@@ -69,6 +69,11 @@ def decisions_on_event(session: Session, organization_id: int, event_id: int) ->
     return session.scalars(query.order_by(Decision.id)).all()
 
 
+def count_scheduled(session: Session, organization_id: int, which: ColumnElement[bool]) -> int:
+    scheduled = select(func.count()).where(Send.organization_id == organization_id, Send.state == SendState.SCHEDULED)
+    return session.scalar(scheduled.where(which)) or 0
+
+
 def count_scheduled_of(session: Session, automation: Automation) -> int:
     scheduled = select(func.count(Send.id)).join(Send.run).where(Send.state == SendState.SCHEDULED)
     return session.scalar(scheduled.where(Run.automation_id == automation.id)) or 0
@@ -77,10 +82,7 @@ def count_scheduled_of(session: Session, automation: Automation) -> int:
 def count_scheduled_of_removed_steps(session: Session, automation: Automation, draft: AutomationDraft) -> int:
     if not (removed := {step.id for step in automation.steps} - {step.id for step in draft.steps}):
         return 0
-    scheduled = select(func.count()).where(
-        Send.organization_id == automation.organization_id, Send.state == SendState.SCHEDULED
-    )
-    return session.scalar(scheduled.where(among(Send.step_id, removed))) or 0
+    return count_scheduled(session, automation.organization_id, among(Send.step_id, removed))
 
 
 def count_cancelled_since(session: Session, since: datetime, of_runs: ColumnElement[bool]) -> int:

@@ -16,8 +16,12 @@ def would_repeat(
 
     The text counts too: a send from before wordings had keys has nothing else, and two wordings may read the same.
     """
-    earlier = [each for each in others if each.run_id == run.id and each.step_id != send.step_id]
-    if send.step is None or not (earlier := [each for each in earlier if each.state in MAY_HAVE_GONE]):
+    earlier = [
+        each
+        for each in others
+        if each.run_id == run.id and each.step_id != send.step_id and each.state in MAY_HAVE_GONE
+    ]
+    if send.step is None or not earlier:
         return False
 
     def text_of(step: StepDraft) -> str:

@@ -8,7 +8,7 @@ from portal.accounts.models import Organization
 from portal.accounts.rules import ADMINISTRATORS, MEMBERS
 from portal.automations import ai
 from portal.automations.queries import automations_of
-from portal.connections.queries import connection_of, shops_of
+from portal.connections.queries import sends_are_paused, shops_of
 from portal.core import clock
 from portal.core.database import get_owned
 from portal.core.i18n import _
@@ -16,7 +16,7 @@ from portal.journeys import by_hand, queries
 from portal.journeys.forecast import Forecast, forecast_of, time_shown
 from portal.journeys.models import Send
 from portal.journeys.reasons import SendState
-from portal.journeys.writing import is_by_ai, kept_text
+from portal.journeys.writing import awaits_the_model
 from portal.senders.queries import senders_of
 from portal.web.fields import flashing_refusals
 from portal.web.pages import confirmation_page, confirmed
@@ -36,8 +36,7 @@ def forecast(send: Send) -> Forecast | None:
     if send.state is not SendState.SCHEDULED:
         return None
     if "sends_are_paused" not in g:
-        connection = connection_of(db(), organization_id())
-        g.sends_are_paused = connection is not None and connection.holds_sends
+        g.sends_are_paused = sends_are_paused(db(), organization_id())
     return forecast_of(send, clock.now(), is_paused=g.sends_are_paused)
 
 
@@ -84,7 +83,7 @@ def send(send_id: int) -> ResponseReturnValue:
     send = _send(send_id)
     wording = by_hand.wording_today(db(), send)
     may = {"settle": send.is_open_question, "resend": by_hand.may_resend(send)}
-    awaits_ai = is_by_ai(send, send.sender) and not kept_text(send, send.sender)
+    awaits_ai = awaits_the_model(send, send.sender)
     return render_template(
         "journeys/send.html", send=send, wording=wording, awaits_ai=awaits_ai, may=may, unusable=ai.SENTENCES
     )

@@ -39,6 +39,11 @@ def kept_text(send: Send, sender: Sender) -> str | None:
     return send.ai_text if is_by_ai(send, sender) and _is_current(send) else None
 
 
+def awaits_the_model(send: Send, sender: Sender) -> bool:
+    """Whether a model must still be asked for the send's words."""
+    return is_by_ai(send, sender) and not kept_text(send, sender)
+
+
 def fulfil(session: Session, commission: Commission) -> None:
     store(session, commission, ai.write(commission.request))
 

@@ -8,7 +8,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from portal.accounts.queries import names_of
-from portal.connections.queries import connection_of
+from portal.connections.queries import sends_are_paused
 from portal.contacts.ledger import entries_about
 from portal.contacts.models import ConsentEntry, Contact
 from portal.contacts.queries import links_of
@@ -115,8 +115,7 @@ def _events_and_decisions(session: Session, contact: Contact) -> list[Moment]:
 
 def _sends(session: Session, contact: Contact) -> list[Moment]:
     query = sends(contact.organization_id, contact_id=contact.id).order_by(Send.id.desc()).limit(LATEST)
-    connection, now = connection_of(session, contact.organization_id), clock.now()
-    is_paused = connection is not None and connection.holds_sends
+    is_paused, now = sends_are_paused(session, contact.organization_id), clock.now()
 
     def moment(send: Send) -> Moment:
         ahead = forecast_of(send, now, is_paused=is_paused) if send.state is SendState.SCHEDULED else None

@@ -13,6 +13,7 @@ from portal.accounts.rules import ADMINISTRATORS, SYSTEM, AffiliationChange, Rol
 from portal.core.i18n import _
 from portal.emails.queries import invitation_status
 from portal.emails.rules import Status
+from portal.notifications.queries import active_members
 from portal.web.fields import flashing_refusals
 from portal.web.pages import confirmation_page, confirmed, done, form_page
 from portal.web.paging import newest_first
@@ -25,8 +26,9 @@ MANAGERS = SYSTEM | ADMINISTRATORS
 
 @blueprint.app_template_global()
 def administrators() -> list[str]:
+    """The names of those who can be asked for something: active, and not merely invited."""
     scope = g.affiliation.organization_id if g.get("affiliation") else None
-    return [each.name for each in queries.administrators_of(db(), scope)] if scope else []
+    return [each.name for each in active_members(db(), scope, ADMINISTRATORS) if each.entered_at] if scope else []
 
 
 @blueprint.app_template_global()
