@@ -75,8 +75,7 @@ def count_scheduled(session: Session, organization_id: int, which: ColumnElement
 
 
 def count_scheduled_of(session: Session, automation: Automation) -> int:
-    scheduled = select(func.count(Send.id)).join(Send.run).where(Send.state == SendState.SCHEDULED)
-    return session.scalar(scheduled.where(Run.automation_id == automation.id)) or 0
+    return count_scheduled(session, automation.organization_id, Send.run.has(Run.automation_id == automation.id))
 
 
 def count_scheduled_of_removed_steps(session: Session, automation: Automation, draft: AutomationDraft) -> int:
