@@ -15,8 +15,8 @@ from portal.connections.queries import connection_of
 from portal.core import clock
 from portal.core.actor import Actor
 from portal.core.database import new_session
-from portal.inbox import samples
-from portal.inbox.rules import EventType
+from portal.rb_events import samples
+from portal.rb_events.rules import EventType
 
 
 def switch_on(organization_id: int) -> Connection:

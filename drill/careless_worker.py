@@ -5,7 +5,7 @@ from unittest import mock
 
 from portal.cli import main
 from portal.journeys import dispatch, rules
-from portal.journeys.reasons import Reason
+from portal.reasons import Reason
 
 
 def _judge_ignoring_stops(stop: Reason | None, timing: rules.Timing, now: datetime) -> rules.Verdict:

@@ -20,13 +20,13 @@ from portal.core.actor import Actor
 from portal.core.database import engine, new_session
 from portal.core.errors import SetupError
 from portal.core.settings import Settings
-from portal.inbox.control import set_enabled
 from portal.local.servers import Servers
 from portal.local.supervisor import Child, Part, end_survivors
 from portal.local.throwaway import reserved_port, throwaway_folder
 from portal.local.waiting import wait_for
 from portal.provisioning.schema import Setup
 from portal.provisioning.service import provision
+from portal.rb_events.control import set_enabled
 
 WEBS, WORKERS = 2, 3
 LEASE_SECONDS = 10

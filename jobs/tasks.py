@@ -9,23 +9,24 @@ from datetime import datetime
 from sqlalchemy import Select
 from sqlalchemy.orm import Session
 
-from jobs.couriers import couriers
+from jobs.send_pool import send_pool
 from portal.accounts import sign_in
 from portal.core import clock
 from portal.core.database import new_session
 from portal.core.queue import Job, wake
 from portal.core.settings import settings
+from portal.dashboard import watch
+from portal.dashboard.activity import fold_tallies
 from portal.emails import private, transport
 from portal.imports import queries as imports
 from portal.imports import work as import_work
 from portal.imports.models import Import
 from portal.imports.service import forget_old
-from portal.inbox import processing
-from portal.journeys import birthdays, dispatch, outcomes, routing
-from portal.overview import watch
-from portal.overview.activity import fold_tallies
-from portal.receipts import statuses
+from portal.journeys import dispatch, outcomes, yearly
+from portal.journeys.services import senders as sender_service
+from portal.rb_events import processing
 from portal.submissions import service as submissions
+from portal.whatsapp_inbound import statuses
 
 log = logging.getLogger(__name__)
 stopping = threading.Event()
@@ -72,7 +73,7 @@ def process_backlog() -> None:
 
 
 def plan_birthdays() -> None:
-    _in_turns(birthdays.organizations_with_work, birthdays.plan_batch)
+    _in_turns(yearly.organizations_with_work, yearly.plan_batch)
 
 
 def dispatch_sends() -> None:
@@ -81,9 +82,9 @@ def dispatch_sends() -> None:
     with _session() as session:
         waiting = [(row[0], row[1]) for row in session.execute(dispatch.senders_with_work(clock.now()))]
     for organization_id, sender_id in waiting:
-        if not stopping.is_set() and (free := couriers.free_for(sender_id)):
+        if not stopping.is_set() and (free := send_pool.free_for(sender_id)):
             with _session() as session:
-                couriers.carry(sender_id, calls := dispatch.start_sends(session, organization_id, sender_id, free))
+                send_pool.submit(sender_id, calls := dispatch.start_sends(session, organization_id, sender_id, free))
                 if calls:
                     wake(Job.DISPATCH_SENDS)  # A paced sender's next turn comes before any of these ends.
 
@@ -110,8 +111,8 @@ def sweep() -> None:
 
 def check_senders() -> None:
     with _session() as session:
-        routing.check_senders_down(session)
-        routing.sync_stale_templates(session)
+        sender_service.check_senders_down(session)
+        sender_service.sync_stale_templates(session)
 
 
 def send_mail() -> None:

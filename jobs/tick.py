@@ -9,9 +9,9 @@ from portal.core.queue import Job
 from portal.core.settings import settings
 from portal.emails import private, transport
 from portal.imports import queries as imports
-from portal.inbox import processing
 from portal.journeys import dispatch
-from portal.receipts import statuses
+from portal.rb_events import processing
+from portal.whatsapp_inbound import statuses
 
 TICK_SECONDS = 0.25
 PERIODIC = (Job.SWEEP, Job.PLAN_BIRTHDAYS, Job.CHECK_SENDERS)

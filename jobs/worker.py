@@ -15,7 +15,7 @@ from rq.timeouts import TimerDeathPenalty
 from sqlalchemy.exc import SQLAlchemyError
 
 from jobs import tasks, tick
-from jobs.couriers import couriers
+from jobs.send_pool import send_pool
 from portal.core import clock, logs, queue
 from portal.core.database import new_session
 from portal.core.queue import Job
@@ -94,4 +94,4 @@ def run() -> None:
     log.info("Stopping once the work under way is done")
     for lock in busy.values():
         lock.acquire()
-    couriers.wait_until_idle()
+    send_pool.wait_until_idle()

@@ -13,7 +13,7 @@ from portal.web import errors, requests, security, templating, tracing
 from portal.web.unread_bodies import close_after_unread_body
 
 BLUEPRINTS = (
-    "accounts.views.doorway",
+    "accounts.views.login",
     "accounts.views.people",
     "accounts.views.security",
     "accounts.views.system",
@@ -21,24 +21,26 @@ BLUEPRINTS = (
     "automations.views.editor",
     "automations.views.listing",
     "automations.views.ready",
+    "calls.views",
     "connections.api",
     "connections.views",
     "contacts.views",
+    "dashboard.views",
     "emails.views",
     "imports.views",
-    "inbox.api",
-    "inbox.views",
-    "journeys.views",
+    "messages.views",
     "notifications.views",
+    "operations.probes",
     "operations.views",
-    "overview.health",
-    "overview.rehearsal_views",
-    "overview.views",
     "privacy.views",
-    "receipts.api",
-    "receipts.views",
+    "rb_events.api",
+    "rb_events.views",
+    "rehearsal.views",
+    "results.views",
     "senders.views",
     "submissions.views",
+    "whatsapp_inbound.api",
+    "whatsapp_inbound.views",
 )
 
 

@@ -18,8 +18,9 @@ from portal.core.database import Record, among
 from portal.emails.models import EmailMessage
 from portal.emails.queries import readable_in
 from portal.imports.models import Import
-from portal.inbox.models import Event
-from portal.journeys.models import Order, Send
+from portal.messages.models import Send
+from portal.orders.models import Order
+from portal.rb_events.models import Event
 from portal.senders.models import Agent, Sender
 from portal.web.paging import Page, newest_first
 from portal.web.requests import db, text_argument
@@ -33,11 +34,11 @@ _KINDS: dict[str, tuple[type[Record], str, str, str]] = {
     "automation": (Automation, "name", "automations.show", "automation_id"),
     "contact": (Contact, "name", "contacts.show", "contact_id"),
     "email": (EmailMessage, "", "emails.show", "message_id"),
-    "event": (Event, "order_number", "inbox.event", "event_id"),
+    "event": (Event, "order_number", "rb_events.event", "event_id"),
     "import": (Import, "filename", "imports.show", "import_id"),
     "order": (Order, "number", "", ""),
     "organization": (Organization, "name", "system.rename_organization", "organization_id"),
-    "send": (Send, "", "journeys.send", "send_id"),
+    "send": (Send, "", "messages.send", "send_id"),
     "sender": (Sender, "name", "senders.show", "sender_id"),
     "user": (User, "name", "system.show_user", "user_id"),
 }

@@ -1,8 +1,7 @@
 """The `{variables}` of a step. Customers read Brazilian Portuguese, whatever the portal's language."""
 
 import re
-import textwrap
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from datetime import date
 from decimal import Decimal
 
@@ -10,8 +9,8 @@ from portal.automations.rules import Trigger
 from portal.contacts.rules import first_name
 from portal.core.errors import RefusedError
 from portal.core.i18n import _, lazy
+from portal.orders.variables import ORDER_LABELS, PRESCRIPTION_LABELS, of_order, of_prescription
 
-MAX_ITEMS_LENGTH = 1000
 _VARIABLE = re.compile(r"\{([^{}\n]{1,60})\}")
 
 _PERSON = {
@@ -19,24 +18,12 @@ _PERSON = {
     "nome": lazy("Full name"),
     "loja": lazy("Shop"),
 }
-_ORDER = {
-    "rb.order_number": lazy("Order number"),
-    "rb.order_total": lazy("Order total"),
-    "rb.order_issued_at": lazy("Order date"),
-    "rb.items": lazy("Items"),
-    "rb.event_type": lazy("Event type"),
-    "rb.company_id": lazy("Shop code"),
-}
-_PRESCRIPTION = {
-    "rb.recipe_date": lazy("Prescription date"),
-    "rb.recipe_expiry": lazy("Prescription expiry"),
-}
-LABELS = _PERSON | _ORDER | _PRESCRIPTION
+LABELS = _PERSON | ORDER_LABELS | PRESCRIPTION_LABELS
 
 
 def supplied_by(trigger: Trigger) -> dict[str, str]:
     """An order may hold no prescription or several, so only a prescription's own run can name one."""
-    return {Trigger.BIRTHDAY: _PERSON, Trigger.PRESCRIPTION: LABELS}.get(trigger, _PERSON | _ORDER)
+    return {Trigger.BIRTHDAY: _PERSON, Trigger.PRESCRIPTION: LABELS}.get(trigger, _PERSON | ORDER_LABELS)
 
 
 def names_in(text: str) -> list[str]:
@@ -59,36 +46,8 @@ def render(text: str, values: Mapping[str, str]) -> str:
     return _VARIABLE.sub(lambda match: values.get(match[1], match[0]), text)
 
 
-def money(amount: Decimal) -> str:
-    return "R$ " + f"{amount:,.2f}".translate(str.maketrans(",.", ".,"))
-
-
-def _day(day: date) -> str:
-    return f"{day:%d/%m}/{day.year:04}"
-
-
 def of_person(name: str, shop: str) -> dict[str, str]:
     return {"nome": name, "primeiro_nome": first_name(name), "loja": shop}
-
-
-def of_order(
-    event_type: str, company_id: str, number: str, total: Decimal, issued_on: date, items: Sequence[str]
-) -> dict[str, str]:
-    listed = ", ".join(items)
-    if len(listed) > MAX_ITEMS_LENGTH:
-        listed = textwrap.shorten(listed[: 2 * MAX_ITEMS_LENGTH], MAX_ITEMS_LENGTH, placeholder="…")
-    return {
-        "rb.order_number": number,
-        "rb.order_total": money(total),
-        "rb.order_issued_at": _day(issued_on),
-        "rb.items": listed,
-        "rb.event_type": event_type,
-        "rb.company_id": company_id,
-    }
-
-
-def of_prescription(issued_on: date, expires_on: date) -> dict[str, str]:
-    return {"rb.recipe_date": _day(issued_on), "rb.recipe_expiry": _day(expires_on)}
 
 
 def sample(trigger: Trigger, shop: str, today: date) -> dict[str, str]:

@@ -14,8 +14,8 @@ from portal.connections.models import Connection
 from portal.core import clock
 from portal.core.database import new_session
 from portal.core.errors import RefusedError
-from portal.inbox import samples
-from portal.inbox.rules import EventType
+from portal.rb_events import samples
+from portal.rb_events.rules import EventType
 
 
 @click.group()

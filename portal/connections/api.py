@@ -11,8 +11,8 @@ from portal.connections.models import Connection
 from portal.core.database import get_owned
 from portal.core.errors import RefusedError
 from portal.core.i18n import _
-from portal.inbox import control, status
-from portal.inbox.replies import NewSecret, State, Switch
+from portal.rb_events import control, status
+from portal.rb_events.replies import NewSecret, State, Switch
 from portal.web.errors import api_error
 from portal.web.requests import db
 

@@ -15,10 +15,10 @@ from portal.connections.queries import connection_of
 from portal.connections.rules import ConnectionDraft, is_loopback
 from portal.core import clock, crypto
 from portal.core.i18n import _, ngettext
-from portal.inbox import checklist, control, status
-from portal.inbox.queries import recent_refusals
-from portal.inbox.rules import EventType
-from portal.journeys.reasons import Reason
+from portal.rb_events import checklist, control, status
+from portal.rb_events.queries import recent_refusals
+from portal.rb_events.rules import EventType
+from portal.reasons import Reason
 from portal.web import stamps
 from portal.web.fields import flashing_refusals
 from portal.web.pages import confirmation_page, confirmed, done

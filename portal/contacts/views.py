@@ -13,13 +13,13 @@ from portal.contacts.models import ConsentEntry, Contact
 from portal.contacts.rules import Kind
 from portal.core.database import get_owned
 from portal.core.i18n import _
-from portal.journeys import counter
-from portal.journeys.models import Send
 from portal.journeys.queries import search_contacts, steps_under_way
-from portal.overview.timeline import timeline_of
+from portal.journeys.services import contacts as contact_service
+from portal.messages.models import Send
 from portal.senders.forms import MoveForm
 from portal.senders.models import Sender
 from portal.senders.queries import senders_of
+from portal.timeline.queries import timeline_of
 from portal.web.pages import confirmation_page, confirmed, done, form_page
 from portal.web.paging import PAGE_SIZE, Page, newest_first
 from portal.web.requests import db, id_argument, text_argument
@@ -76,7 +76,7 @@ def new() -> ResponseReturnValue:
     offer_senders(form.sender_id, senders_of(db(), organization_id()))
     if form.validate_on_submit():
         with form.showing_refusals():
-            contact = counter.save_contact(db(), actor(), None, form.profile(), form.sender_id.data)
+            contact = contact_service.save_contact(db(), actor(), None, form.profile(), form.sender_id.data)
             return done(_("Contact saved."), _page_of(contact))
     lead = _("No message goes until the customer's consent is recorded.")
     return form_page(form, _("New contact"), lead=lead, back=url_for(".index"))
@@ -89,7 +89,7 @@ def edit(contact_id: int) -> ResponseReturnValue:
     form = editing(partial(ContactForm, obj=contact))
     if form.validate_on_submit():
         with form.showing_refusals():
-            counter.save_contact(db(), actor(), contact, form.profile())
+            contact_service.save_contact(db(), actor(), contact, form.profile())
             return done(_("Contact saved."), _page_of(contact))
     lead = _("Correct it in RB too: a later event from RB updates these fields.")
     return form_page(form, contact.name, lead=lead, back=_page_of(contact))
@@ -107,7 +107,7 @@ def record_consent(contact_id: int) -> ResponseReturnValue:
         if form.kind.data == Kind.GRANT:  # It must not lift a refusal that came while the form was open.
             require_version(version)
         with form.showing_refusals():
-            counter.record_consent(db(), actor(), contact, Kind(form.kind.data), form.note.text)
+            contact_service.record_consent(db(), actor(), contact, Kind(form.kind.data), form.note.text)
             return done(_("Recorded."), _page_of(contact))
     # A refusal for another cause must not hide that the consent has changed.
     form.version = version() if form.form_errors else request.form.get(VERSION_FIELD) or version()
@@ -126,7 +126,9 @@ def move(contact_id: int) -> ResponseReturnValue:
     senders = senders_of(db(), organization_id())
     form = MoveForm(senders, leaving=contact.sender_id)
     if form.validate_on_submit():
-        counter.move_contact(db(), actor(), contact, get_owned(db(), Sender, organization_id(), form.target_id.data))
+        contact_service.move_contact(
+            db(), actor(), contact, get_owned(db(), Sender, organization_id(), form.target_id.data)
+        )
         return done(_("Moved."), _page_of(contact))
     lead = _(
         "Journeys under way continue through the new sender. From now on the contact enters only "
@@ -159,7 +161,7 @@ def find_revoker(entry_id: int) -> ResponseReturnValue:
 def attach_revocation(entry_id: int, contact_id: int) -> ResponseReturnValue:
     entry, contact = get_owned(db(), ConsentEntry, organization_id(), entry_id), _contact(contact_id)
     if confirmed():
-        counter.attach_revocation(db(), actor(), entry.id, contact)
+        contact_service.attach_revocation(db(), actor(), entry.id, contact)
         return done(_("Recorded."), _page_of(contact))
     return confirmation_page(
         _("Was it %(name)s who revoked?", name=contact.name),

@@ -18,8 +18,9 @@ from portal.imports.models import Batch, Import, Overwritten
 from portal.imports.queries import id_array
 from portal.imports.rules import typed
 from portal.journeys import stops
-from portal.journeys.models import Decision, Run, Send
-from portal.journeys.reasons import MAY_HAVE_GONE
+from portal.journeys.models import Decision
+from portal.messages.models import Run, Send
+from portal.messages.states import MAY_HAVE_GONE
 
 Restated = Mapping[str, set[int]]
 """For each field, and for consent, the contacts of which a later import has said it."""

@@ -1,1 +1,1 @@
-"""The engine: who enters which automation, and whether each message goes, waits or stops."""
+"""The engine: who enters an automation, and whether each send goes, waits or ends."""

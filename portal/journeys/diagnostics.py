@@ -14,15 +14,16 @@ from portal.contacts.ledger import consents_of
 from portal.contacts.models import Contact
 from portal.core import clock
 from portal.core.database import among
-from portal.journeys.models import Diagnostic, Order, Prescription
-from portal.journeys.queries import ORDER_STANDS
-from portal.journeys.situation import Situation
+from portal.journeys.facts import Facts
+from portal.journeys.models import Diagnostic
+from portal.orders.models import Order, Prescription
+from portal.orders.queries import ORDER_STANDS
 
 
-def update(situation: Situation, lacking: Collection[Prescription], heard_of: Collection[Prescription]) -> None:
-    _open(situation.session, situation.organization_id, lacking)
+def update(facts: Facts, lacking: Collection[Prescription], heard_of: Collection[Prescription]) -> None:
+    _open(facts.session, facts.organization_id, lacking)
     if dated := [each.id for each in heard_of if each.expires_on and each.delivered_at]:
-        resolve(situation.session, situation.organization_id, among(Prescription.id, dated))
+        resolve(facts.session, facts.organization_id, among(Prescription.id, dated))
 
 
 def review(session: Session, organization_id: int, contacts: Collection[Contact] | None = None) -> None:

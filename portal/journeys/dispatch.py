@@ -19,17 +19,18 @@ from portal.core import bulk, clock
 from portal.core.database import among, get_owned, lock_organization, use_case
 from portal.core.retries import MAX_ATTEMPTS, wait_after
 from portal.core.settings import settings
+from portal.journeys.ai_text import AiTextJob, awaits_the_model, is_by_ai
+from portal.journeys.daily_limits import Today
+from portal.journeys.facts import Facts
 from portal.journeys.forecast import hold_on, timing_of
-from portal.journeys.models import Run, Send, SendAttempt
-from portal.journeys.reasons import MAY_HAVE_GONE, PENDING, Reason, SendState
 from portal.journeys.repeats import would_repeat
-from portal.journeys.returns import catch_up, outdated
-from portal.journeys.rules import Grounds, Timing, Verdict, judge
-from portal.journeys.situation import Situation
-from portal.journeys.today import Today
+from portal.journeys.retries import catch_up, outdated
+from portal.journeys.rules import StopFacts, Timing, Verdict, judge
 from portal.journeys.unprocessed import UnprocessedEvents
-from portal.journeys.writing import Commission, awaits_the_model, is_by_ai
+from portal.messages.models import Run, Send, SendAttempt
+from portal.messages.states import MAY_HAVE_GONE, PENDING, SendState
 from portal.providers.whatsapp import Fault, Message, Transport
+from portal.reasons import Reason
 from portal.senders.models import Sender
 from portal.senders.queries import window_is_open
 from portal.senders.rules import META_MOST_IN_A_SECOND, Provider
@@ -40,7 +41,7 @@ SWEEP_SIZE = 100
 
 
 @dataclass(frozen=True)
-class Call:
+class StartedSend:
     """A send that has started. Whoever holds this must call the provider at once."""
 
     organization_id: int
@@ -58,12 +59,12 @@ def senders_with_work(now: datetime) -> Select[int, int]:
 
 
 @use_case
-def start_sends(session: Session, organization_id: int, sender_id: int, most: int) -> list[Call | Commission]:
+def start_sends(session: Session, organization_id: int, sender_id: int, most: int) -> list[StartedSend | AiTextJob]:
     """Judges the sender's due sends, and starts up to `most`. One that a model is to write is leased instead."""
     lock_organization(session, organization_id)
     sender = get_owned(session, Sender, organization_id, sender_id)
     most = min(most, _allowance(session, sender, clock.now()))
-    calls: list[Call | Commission] = []
+    calls: list[StartedSend | AiTextJob] = []
     # Usually all go. If some do not, a wider look clears them from the head of the queue.
     for size in (most, SWEEP_SIZE):
         sends = _lock_due(session, sender_id, size) if len(calls) < most else []
@@ -71,7 +72,7 @@ def start_sends(session: Session, organization_id: int, sender_id: int, most: in
             calls += Dispatch(session, sender, current).start(most - len(calls))
         if len(sends) < size:
             break
-    sender.pace(sum(isinstance(call, Call) for call in calls), clock.now())
+    sender.pace(sum(isinstance(call, StartedSend) for call in calls), clock.now())
     return calls
 
 
@@ -101,16 +102,16 @@ class Dispatch:
     def __init__(self, session: Session, sender: Sender, sends: Sequence[Send]) -> None:
         self._session, self._sender, self._sends = session, sender, sends
         self._organization = session.get_one(Organization, sender.organization_id)
-        self._situation = Situation(session, sender.organization_id, {send.contact for send in sends if send.contact})
-        self._now = self._situation.now
+        self._facts = Facts(session, sender.organization_id, {send.contact for send in sends if send.contact})
+        self._now = self._facts.now
         runs = {send.run for send in sends if send.run}
         of_runs = select(Send).where(among(Send.run_id, (run.id for run in runs)))
         self._siblings = session.scalars(of_runs.where(Send.state.in_({*PENDING, *MAY_HAVE_GONE}))).all()
-        self._today, self._cap = Today(self._situation), self._organization.daily_message_cap
-        self._unprocessed = UnprocessedEvents(self._situation, runs)
+        self._today, self._cap = Today(self._facts), self._organization.daily_message_cap
+        self._unprocessed = UnprocessedEvents(self._facts, runs)
 
-    def start(self, most: int) -> list[Call | Commission]:
-        calls: list[Call | Commission] = []
+    def start(self, most: int) -> list[StartedSend | AiTextJob]:
+        calls: list[StartedSend | AiTextJob] = []
         for send in self._sends:
             if len(calls) == most:
                 break
@@ -119,7 +120,7 @@ class Dispatch:
                 if verdict.state is SendState.SENDING and not self._provider_would_deliver(send):
                     send.close(SendState.FAILED, Reason.WINDOW_CLOSED, self._now)
                 elif verdict.state is SendState.SENDING:
-                    calls.append(self._commission(send) or self._start(send))
+                    calls.append(self._ai_text_job(send) or self._start(send))
                 elif verdict.look_again_at:
                     fault = self._sender.fault if verdict.reason is Reason.SENDER_DOWN else None
                     send.wait(verdict.reason, verdict.look_again_at, fault)
@@ -134,7 +135,7 @@ class Dispatch:
         attempts = [
             {"send_id": call.send_id, "token": call.message.attempt_id, **started}
             for call in calls
-            if isinstance(call, Call)
+            if isinstance(call, StartedSend)
         ]
         bulk.insert_rows(self._session, SendAttempt, attempts)
         return calls
@@ -142,14 +143,14 @@ class Dispatch:
     def _judge(self, send: Send) -> Verdict:
         if (restored_at := self._organization.restored_at) and send.due_at < restored_at:
             return Verdict(SendState.UNKNOWN, Reason.RESTORED)
-        run, connection = send.run, self._situation.connection
+        run, connection = send.run, self._facts.connection
         automation = run.automation if run else None
         held_by = hold_on(self._sender, automation, send.step, is_paused=bool(connection and connection.holds_sends))
         if run is None:
             refusal = refusal_of_phone(self._session, send.organization_id, send.phone or "")
-            stop = Grounds(refusal).reason_to_stop if refusal else None
+            stop = StopFacts(refusal).reason_to_stop if refusal else None
             return judge(stop, Timing(send.due_at, held_by=held_by), self._now)
-        stop = self._situation.reason_to_stop(run) or outdated(send, run) or self._today.already_greeted(send, run)
+        stop = self._facts.reason_to_stop(run) or outdated(send, run) or self._today.already_greeted(send, run)
         held_by = held_by or (Reason.EVENT_PENDING if self._unprocessed.could_stop(run) else None)
         timing = dataclasses.replace(
             timing_of(automation, send.step, send.kind, send.due_at, held_by),
@@ -169,9 +170,9 @@ class Dispatch:
         return template is not None or window_is_open(self._session, self._sender, phone or "", self._now)
 
     def _values(self, run: Run) -> dict[str, str]:
-        return values_of(run, self._situation.shops, self._organization.name)
+        return values_of(run, self._facts.shops, self._organization.name)
 
-    def _commission(self, send: Send) -> Commission | None:
+    def _ai_text_job(self, send: Send) -> AiTextJob | None:
         if not (send.run and send.step and awaits_the_model(send, self._sender)):
             return None
         step = send.step.as_draft()
@@ -179,9 +180,9 @@ class Dispatch:
         send.wording_key, send.ai_text, send.ai_unusable = step.wording_key(by_ai=True), None, None
         send.attempt_id = uuid.uuid4()
         send.wait(Reason.WRITING, self._now + timedelta(seconds=settings().lease_seconds))
-        return Commission(send.organization_id, send.id, send.attempt_id, request)
+        return AiTextJob(send.organization_id, send.id, send.attempt_id, request)
 
-    def _start(self, send: Send) -> Call:
+    def _start(self, send: Send) -> StartedSend:
         transport = transport_of(self._sender)
         if send.run and send.step:
             step = send.step.as_draft()
@@ -197,7 +198,7 @@ class Dispatch:
         send.next_try_at = self._now + timedelta(seconds=settings().lease_seconds)
         message = Message(send.phone or "", send.text or "", str(send.attempt_id), send.template)
         concerns_sender = bool(self._sender.gap_seconds or self._sender.down_since)
-        return Call(send.organization_id, send.id, transport, message, concerns_sender)
+        return StartedSend(send.organization_id, send.id, transport, message, concerns_sender)
 
 
 def previous_step_until(send: Send, others: Sequence[Send], now: datetime) -> datetime | None:

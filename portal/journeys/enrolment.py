@@ -5,17 +5,19 @@ from collections.abc import Collection, Iterable, Sequence
 
 from sqlalchemy.orm import Session, selectinload
 
-from portal.automations import variables
 from portal.automations.models import Automation
 from portal.automations.rules import Trigger
 from portal.contacts.models import Contact
 from portal.core.database import among, owned
-from portal.journeys import birthdays, diagnostics, scheduling
-from portal.journeys.models import Order, Prescription, Run
-from portal.journeys.orders import OrderBook, OrderEvent
-from portal.journeys.reasons import Reason
+from portal.journeys import diagnostics, scheduling, yearly
+from portal.journeys.facts import Facts, reason_to_pass_over
 from portal.journeys.rules import anchor_of
-from portal.journeys.situation import Situation, reason_to_pass_over
+from portal.messages.models import Run
+from portal.orders import variables
+from portal.orders.book import OrderBook
+from portal.orders.events import OrderEvent
+from portal.orders.models import Order, Prescription
+from portal.reasons import Reason
 
 REVIVED_BY_A_CORRECTION = scheduling.CONSENT_REASONS | {Reason.EXPIRY_CORRECTED, Reason.NEWER_PRESCRIPTION}
 
@@ -27,21 +29,21 @@ def enrol_events(session: Session, organization_id: int, access_version: int, ev
     book.store()
 
     contacts = {event.contact for event in events} | {each.contact for *_, listed in recorded for each in listed}
-    situation = Situation(session, organization_id, contacts)
-    scheduling.cancel_groundless(situation)
-    enrolment = Enrolment(situation, (order.id for _, order, _ in recorded))
+    facts = Facts(session, organization_id, contacts)
+    scheduling.cancel_groundless(facts)
+    enrolment = Enrolment(facts, (order.id for _, order, _ in recorded))
     for event, order, prescriptions in recorded:
         enrolment.consider_event(event, order, prescriptions)
-    enrolment.agenda.store()
-    diagnostics.update(situation, enrolment.lacking_expiry, [each for *_, listed in recorded for each in listed])
-    birthdays.plan(situation)
+    enrolment.batch.store()
+    diagnostics.update(facts, enrolment.lacking_expiry, [each for *_, listed in recorded for each in listed])
+    yearly.plan(facts)
 
 
 class Enrolment:
-    def __init__(self, situation: Situation, order_ids: Iterable[int]) -> None:
-        self._situation, self._session = situation, situation.session
-        self.agenda = scheduling.Agenda(situation.session)
-        query = owned(Run, situation.organization_id).where(among(Run.order_id, order_ids))
+    def __init__(self, facts: Facts, order_ids: Iterable[int]) -> None:
+        self._facts, self._session = facts, facts.session
+        self.batch = scheduling.RunBatch(facts.session)
+        query = owned(Run, facts.organization_id).where(among(Run.order_id, order_ids))
         runs = self._session.scalars(query.options(selectinload(Run.sends)))
         self._runs = {(run.automation_id, run.identity): run for run in runs}
         self._stored_runs_of: dict[int | None, list[Run]] = defaultdict(list)
@@ -53,7 +55,7 @@ class Enrolment:
         self._drop_corrected(prescriptions)
         delivered = [prescription for prescription in prescriptions if prescription.delivered_at]
         decisions: list[tuple[Automation | None, Prescription | None, Reason]] = []
-        for automation in (each for each in self._situation.automations if each.active):
+        for automation in (each for each in self._facts.automations if each.active):
             if automation.trigger is event.trigger:
                 decisions.append((automation, None, self.enter_order(automation, event, order)))
             elif automation.trigger is Trigger.PRESCRIPTION:
@@ -61,7 +63,7 @@ class Enrolment:
                 if event.trigger is Trigger.DELIVERY and not delivered:
                     decisions.append((automation, None, Reason.NO_PRESCRIPTION))
         for decider, prescription, reason in decisions or [(None, None, Reason.NO_AUTOMATION)]:
-            self.agenda.note(event.contact, decider, reason, event.id, prescription)
+            self.batch.note(event.contact, decider, reason, event.id, prescription)
 
     def enter_order(self, automation: Automation, event: OrderEvent, order: Order) -> Reason:
         identity = event.run_identity(order)
@@ -74,9 +76,9 @@ class Enrolment:
             event.occurred_at,
             event.data,
         )
-        reason = reason_to_pass_over(automation, event.contact, order.company_id) or self._situation.reason_to_stop(run)
+        reason = reason_to_pass_over(automation, event.contact, order.company_id) or self._facts.reason_to_stop(run)
         if reason is None:
-            self.agenda.schedule(run, automation.steps)
+            self.batch.schedule(run, automation.steps)
             self._runs[automation.id, identity] = run
         return reason or Reason.ENROLLED
 
@@ -89,7 +91,7 @@ class Enrolment:
         run.prescription, run.occurred_at = prescription, prescription.delivered_at
         if reason := reason_to_pass_over(automation, contact, order.company_id):
             return reason
-        stop = self._situation.reason_to_stop(run)
+        stop = self._facts.reason_to_stop(run)
         if expires_on is None and stop in (None, Reason.NEWER_PRESCRIPTION):
             self.lacking_expiry.add(prescription)
         if stop or expires_on is None:
@@ -100,11 +102,11 @@ class Enrolment:
             return Reason.ALREADY_ENROLLED
         run.anchor_at = anchor_of(expires_on)
         steps = automation.steps if run.id is None else [s for s in automation.steps if _has_send(run, s.id)]
-        steps = [step for step in steps if not only_ahead or run.anchor_at + step.offset > self._situation.now]
+        steps = [step for step in steps if not only_ahead or run.anchor_at + step.offset > self._facts.now]
         if not steps:
             return Reason.TOO_LATE
         with self._session.no_autoflush:
-            if not self.agenda.schedule(run, steps, revive=REVIVED_BY_A_CORRECTION):
+            if not self.batch.schedule(run, steps, revive=REVIVED_BY_A_CORRECTION):
                 return Reason.ALREADY_ENROLLED
         run.event_id, run.occurred_at = prescription.event_id, prescription.delivered_at
         run.data = (prescription.data or {}) | variables.of_prescription(prescription.issued_on, expires_on)
@@ -116,7 +118,7 @@ class Enrolment:
         for prescription in prescriptions:
             for run in self._stored_runs_of[prescription.id]:
                 if run.identity != prescription.run_identity:
-                    scheduling.cancel_run(run, Reason.EXPIRY_CORRECTED, self._situation.now)
+                    scheduling.cancel_run(run, Reason.EXPIRY_CORRECTED, self._facts.now)
 
     def _new_run(self, automation: Automation, identity: str, contact: Contact, order: Order) -> Run:
         """It is stored only if it is scheduled."""

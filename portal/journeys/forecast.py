@@ -11,9 +11,10 @@ from sqlalchemy.orm import Session
 from portal.automations.models import Automation, Step
 from portal.automations.rules import Trigger
 from portal.automations.wording import is_deliverable
-from portal.journeys.models import Send
-from portal.journeys.reasons import Reason, SendState
-from portal.journeys.rules import SendKind, Timing, judge
+from portal.journeys.rules import Timing, judge
+from portal.messages.models import Send
+from portal.messages.states import SendKind, SendState
+from portal.reasons import Reason
 from portal.senders.models import Sender
 
 _OPEN_ENDED = (Reason.EVENT_PENDING, Reason.PREVIOUS_STEP, Reason.WRITING)

@@ -14,11 +14,12 @@ from portal.contacts.rules import Kind
 from portal.core import clock
 from portal.core.database import lock_organization, use_case
 from portal.journeys import stops
-from portal.journeys.dispatch import Call, retry_or_give_up
-from portal.journeys.models import Send, SendAttempt
-from portal.journeys.reasons import Reason, SendState
+from portal.journeys.dispatch import StartedSend, retry_or_give_up
 from portal.journeys.rules import RECHECK_HELD
+from portal.messages.models import Send, SendAttempt
+from portal.messages.states import SendState
 from portal.providers.whatsapp import Fault, Outcome, Result, Sandbox
+from portal.reasons import Reason
 from portal.senders import health, templates
 
 log = logging.getLogger(__name__)
@@ -35,7 +36,7 @@ _UPDATE_OPEN_ATTEMPT = update(SendAttempt).where(
 )
 
 
-def make_call(session: Session, call: Call) -> None:
+def make_call(session: Session, call: StartedSend) -> None:
     try:
         outcome = call.transport.send(call.message)
     except Exception:
@@ -51,7 +52,7 @@ def make_call(session: Session, call: Call) -> None:
 
 
 @use_case
-def record(session: Session, call: Call, outcome: Outcome) -> None:
+def record(session: Session, call: StartedSend, outcome: Outcome) -> None:
     """A plain success locks one row, so it waits for no batch and joins no deadlock. All else takes its turn."""
     is_plain = outcome.result is Result.ACCEPTED and not call.concerns_sender
     if not is_plain:

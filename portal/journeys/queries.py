@@ -1,62 +1,18 @@
 from collections.abc import Sequence
-from datetime import datetime
 
 from sqlalchemy import ColumnElement, Select, exists, func, select
 from sqlalchemy.orm import Session, joinedload, selectinload
 
 from portal.automations.models import Automation, Step
 from portal.automations.rules import AutomationDraft
-from portal.connections.models import Connection
 from portal.contacts.models import Contact
 from portal.contacts.queries import PRESENT, matching
-from portal.core.clock import Period
-from portal.core.database import among, during, owned
-from portal.journeys.models import Decision, Diagnostic, Order, Prescription, Run, Send
-from portal.journeys.reasons import WENT, SendState
+from portal.core.database import among, owned
+from portal.journeys.models import Decision, Diagnostic
+from portal.messages.models import Run, Send
+from portal.messages.states import SendState
+from portal.orders.models import Order, Prescription
 from portal.senders.models import Sender
-
-ORDER_STANDS = Order.cancelled_at.is_(None) & exists().where(
-    Connection.organization_id == Order.organization_id,
-    Connection.access_version == Order.access_version,
-    Connection.companies.has_key(Order.company_id),
-)
-"""Neither cancelled, nor from an earlier RB access, nor of a removed shop."""
-
-
-def sends(
-    organization_id: int,
-    *,
-    state: SendState | None = None,
-    contact_id: int | None = None,
-    automation_id: int | None = None,
-    event_id: int | None = None,
-    company_id: str = "",
-    period: Period | None = None,
-) -> Select[Send]:
-    """With what a list shows of each."""
-    run = selectinload(Send.run).options(selectinload(Run.automation), joinedload(Run.order))
-    query = owned(Send, organization_id).options(run, selectinload(Send.contact), selectinload(Send.sender))
-    if company_id:
-        query = query.where(Send.company_id == company_id)
-    if period:
-        query = query.where(during(Send.happened_at, period))
-    if state:
-        query = query.where(Send.state == state)
-    if contact_id:
-        query = query.where(Send.contact_id == contact_id)
-    if automation_id:
-        query = query.where(Send.run.has(Run.automation_id == automation_id))
-    if event_id:
-        query = query.where(Send.run.has(Run.event_id == event_id))
-    return query
-
-
-def sandbox_messages(session: Session, organization_id: int, sender_id: int, most: int) -> Sequence[Send]:
-    """The latest first."""
-    kept = sends(organization_id).where(Send.sender_id == sender_id, Send.started_at.is_not(None))
-    query = kept.where(Send.state.in_(WENT), Send.text.is_not(None))
-    query = query.order_by(Send.started_at.desc(), Send.id.desc())
-    return session.scalars(query.limit(most)).all()
 
 
 def open_diagnostics(organization_id: int) -> Select[Diagnostic]:
@@ -67,26 +23,6 @@ def open_diagnostics(organization_id: int) -> Select[Diagnostic]:
 def decisions_on_event(session: Session, organization_id: int, event_id: int) -> Sequence[Decision]:
     query = owned(Decision, organization_id).where(Decision.event_id == event_id)
     return session.scalars(query.order_by(Decision.id)).all()
-
-
-def count_scheduled(session: Session, organization_id: int, which: ColumnElement[bool]) -> int:
-    scheduled = select(func.count()).where(Send.organization_id == organization_id, Send.state == SendState.SCHEDULED)
-    return session.scalar(scheduled.where(which)) or 0
-
-
-def count_scheduled_of(session: Session, automation: Automation) -> int:
-    return count_scheduled(session, automation.organization_id, Send.run.has(Run.automation_id == automation.id))
-
-
-def count_scheduled_of_removed_steps(session: Session, automation: Automation, draft: AutomationDraft) -> int:
-    if not (removed := {step.id for step in automation.steps} - {step.id for step in draft.steps}):
-        return 0
-    return count_scheduled(session, automation.organization_id, among(Send.step_id, removed))
-
-
-def count_cancelled_since(session: Session, since: datetime, of_runs: ColumnElement[bool]) -> int:
-    cancelled = select(func.count(Send.id)).join(Send.run).where(Send.state == SendState.CANCELLED)
-    return session.scalar(cancelled.where(Send.closed_at >= since, of_runs)) or 0
 
 
 def served_by(automation: Automation, draft: AutomationDraft) -> ColumnElement[bool]:

@@ -4,8 +4,8 @@ from collections.abc import Collection, Iterable, Mapping
 
 from portal.automations.rules import StepDraft
 from portal.automations.wording import word
-from portal.journeys.models import Run, Send
-from portal.journeys.reasons import MAY_HAVE_GONE
+from portal.messages.models import Run, Send
+from portal.messages.states import MAY_HAVE_GONE
 from portal.senders.models import Sender
 
 

@@ -3,27 +3,20 @@
 import calendar
 from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
-from enum import StrEnum
 
 from portal.automations.hours import SendingHours
 from portal.contacts.rules import Consent, Standing
 from portal.core import clock
-from portal.journeys.reasons import Reason, SendState
+from portal.messages.states import SendState
+from portal.reasons import Reason
 
 RECHECK_HELD = timedelta(minutes=15)
 """Mending the cause releases a held send at once. This is the net for a cause mended some other way."""
 EXPIRY_MISSING_CODE = "RB_RECIPE_EXPIRY_MISSING"
 
 
-class SendKind(StrEnum):
-    JOURNEY = "journey"
-    RESEND = "resend"
-    REPLY = "reply"
-    TEST = "test"
-
-
 @dataclass(frozen=True)
-class Grounds:
+class StopFacts:
     """What a run stands on. Enrolment, stop events and the last recheck all judge by this."""
 
     consent: Consent

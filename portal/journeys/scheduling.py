@@ -11,15 +11,17 @@ from portal.contacts.models import Contact
 from portal.core import bulk, clock
 from portal.core.database import among, owned
 from portal.core.queue import Job, wake_after_commit
-from portal.journeys.models import Decision, Prescription, Run, Send
-from portal.journeys.reasons import Reason, SendState
-from portal.journeys.rules import SendKind
-from portal.journeys.situation import Situation
+from portal.journeys.facts import Facts
+from portal.journeys.models import Decision
+from portal.messages.models import Run, Send
+from portal.messages.states import SendKind, SendState
+from portal.orders.models import Prescription
+from portal.reasons import Reason
 
 CONSENT_REASONS = frozenset({Reason.NO_CONSENT, Reason.CONSENT_REVOKED, Reason.OPTED_OUT})
 
 
-class Agenda:
+class RunBatch:
     """Gathers a batch's new runs, sends and decisions, and stores them together."""
 
     def __init__(self, session: Session) -> None:
@@ -108,21 +110,21 @@ def reroute_journeys(session: Session, sender_id: int, whose: ColumnElement[bool
     session.execute(under_way.values(sender_id=sender_id))
 
 
-def cancel_groundless(situation: Situation) -> None:
+def cancel_groundless(facts: Facts) -> None:
     """Shows a stop at once, which the dispatcher would find only when each send came due.
 
     A send that waited for an event, and outlives it, is judged again.
     """
-    pending = owned(Send, situation.organization_id).where(
-        among(Send.contact_id, (contact.id for contact in situation.contacts)), Send.state == SendState.SCHEDULED
+    pending = owned(Send, facts.organization_id).where(
+        among(Send.contact_id, (contact.id for contact in facts.contacts)), Send.state == SendState.SCHEDULED
     )
-    facts = joinedload(Send.run).options(joinedload(Run.order), joinedload(Run.prescription))
-    for send in situation.session.scalars(pending.options(facts)).all():
-        if send.run and (reason := situation.reason_to_stop(send.run)):
-            send.close(SendState.CANCELLED, reason, situation.now)
+    with_run = joinedload(Send.run).options(joinedload(Run.order), joinedload(Run.prescription))
+    for send in facts.session.scalars(pending.options(with_run)).all():
+        if send.run and (reason := facts.reason_to_stop(send.run)):
+            send.close(SendState.CANCELLED, reason, facts.now)
         elif send.reason is Reason.EVENT_PENDING:
             send.next_try_at = send.due_at
-            wake_after_commit(situation.session, Job.DISPATCH_SENDS)
+            wake_after_commit(facts.session, Job.DISPATCH_SENDS)
 
 
 def release_waiting(session: Session, organization_id: int) -> None:

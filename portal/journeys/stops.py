@@ -14,20 +14,21 @@ from portal.contacts.queries import contacts_with_phones
 from portal.contacts.rules import Kind, Source
 from portal.contacts.service import record_rb_revocation
 from portal.core.database import lock_organization, use_case
-from portal.journeys import birthdays, diagnostics, scheduling
-from portal.journeys.models import Order, Prescription, Run
-from portal.journeys.orders import OrderBook
-from portal.journeys.reasons import Reason
-from portal.journeys.situation import Situation
+from portal.journeys import diagnostics, scheduling, yearly
+from portal.journeys.facts import Facts
+from portal.messages.models import Run
+from portal.orders.book import OrderBook
+from portal.orders.models import Order, Prescription
+from portal.reasons import Reason
 
 
 def reconsider(session: Session, organization_id: int, changed: Collection[Contact]) -> None:
     """Call it, under the organization's lock, after changing these contacts or their consent."""
     session.flush()
-    situation = Situation(session, organization_id, changed)
-    scheduling.cancel_groundless(situation)
-    birthdays.plan(situation)
-    if any(each.active and each.trigger is Trigger.PRESCRIPTION for each in situation.automations):
+    facts = Facts(session, organization_id, changed)
+    scheduling.cancel_groundless(facts)
+    yearly.plan(facts)
+    if any(each.active and each.trigger is Trigger.PRESCRIPTION for each in facts.automations):
         diagnostics.review(session, organization_id, changed)
 
 

@@ -8,8 +8,8 @@ from sqlalchemy import Text, column, select, table
 from portal.automations.rules import Trigger
 from portal.contacts.models import Link
 from portal.core.database import among
-from portal.journeys.models import Run
-from portal.journeys.situation import Situation
+from portal.journeys.facts import Facts
+from portal.messages.models import Run
 
 # By name, since the inbox stands above the engine.
 _EVENTS = table(
@@ -26,9 +26,9 @@ _EVENTS = table(
 class UnprocessedEvents:
     """For one batch of runs. Each kind of question costs one query, and only if it is asked."""
 
-    def __init__(self, situation: Situation, runs: Collection[Run]) -> None:
-        self._situation, self._runs = situation, runs
-        self._unprocessed = (_EVENTS.c.organization_id == situation.organization_id) & _EVENTS.c.state.in_(
+    def __init__(self, facts: Facts, runs: Collection[Run]) -> None:
+        self._facts, self._runs = facts, runs
+        self._unprocessed = (_EVENTS.c.organization_id == facts.organization_id) & _EVENTS.c.state.in_(
             ["pending", "processing", "blocked"]
         )
 
@@ -48,16 +48,16 @@ class UnprocessedEvents:
         """Each as its shop, its number, and whether the event is a delivery."""
         numbers = {run.order.number for run in self._runs if run.order}
         events = select(_EVENTS.c.company_id, _EVENTS.c.order_number, _EVENTS.c.type == Trigger.DELIVERY.value)
-        rows = self._situation.session.execute(events.where(self._unprocessed, among(_EVENTS.c.order_number, numbers)))
+        rows = self._facts.session.execute(events.where(self._unprocessed, among(_EVENTS.c.order_number, numbers)))
         return {(company_id, number, is_delivery) for company_id, number, is_delivery in rows}
 
     @functools.cached_property
     def _contacts(self) -> set[int]:
-        if (connection := self._situation.connection) is None:
+        if (connection := self._facts.connection) is None:
             return set()
         awaited = select(Link.contact_id).where(
             among(Link.contact_id, (run.contact_id for run in self._runs)),
             Link.access_version == connection.access_version,
             select(_EVENTS).where(self._unprocessed, _EVENTS.c.customer_id == Link.customer_id).exists(),
         )
-        return set(self._situation.session.scalars(awaited))
+        return set(self._facts.session.scalars(awaited))

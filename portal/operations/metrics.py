@@ -12,13 +12,13 @@ from sqlalchemy.orm import Session
 from portal.accounts.models import Organization
 from portal.core import clock
 from portal.core.database import among
+from portal.dashboard.models import Tally
 from portal.emails.models import DeliveryAttempt
 from portal.emails.rules import Status
-from portal.inbox.models import Event
-from portal.inbox.rules import EventState
-from portal.journeys.models import Send
-from portal.journeys.reasons import WENT, SendState
-from portal.overview.models import Tally
+from portal.messages.models import Send
+from portal.messages.states import WENT, SendState
+from portal.rb_events.models import Event
+from portal.rb_events.rules import EventState
 from portal.senders.models import Sender
 
 RECENT = timedelta(minutes=5)

@@ -11,9 +11,10 @@ from portal.core.actor import Actor
 from portal.core.database import lock_organization, use_case
 from portal.emails.models import DeliveryAttempt, PrivateMail
 from portal.emails.rules import Status
-from portal.journeys.models import Send
 from portal.journeys.outcomes import give_up_attempts
-from portal.journeys.reasons import PENDING, Reason, SendState
+from portal.messages.models import Send
+from portal.messages.states import PENDING, SendState
+from portal.reasons import Reason
 
 
 @use_case

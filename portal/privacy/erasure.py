@@ -14,24 +14,26 @@ from portal.core import clock
 from portal.core.actor import Actor
 from portal.core.database import lock_organization, use_case
 from portal.core.text import fold
-from portal.inbox.erased import person_hasher
 from portal.journeys import diagnostics, outcomes, scheduling
-from portal.journeys.models import Order, Prescription, Run, Send, SendAttempt
-from portal.journeys.reasons import Reason, SendState
-from portal.privacy import leftovers
+from portal.messages.models import Run, Send, SendAttempt
+from portal.messages.states import SendState
+from portal.orders.models import Order, Prescription
+from portal.privacy import import_data
 from portal.privacy.holdings import Holdings
-from portal.receipts.models import EarlyReceipt, Reply
+from portal.rb_events.erased import person_hasher
+from portal.reasons import Reason
 from portal.senders.models import Conversation
+from portal.whatsapp_inbound.models import EarlyReceipt, Reply
 
 
 @use_case
 def erase(session: Session, actor: Actor, contact: Contact) -> None:
     # Searching free text can take seconds, and stop events queue behind the lock. Under it, only what is new is read.
-    swept = leftovers.sweep(Holdings(session, contact))
+    swept = import_data.sweep(Holdings(session, contact))
     lock_organization(session, actor.organization_id)
     contact.require_present()
     held, now = Holdings(session, contact, swept.held), clock.now()
-    leftovers.erase(held, swept)
+    import_data.erase(held, swept)
     _carry_refusals(held, now)
     _remember(held, now)
     sends = held.sends(held.phone_keys)  # Before the replies go, which say what answered them.

@@ -16,12 +16,14 @@ from portal.core import clock
 from portal.core.actor import Actor
 from portal.core.database import Json, OwnedT, use_case
 from portal.core.text import clean
-from portal.inbox import contract
-from portal.journeys.models import Decision, Order, Prescription, Run, Send
-from portal.privacy import leftovers
+from portal.journeys.models import Decision
+from portal.messages.models import Run, Send
+from portal.orders.models import Order, Prescription
+from portal.privacy import import_data
 from portal.privacy.holdings import Holdings
-from portal.receipts.models import Reply
+from portal.rb_events import contract
 from portal.senders.models import Conversation
+from portal.whatsapp_inbound.models import Reply
 
 
 @use_case
@@ -114,10 +116,10 @@ def _journeys(held: Holdings) -> Json:
 
 def _imports(held: Holdings) -> Json:
     """A refused row with the name alone may be a namesake's, and is not disclosed."""
-    refused = leftovers.refused_rows(held, held.session.scalars(leftovers.upload_ids(held)).all())
+    refused = import_data.refused_rows(held, held.session.scalars(import_data.upload_ids(held)).all())
     rows = ((cells, " ; ".join(cells)) for cells in refused.values())
     return {
         "replaced_values": [{name: was for name, (was, _) in each.fields.items()} for each in held.overwritten],
         "refused_rows": [cells for cells, text in rows if held.marks.phone_is_in(text) or held.marks.email_is_in(text)],
-        "waiting_rows": [line.split("\t")[1:] for _, lines in leftovers.waiting_rows(held) for line in lines],
+        "waiting_rows": [line.split("\t")[1:] for _, lines in import_data.waiting_rows(held) for line in lines],
     }

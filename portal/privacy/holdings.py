@@ -15,13 +15,14 @@ from portal.core import clock, phones
 from portal.core.database import among, owned
 from portal.core.text import fold
 from portal.imports.models import Overwritten
-from portal.inbox import contract
-from portal.inbox.models import Event
-from portal.inbox.rules import EventType
-from portal.journeys.models import Order, Send
+from portal.messages.models import Send
+from portal.orders.models import Order
 from portal.privacy.rules import Marks, mentions
-from portal.receipts.models import Reply
+from portal.rb_events import contract
+from portal.rb_events.models import Event
+from portal.rb_events.rules import EventType
 from portal.senders.models import Conversation
+from portal.whatsapp_inbound.models import Reply
 
 IN_FLIGHT = timedelta(minutes=5)
 """Ample for an event that was received to be committed."""

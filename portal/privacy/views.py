@@ -11,7 +11,7 @@ from portal.contacts.queries import contacts_with_phones, get_present
 from portal.core.database import get_owned
 from portal.core.errors import NotFoundError
 from portal.core.i18n import _
-from portal.privacy import erasure, leftovers
+from portal.privacy import erasure, import_data
 from portal.privacy.export import export
 from portal.web.fields import flashing_refusals
 from portal.web.pages import confirmation_page, confirmed, done
@@ -59,6 +59,6 @@ def _consequences(contact: Contact) -> Iterator[str]:
     if names := ", ".join(other.name for other in same_phone if other is not contact):
         yield _("Other contacts have this phone, and stay as they are: %(names)s.", names=names)
         yield _("Every reply from this phone goes, with the shop's answers, since nobody knows which of them wrote it.")
-    if files := ", ".join(each.filename for each in db().scalars(leftovers.unconfirmed_uploads(organization_id()))):
+    if files := ", ".join(each.filename for each in db().scalars(import_data.unconfirmed_uploads(organization_id()))):
         yield _("Spreadsheets that await confirmation may name this person, and are discarded: %(files)s.", files=files)
     yield _("Erase the person in RB and in your spreadsheets too: a new event or import makes them a contact again.")

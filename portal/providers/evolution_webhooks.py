@@ -3,13 +3,13 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from portal.providers.news import (
-    ConnectionNews,
+from portal.providers.events import (
+    ConnectionEvent,
     Content,
-    MessageNews,
-    News,
+    ProviderEvent,
+    ReplyEvent,
     Status,
-    StatusNews,
+    StatusEvent,
     dig,
     first_text,
     identifier,
@@ -42,19 +42,19 @@ _CONTENTS = {
 _PAYLOADS = {"buttonsResponseMessage": "selectedButtonId", "templateButtonReplyMessage": "selectedId"}
 
 
-def read(payload: Any) -> Iterator[News]:
+def read(payload: Any) -> Iterator[ProviderEvent]:
     if reader := _READERS.get(identifier(dig(payload, "event"))):
         yield from filter(None, map(reader, items(payload, "data") or [dig(payload, "data")]))
 
 
-def _status(data: Any) -> StatusNews | None:
+def _status(data: Any) -> StatusEvent | None:
     message_id, status = identifier(dig(data, "keyId")), _STATUSES.get(identifier(dig(data, "status")))
     if message_id is None or status is None or dig(data, "fromMe") is False:
         return None
-    return StatusNews(message_id, status, user_id=_account("lid", dig(data, "remoteJid")))
+    return StatusEvent(message_id, status, user_id=_account("lid", dig(data, "remoteJid")))
 
 
-def _message(data: Any) -> MessageNews | None:
+def _message(data: Any) -> ReplyEvent | None:
     key = dig(data, "key")
     jids = dig(key, "remoteJid"), dig(key, "remoteJidAlt")
     # Groups, broadcasts and channels have other domains.
@@ -71,7 +71,7 @@ def _message(data: Any) -> MessageNews | None:
     text = first_text(part, *(dig(part, name) for name in ("text", "caption", "selectedDisplayText")))
     content = _CONTENTS.get(kind, Content.OTHER)
     payload = first_text(dig(part, _PAYLOADS[kind])) if kind in _PAYLOADS else None
-    return MessageNews(message_id, phone, user_id, content, text, instant(dig(data, "messageTimestamp")), payload)
+    return ReplyEvent(message_id, phone, user_id, content, text, instant(dig(data, "messageTimestamp")), payload)
 
 
 def _account(domain: str, *jids: Any) -> str | None:
@@ -80,17 +80,17 @@ def _account(domain: str, *jids: Any) -> str | None:
     return next((jid.partition("@")[0].partition(":")[0] for jid in ours), None) or None
 
 
-def _connection(data: Any) -> ConnectionNews | None:
+def _connection(data: Any) -> ConnectionEvent | None:
     """`connecting` says nothing: it comes both before a recovery and before a failure."""
     match dig(data, "state"):
         case "open":
-            return ConnectionNews(None)
+            return ConnectionEvent(None)
         case "close" | "refused":
-            return ConnectionNews(Fault.DISCONNECTED)
+            return ConnectionEvent(Fault.DISCONNECTED)
     return None
 
 
-_READERS: dict[str | None, Callable[[Any], News | None]] = {
+_READERS: dict[str | None, Callable[[Any], ProviderEvent | None]] = {
     "messages.update": _status,
     "messages.upsert": _message,
     "connection.update": _connection,

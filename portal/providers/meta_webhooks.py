@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from portal.providers.news import (
+from portal.providers.events import (
     Content,
-    MessageNews,
-    News,
+    ProviderEvent,
+    ReplyEvent,
     Status,
-    StatusNews,
-    TemplateNews,
+    StatusEvent,
+    TemplateEvent,
     dig,
     first_text,
     identifier,
@@ -52,7 +52,7 @@ def signature_of(app_secret: str, body: bytes) -> str:
     return "sha256=" + hmac.digest(app_secret.encode(), body, "sha256").hex()
 
 
-def read(payload: Any) -> Iterator[tuple[Address, News]]:
+def read(payload: Any) -> Iterator[tuple[Address, ProviderEvent]]:
     for entry in items(payload, "entry"):
         for change in items(entry, "changes"):
             value = dig(change, "value")
@@ -60,10 +60,10 @@ def read(payload: Any) -> Iterator[tuple[Address, News]]:
                 yield Address("waba_id", identifier(dig(entry, "id"))), template
             address = Address("phone_number_id", identifier(dig(value, "metadata", "phone_number_id")))
             for name, reader in (("messages", _message), ("user_preferences", _preference), ("statuses", _status)):
-                yield from ((address, news) for item in items(value, name) if (news := reader(item)))
+                yield from ((address, event) for item in items(value, name) if (event := reader(item)))
 
 
-def _status(item: Any) -> StatusNews | None:
+def _status(item: Any) -> StatusEvent | None:
     message_id, status = identifier(dig(item, "id")), _STATUSES.get(identifier(dig(item, "status")))
     if message_id is None or status is None:
         return None
@@ -73,10 +73,10 @@ def _status(item: Any) -> StatusNews | None:
         attempt_id = None
     code = next((number(dig(error, "code")) for error in items(item, "errors")), None)
     user_id = identifier(dig(item, "recipient_user_id"))
-    return StatusNews(message_id, status, instant(dig(item, "timestamp")), attempt_id, code, user_id)
+    return StatusEvent(message_id, status, instant(dig(item, "timestamp")), attempt_id, code, user_id)
 
 
-def _message(item: Any) -> MessageNews | None:
+def _message(item: Any) -> ReplyEvent | None:
     message_id, kind = identifier(dig(item, "id")), identifier(dig(item, "type")) or ""
     phone, user_id = phone_of(dig(item, "from")), identifier(dig(item, "from_user_id"))
     if message_id is None or not (phone or user_id) or kind == "system" or dig(item, "group_id"):
@@ -91,23 +91,23 @@ def _message(item: Any) -> MessageNews | None:
         content = Content.OTHER
     payloads = dig(part, "payload"), dig(part, "button_reply", "id"), dig(part, "list_reply", "id")
     payload = first_text(*payloads) if kind in ("button", "interactive") else None
-    return MessageNews(message_id, phone, user_id, content, text, instant(dig(item, "timestamp")), payload)
+    return ReplyEvent(message_id, phone, user_id, content, text, instant(dig(item, "timestamp")), payload)
 
 
-def _preference(item: Any) -> MessageNews | None:
+def _preference(item: Any) -> ReplyEvent | None:
     phone, user_id = phone_of(dig(item, "wa_id")), identifier(dig(item, "user_id"))
     content = _PREFERENCES.get(identifier(dig(item, "value")))
     if content is None or not (phone or user_id):
         return None
     # It has no id of its own, and a repetition must be recognised.
     made_up_id = f"{content}:{phone or user_id}:{number(dig(item, 'timestamp'))}"
-    return MessageNews(made_up_id, phone, user_id, content, at=instant(dig(item, "timestamp")))
+    return ReplyEvent(made_up_id, phone, user_id, content, at=instant(dig(item, "timestamp")))
 
 
-def _template(value: Any) -> TemplateNews | None:
+def _template(value: Any) -> TemplateEvent | None:
     name, language, event = (
         identifier(dig(value, field)) for field in ("message_template_name", "message_template_language", "event")
     )
     if not (name and language and event) or event in _NO_CHANGE_OF_STATUS:
         return None
-    return TemplateNews(name, language.replace("-", "_"), "APPROVED" if event == "REINSTATED" else event)
+    return TemplateEvent(name, language.replace("-", "_"), "APPROVED" if event == "REINSTATED" else event)

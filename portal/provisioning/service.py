@@ -22,10 +22,11 @@ from portal.core.actor import Actor
 from portal.core.database import lock_organization, use_case
 from portal.core.errors import RefusedError
 from portal.core.settings import settings
-from portal.inbox import control
-from portal.journeys import editing, routing
+from portal.journeys.services import automations as automation_service
+from portal.journeys.services import senders as sender_service
 from portal.providers.whatsapp import ProviderError
 from portal.provisioning import schema
+from portal.rb_events import control
 from portal.senders.models import Sender
 from portal.senders.queries import sender_named, senders_of
 from portal.senders.rules import Provider, SenderDraft, check_settings
@@ -69,7 +70,7 @@ def _apply(session: Session, setup: schema.Setup, templates: dict[str, list[Any]
         with _naming(f"Sender “{sender.name}”"):
             saved = _sender(session, actor, sender)
         if (listed := templates.get(sender.name)) is not None:
-            routing.store_templates(session, saved, listed)
+            sender_service.store_templates(session, saved, listed)
     for automation in setup.automations:
         with _naming(f"Automation “{automation.name}”"):
             _automation(session, actor, automation)
@@ -100,7 +101,7 @@ def _organization(session: Session, part: schema.OrganizationPart) -> Organizati
     organization = organization or accounts.create_organization(session, Actor(None), part.name, part.slug)
     lock_organization(session, organization.id)
     cap = _stated(part).get("daily_message_cap", organization.daily_message_cap)
-    routing.save_organization(session, Actor(organization.id), organization, part.name, cap)
+    sender_service.save_organization(session, Actor(organization.id), organization, part.name, cap)
     return organization
 
 
@@ -130,11 +131,13 @@ def _sender(session: Session, actor: Actor, part: schema.SenderPart) -> Sender:
     agent = sender.agent if sender else None
     if part.agent:
         kept: dict[str, Any] = {"instructions": agent.instructions, "active": agent.active} if agent else {}
-        agent = routing.save_agent(session, actor, agent, **(part.agent.model_dump() | kept | _stated(part.agent)))
+        agent = sender_service.save_agent(
+            session, actor, agent, **(part.agent.model_dump() | kept | _stated(part.agent))
+        )
     draft = SenderDraft(part.name, part.provider, agent.id if agent else None, settings=part.settings)
     if sender:
         draft = dataclasses.replace(draft, gap_seconds=sender.gap_seconds, active=sender.active)
-    return routing.save_sender(
+    return sender_service.save_sender(
         session, actor, sender, dataclasses.replace(draft, **_stated(part, "gap_seconds", "active"))
     )
 
@@ -155,9 +158,9 @@ def _automation(session: Session, actor: Actor, part: schema.AutomationPart) -> 
         part.stop_on_delivery,
         part.stop_on_new_prescription,
     )
-    automation = editing.save_automation(session, actor, automation, draft)
+    automation = automation_service.save_automation(session, actor, automation, draft)
     if part.active is not None:
-        editing.set_active(session, actor, automation, part.active)
+        automation_service.set_active(session, actor, automation, part.active)
 
 
 def _step(part: schema.StepPart, sender: Sender) -> StepDraft:

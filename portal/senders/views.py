@@ -13,12 +13,11 @@ from portal.core.database import get_owned
 from portal.core.errors import RefusedError
 from portal.core.i18n import _
 from portal.core.settings import settings
-from portal.journeys import routing
-from portal.journeys.models import Send
 from portal.journeys.queries import count_held_by, steps_under_way
-from portal.journeys.reasons import FAULT_SENTENCES
+from portal.journeys.services import senders as sender_service
+from portal.messages.models import Send
 from portal.providers.whatsapp import Fault, ProviderError
-from portal.receipts.queries import sandbox_conversations
+from portal.reasons import FAULT_SENTENCES
 from portal.senders import queries
 from portal.senders.forms import AgentForm, DailyCapForm, MoveEverythingForm, sender_form
 from portal.senders.models import Agent, Sender
@@ -27,6 +26,7 @@ from portal.web import stamps
 from portal.web.pages import confirmation_page, confirmed, done, form_page
 from portal.web.requests import choice_argument, db
 from portal.web.versions import editing
+from portal.whatsapp_inbound.queries import sandbox_conversations
 
 blueprint = Blueprint("senders", __name__, url_prefix="/senders")
 
@@ -83,7 +83,7 @@ def _edit(provider: Provider, sender: Sender | None) -> ResponseReturnValue:
     form = editing(partial(sender_form, provider, sender, agents)) if sender else sender_form(provider, None, agents)
     if form.validate_on_submit():
         with form.showing_refusals():
-            saved = routing.save_sender(db(), actor(), sender, form.draft(provider))
+            saved = sender_service.save_sender(db(), actor(), sender, form.draft(provider))
             return done(_("Sender saved."), url_for(".show", sender_id=saved.id))
     return render_template("senders/edit.html", form=form, provider=provider, sender=sender, agents=agents)
 
@@ -101,14 +101,14 @@ def _ask_provider(sender_id: int, call: Callable[[Sender], Fault | None], succes
 @allow(ADMINISTRATORS)
 def test(sender_id: int) -> ResponseReturnValue:
     success = _("The provider answered, and this number can send.")
-    return _ask_provider(sender_id, lambda sender: routing.check_sender(db(), sender), success)
+    return _ask_provider(sender_id, lambda sender: sender_service.check_sender(db(), sender), success)
 
 
 @blueprint.post("/<id:sender_id>/webhook")
 @allow(ADMINISTRATORS)
 def connect_webhook(sender_id: int) -> ResponseReturnValue:
     success = _("The provider accepted the webhook.")
-    return _ask_provider(sender_id, lambda sender: routing.connect_webhook(db(), actor(), sender), success)
+    return _ask_provider(sender_id, lambda sender: sender_service.connect_webhook(db(), actor(), sender), success)
 
 
 @blueprint.post("/<id:sender_id>/templates")
@@ -116,7 +116,7 @@ def connect_webhook(sender_id: int) -> ResponseReturnValue:
 def sync_templates(sender_id: int) -> ResponseReturnValue:
     if not _sender(sender_id).uses_templates:
         abort(404)
-    return _ask_provider(sender_id, lambda sender: routing.sync_templates(db(), sender), _("Templates synced."))
+    return _ask_provider(sender_id, lambda sender: sender_service.sync_templates(db(), sender), _("Templates synced."))
 
 
 @blueprint.route("/<id:sender_id>/move", methods=["GET", "POST"])
@@ -133,7 +133,7 @@ def move(sender_id: int) -> ResponseReturnValue:
         with form.showing_refusals():
             if (warning := lacking[form.target_id.data]) and not form.without_templates.data and stamps.posted():
                 raise RefusedError(warning, field="target_id")
-            routing.move_everything(db(), actor(), sender, _sender(form.target_id.data))
+            sender_service.move_everything(db(), actor(), sender, _sender(form.target_id.data))
             return done(_("Moved."), url_for(".show", sender_id=form.target_id.data))
     if not any(lacking.values()):
         del form.without_templates
@@ -184,7 +184,7 @@ def agent(agent_id: int | None = None) -> ResponseReturnValue:
     form = editing(partial(AgentForm, obj=agent))
     if form.validate_on_submit():
         with form.showing_refusals():
-            routing.save_agent(db(), actor(), agent, form.name.text, form.instructions.text, form.active.data)
+            sender_service.save_agent(db(), actor(), agent, form.name.text, form.instructions.text, form.active.data)
             return done(_("Agent saved."), url_for(".agents"))
     return form_page(form, agent.name if agent else _("New agent"), back=url_for(".agents"))
 
@@ -196,6 +196,8 @@ def daily_cap() -> ResponseReturnValue:
     form = editing(partial(DailyCapForm, obj=organization))
     if form.validate_on_submit():
         with form.showing_refusals():
-            routing.save_organization(db(), actor(), organization, organization.name, form.daily_message_cap.data)
+            sender_service.save_organization(
+                db(), actor(), organization, organization.name, form.daily_message_cap.data
+            )
             return done(_("Limit saved."), url_for(".daily_cap"))
     return render_template("senders/daily_cap.html", form=form)

@@ -20,3 +20,8 @@ def stated_period() -> Period | None:
     """From `since` and `until`, either of which may be open."""
     first, last = date_argument("since"), date_argument("until")
     return Period(first or date(1900, 1, 1), last or date(2999, 12, 31)) if first or last else None
+
+
+def days_argument(name: str, usual: int) -> int:
+    days = id_argument(name)
+    return usual if days is None else min(days, 3650)

@@ -4,7 +4,7 @@ from datetime import timedelta
 import pytest
 
 from portal.automations.models import Automation
-from portal.journeys.models import Send
+from portal.messages.models import Send
 from tests.journeys.helpers import REVOCATION, SALE
 from tests.support.browser import words
 from tests.support.providers import HANG_UP, completion

@@ -4,12 +4,12 @@ import pytest
 
 from portal.automations.models import Automation
 from portal.contacts.models import Contact
-from portal.journeys import editing
+from portal.journeys.services import automations as automation_service
 from portal.senders.models import Sender
 from tests.journeys.helpers import DAY, HOUR, SALE, automation, decisions
-from tests.receipts.hooks import THANKS
 from tests.support.browser import words
 from tests.support.shop import Shop
+from tests.whatsapp_inbound.hooks import THANKS
 
 NEW = "/automations/new?trigger="
 
@@ -71,7 +71,7 @@ def test_removing_a_step_gives_nothing_of_it_to_the_next(new_shop, meta):
 
 def test_an_archived_automation_has_no_editor_and_one_left_open_keeps_its_draft(shop):
     tab = editor(shop)
-    editing.archive(shop.db, shop.actor, shop.one(Automation))
+    automation_service.archive(shop.db, shop.actor, shop.one(Automation))
     assert not editor(shop).page.request.path.endswith("/edit")
     refused = tab.submit({"steps-0-text": "Novo texto"})
     assert "arquivada" in refused.words and typed(refused, "steps-0-text") == "Novo texto"

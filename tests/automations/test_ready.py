@@ -7,7 +7,7 @@ from portal.automations import ready
 from portal.automations.models import Automation
 from portal.automations.rules import Lack
 from portal.core import clock as time
-from portal.journeys import editing
+from portal.journeys.services import automations as automation_service
 from tests.support.browser import words
 from tests.support.providers import template
 from tests.support.shop import Shop, work
@@ -25,7 +25,7 @@ def use(shop, trigger="venda_convertida"):
 
 
 def activate(shop):
-    editing.set_active(shop.db, shop.actor, shop.one(Automation), True)
+    automation_service.set_active(shop.db, shop.actor, shop.one(Automation), True)
 
 
 @pytest.mark.parametrize("trigger", ready.JOURNEYS)

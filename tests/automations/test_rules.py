@@ -10,7 +10,7 @@ from portal.automations.hours import SendingHours
 from portal.automations.models import Automation
 from portal.automations.rules import AutomationDraft, StepDraft, Trigger
 from portal.core.errors import NotFoundError, RefusedError
-from portal.journeys import editing
+from portal.journeys.services import automations as automation_service
 from portal.senders.models import Sender
 from tests.journeys.helpers import BIRTHDAY, DAY, SALE, activate, automation, edit, local
 
@@ -30,7 +30,7 @@ from tests.journeys.helpers import BIRTHDAY, DAY, SALE, activate, automation, ed
 def test_a_step_that_cannot_work_is_refused_on_saving(shop, trigger, offset, text, field):
     draft = AutomationDraft("Nova", Trigger(trigger), None, [StepDraft(offset, text)])
     with pytest.raises(RefusedError) as refusal:
-        editing.save_automation(shop.db, shop.actor, None, draft)
+        automation_service.save_automation(shop.db, shop.actor, None, draft)
     assert (refusal.value.field, len(shop.all(Automation))) == (f"steps-0-{field}", 1)
 
 

@@ -12,8 +12,8 @@ import httpx
 import pytest
 import redis
 
-from portal.inbox.samples import signed_headers
 from portal.local.waiting import wait_for
+from portal.rb_events.samples import signed_headers
 from tests.support.processes import JORNADAS, PATIENCE, Demo, all_end, csrf_token, family, jornadas
 
 WITHOUT_HISTORY = [

@@ -1,6 +1,6 @@
 import pytest
 
-from portal.inbox.models import Event
+from portal.rb_events.models import Event
 from tests.support.browser import Visitor
 from tests.support.shop import Shop, work
 

@@ -8,8 +8,8 @@ from portal.contacts.models import Contact, Link
 from portal.contacts.rules import Kind, Source
 from portal.core import phones
 from portal.core.errors import RefusedError
-from portal.inbox import control
-from portal.inbox.models import Event
+from portal.rb_events import control
+from portal.rb_events.models import Event
 from tests.journeys.helpers import REVOCATION, add_contact, add_entry, events, standings
 from tests.support.browser import words
 from tests.support.shop import ago, phone, work

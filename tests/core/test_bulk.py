@@ -8,7 +8,7 @@ from sqlalchemy.exc import IntegrityError
 from portal.accounts.models import Organization
 from portal.contacts.models import Contact
 from portal.core import bulk
-from portal.journeys.models import Order, Prescription
+from portal.orders.models import Order, Prescription
 from tests.support.shop import START
 
 NAMES = ["Ótica\tAurora", "linha\nnova", "\\N", '"null"', "100% {x} :rows", "", "😎\u2028"]

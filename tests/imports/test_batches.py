@@ -10,7 +10,7 @@ from portal.core.text import fold
 from portal.imports import batching
 from portal.imports.batching import batches_of, people_in
 from portal.imports.models import Import
-from portal.journeys import counter
+from portal.journeys.services import contacts as contact_service
 from portal.senders.models import Sender
 from tests.support.sheets import table
 from tests.support.shop import phone, work
@@ -73,7 +73,7 @@ def test_a_batch_of_known_contacts_loads_none_of_them_as_an_object(shop, bring):
 
 def test_a_relative_whose_name_has_no_letter_is_not_created_twice(shop, bring):
     for name in ("Eva", "❤"):
-        counter.save_contact(shop.db, shop.actor, None, Profile(name, phone(1)))
+        contact_service.save_contact(shop.db, shop.actor, None, Profile(name, phone(1)))
     bring(shop, f"Eva;{phone(1)};;;\n❤;{phone(1)};;;\n")
     assert [each.name for each in shop.all(Contact)] == ["Eva", "❤"]
 
@@ -93,7 +93,7 @@ def test_undo_keeps_a_contact_since_moved_to_another_sender(shop, bring):
     path = bring(shop, f"Eva;{phone(1)};;;\nIvo;{phone(2)};;;\n")
     shop.provision(senders=[shop.sender("segundo")])
     eva, target = shop.one(Contact, Contact.name == "Eva"), shop.one(Sender, Sender.name == "segundo")
-    counter.move_contact(shop.db, shop.actor, eva, target)
+    contact_service.move_contact(shop.db, shop.actor, eva, target)
     shop.admin.post(f"{path}/undo", confirmed="yes")
     work()
     assert [each.name for each in shop.all(Contact)] == ["Eva"]

@@ -4,8 +4,8 @@ from jobs import tasks, tick, worker
 from portal.core import queue
 from portal.core.clock import now
 from portal.core.queue import Job
-from portal.inbox import processing
-from portal.inbox.models import Event
+from portal.rb_events import processing
+from portal.rb_events.models import Event
 from tests.support.shop import Shop, work
 
 

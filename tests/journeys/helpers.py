@@ -15,10 +15,11 @@ from portal.contacts.models import ConsentEntry, Contact
 from portal.contacts.rules import Kind, Source
 from portal.core import clock
 from portal.core.database import engine, lock_organization, new_session
-from portal.inbox import processing
-from portal.inbox.models import Event
-from portal.journeys import dispatch, editing, stops
+from portal.journeys import dispatch, stops
 from portal.journeys.models import Decision
+from portal.journeys.services import automations as automation_service
+from portal.rb_events import processing
+from portal.rb_events.models import Event
 from portal.senders.models import Sender
 from tests.support.shop import Shop, phone, work
 
@@ -91,11 +92,11 @@ def customer_says(shop, kind, number=FIRST_PHONE):
 
 def edit(shop, **changes):
     only = shop.one(Automation)
-    editing.save_automation(shop.db, shop.actor, only, dataclasses.replace(only.as_draft(), **changes))
+    automation_service.save_automation(shop.db, shop.actor, only, dataclasses.replace(only.as_draft(), **changes))
 
 
 def activate(shop, active=True, index=0):
-    editing.set_active(shop.db, shop.actor, shop.all(Automation)[index], active)
+    automation_service.set_active(shop.db, shop.actor, shop.all(Automation)[index], active)
 
 
 def process(shop):

@@ -5,7 +5,8 @@ import pytest
 from portal.automations.models import Automation
 from portal.automations.rules import StepDraft
 from portal.contacts.models import Contact
-from portal.journeys import birthdays, editing
+from portal.journeys import yearly
+from portal.journeys.services import automations as automation_service
 from tests.journeys.helpers import (
     BIRTHDAY,
     DAY,
@@ -122,7 +123,7 @@ def test_revocation_stops_the_greeting_and_a_later_consent_schedules_it_again(sh
 
 
 def test_activation_schedules_existing_contacts_in_batches(new_shop, monkeypatch):
-    monkeypatch.setattr(birthdays, "BATCH", 2)
+    monkeypatch.setattr(yearly, "BATCH", 2)
     shop = new_shop(automation(BIRTHDAY, active=False), enabled=False)
     for day in range(19, 24):
         add_contact(shop, number=phone(day), birth_date=date(1990, 10, day))
@@ -149,7 +150,7 @@ def test_a_contact_between_two_senders_is_scheduled_once_only_one_is_left(shop, 
     work()
     assert due(shop) == []
     if change == "archived":
-        editing.archive(shop.db, shop.actor, shop.all(Automation)[1])
+        automation_service.archive(shop.db, shop.actor, shop.all(Automation)[1])
     else:
         activate(shop, False, index=1)
     work()

@@ -7,12 +7,13 @@ import pytest
 from portal.automations import variables
 from portal.automations.models import Automation
 from portal.contacts.rules import Kind
-from portal.journeys import editing, outcomes
-from portal.journeys.models import Send
-from portal.journeys.reasons import Reason, SendState
-from portal.journeys.rules import SendKind
+from portal.journeys import outcomes
+from portal.journeys.services import automations as automation_service
+from portal.messages.models import Send
+from portal.messages.states import SendKind, SendState
 from portal.providers.evolution import Evolution
 from portal.providers.whatsapp import Fault, Outcome, Result
+from portal.reasons import Reason
 from portal.senders.models import Sender
 from tests.journeys.helpers import (
     CANCELLATION,
@@ -116,7 +117,7 @@ def test_a_dead_worker_s_send_becomes_unknown_after_five_minutes(shop, clock):
         (lambda shop: shop.accept(CANCELLATION), "order_cancelled"),
         (lambda shop: customer_says(shop, Kind.REVOCATION), "opted_out"),
         (lambda shop: shop.provision(connection={"rb_aces_id": "71", "companies": {}}), "access_changed"),
-        (lambda shop: editing.archive(shop.db, shop.actor, shop.one(Automation)), "automation_archived"),
+        (lambda shop: automation_service.archive(shop.db, shop.actor, shop.one(Automation)), "automation_archived"),
     ],
 )
 def test_a_retry_passes_the_last_recheck_again(shop, clock, meanwhile, reason):

@@ -5,8 +5,8 @@ import re
 import pytest
 
 from portal.automations.models import Automation
-from portal.journeys.models import Send
-from portal.journeys.reasons import Reason
+from portal.messages.models import Send
+from portal.reasons import Reason
 from tests.journeys.helpers import BIRTHDAY, SALE, WAITING, edit, work_at
 from tests.support.browser import words
 from tests.support.providers import HANG_UP

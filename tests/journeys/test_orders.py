@@ -5,8 +5,8 @@ from sqlalchemy.exc import IntegrityError
 
 from portal.contacts.models import Contact
 from portal.contacts.rules import Kind
-from portal.inbox import control
-from portal.journeys.models import Run
+from portal.messages.models import Run
+from portal.rb_events import control
 from tests.journeys.helpers import (
     BIRTHDAY,
     CANCELLATION,

@@ -1,9 +1,9 @@
 import pytest
 
 from portal.automations.models import Automation
-from portal.inbox import status
-from portal.journeys import editing
 from portal.journeys.models import Diagnostic
+from portal.journeys.services import automations as automation_service
+from portal.rb_events import status
 from tests.journeys.helpers import (
     CANCELLATION,
     DAY,
@@ -115,7 +115,7 @@ def test_a_diagnostic_is_open_only_while_an_automation_needs_the_date(shop):
     shop.send(CANCELLATION, order="cancelled")
     activate(shop)
     assert shop.one(Diagnostic, Diagnostic.resolved_at.is_(None)).prescription.order.rb_id == "1"
-    editing.archive(shop.db, shop.actor, shop.one(Automation))
+    automation_service.archive(shop.db, shop.actor, shop.one(Automation))
     assert open_diagnostics(shop) == 0
 
 
@@ -149,7 +149,7 @@ def test_a_newer_prescription_stops_the_older_one_s_reminder(new_shop, direction
 
 
 def test_stored_prescriptions_enter_on_request_with_the_steps_still_ahead(new_shop, monkeypatch):
-    monkeypatch.setattr(editing, "BATCH", 1)
+    monkeypatch.setattr(automation_service, "BATCH", 1)
     shop = new_shop(automation(PRESCRIPTION, steps=steps(-30 * DAY, 0), active=False), automation(SALE, offset=DAY))
     shop.send(DELIVERY, changes=recipes("2026-10-20", "2026-11-01", "2027-10-01", None))
     shop.send(RELEASE, order="undelivered")
@@ -158,9 +158,9 @@ def test_stored_prescriptions_enter_on_request_with_the_steps_still_ahead(new_sh
     activate(shop)
     work()
     reminder = shop.all(Automation)[0]
-    assert (due(shop), editing.count_prescriptions_ahead(shop.db, reminder)) == ([], 2)
+    assert (due(shop), automation_service.count_prescriptions_ahead(shop.db, reminder)) == ([], 2)
 
-    assert editing.enrol_stored_prescriptions(shop.db, reminder) == 2
+    assert automation_service.enrol_stored_prescriptions(shop.db, reminder) == 2
     shop.send(DELIVERY, changes=recipes(None, "2026-11-01") | {"order.recipes.0": ...})
     assert (shop.texts(), due(shop)) == ([], ["2026-11-01 00:00", "2027-09-01 00:00", "2027-10-01 00:00"])
-    assert editing.count_prescriptions_ahead(shop.db, reminder) == 0
+    assert automation_service.count_prescriptions_ahead(shop.db, reminder) == 0

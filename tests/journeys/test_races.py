@@ -7,11 +7,11 @@ from sqlalchemy import select, text, update
 
 from portal.contacts.models import Contact
 from portal.core.database import lock_organization, new_session
-from portal.inbox import processing
 from portal.journeys import outcomes
-from portal.journeys.models import Send
 from portal.local.waiting import wait_for
+from portal.messages.models import Send
 from portal.providers.whatsapp import Fault, Outcome, Result
+from portal.rb_events import processing
 from portal.senders.models import Sender
 from tests.journeys.helpers import CANCELLATION, REVOCATION, decisions, events, process, race, start_sends
 from tests.support.processes import PATIENCE, somebody_waits_for_a_lock

@@ -6,7 +6,7 @@ import pytest
 
 from portal.automations.models import Automation
 from portal.automations.rules import StepDraft
-from portal.journeys.models import Send
+from portal.messages.models import Send
 from tests.journeys.helpers import HOUR, SALE, automation, edit
 from tests.support.browser import words
 from tests.support.providers import completion

@@ -8,11 +8,16 @@ from portal.automations.models import Automation
 from portal.automations.wording import Wording
 from portal.contacts.models import Contact
 from portal.core import clock as portal_clock
-from portal.journeys import by_hand, counter, editing, outcomes, routing
+from portal.journeys import outcomes
 from portal.journeys.dispatch import start_sends
-from portal.journeys.models import Send
-from portal.journeys.reasons import Reason, SendState
+from portal.journeys.services import automations as automation_service
+from portal.journeys.services import contacts as contact_service
+from portal.journeys.services import manual
+from portal.journeys.services import senders as sender_service
+from portal.messages.models import Send
+from portal.messages.states import SendState
 from portal.providers.whatsapp import Fault, Outcome, Result
+from portal.reasons import Reason
 from portal.senders.models import Sender
 from tests.journeys.helpers import BIRTHDAY, DAY, HOUR, SALE, SENT, activate, automation, due, edit, process, work_at
 from tests.support.shop import phone, work
@@ -47,9 +52,9 @@ def test_a_retry_goes_through_the_sender_that_the_contact_moved_to(new_shop, clo
     shop = new_shop(automation(trigger))
     call, target = sale_in_flight(shop), second_sender(shop)
     if whole_sender:
-        routing.move_everything(shop.db, shop.actor, shop.all(Sender)[0], target)
+        sender_service.move_everything(shop.db, shop.actor, shop.all(Sender)[0], target)
     else:
-        counter.move_contact(shop.db, shop.actor, shop.one(Contact), target)
+        contact_service.move_contact(shop.db, shop.actor, shop.one(Contact), target)
     comes_back(shop, call, clock)
     assert (shop.outcomes(), shop.one(Send).sender_id) == ([SENT], target.id)
 
@@ -58,10 +63,10 @@ def test_a_retry_goes_through_the_sender_that_the_contact_moved_to(new_shop, clo
 def test_a_test_send_in_flight_is_retried_where_everything_moved_last(shop, clock, moves):
     shop.provision(senders=[shop.sender("outro"), shop.sender("terceiro")])
     senders = shop.all(Sender)
-    by_hand.send_test(shop.db, shop.actor, senders[0], Wording("Teste"), phone(9))
+    manual.send_test(shop.db, shop.actor, senders[0], Wording("Teste"), phone(9))
     call = in_flight(shop)
     for source, target in moves:
-        routing.move_everything(shop.db, shop.actor, senders[source], senders[target])
+        sender_service.move_everything(shop.db, shop.actor, senders[source], senders[target])
     assert shop.one(Send).sender_id == senders[0].id  # It may yet be this one that sends it.
     comes_back(shop, call, clock)
     assert (shop.outcomes(), shop.one(Send).sender_id) == ([SENT], senders[moves[-1][1]].id)
@@ -88,7 +93,7 @@ def test_a_retry_follows_a_changed_offset(new_shop, clock):
 def test_a_resend_is_not_retried_once_the_first_has_arrived(new_shop, clock):
     shop = new_shop(automation(SALE))
     outcomes.record(shop.db, sale_in_flight(shop), Outcome(Result.MAYBE_SENT, fault=Fault.UNCLEAR_ANSWER))
-    by_hand.resend(shop.db, shop.actor, shop.one(Send))
+    manual.resend(shop.db, shop.actor, shop.one(Send))
     call = in_flight(shop)
     shop.all(Send)[0].close(SendState.DELIVERED, Reason.DELIVERED, portal_clock.now())
     shop.db.commit()
@@ -101,7 +106,7 @@ def test_a_move_on_the_birthday_brings_no_second_greeting(new_shop, clock, hour)
     shop = new_shop(automation(BIRTHDAY, "Primeiro", offset=9 * HOUR))
     shop.send(changes=BORN_TODAY)
     target = second_sender(shop, automation(BIRTHDAY, "Segundo", offset=hour * HOUR, sender="outro"))
-    counter.move_contact(shop.db, shop.actor, shop.one(Contact), target)
+    contact_service.move_contact(shop.db, shop.actor, shop.one(Contact), target)
     work_at(clock, "2026-10-20 16:00")
     assert shop.outcomes() == [SENT, GREETED]
     work_at(clock, "2026-10-21 08:00")
@@ -127,7 +132,7 @@ def test_an_automation_that_takes_over_on_the_day_does_not_greet_again(
     activate(shop, index=1)
     work_at(clock, "2026-10-21 11:00")
     if first_is == "archived":
-        editing.archive(shop.db, shop.actor, shop.all(Automation)[0])
+        automation_service.archive(shop.db, shop.actor, shop.all(Automation)[0])
     elif first_is == "inactive":
         activate(shop, False)
     work_at(clock, "2026-10-21 15:00")
@@ -140,7 +145,7 @@ def test_the_new_sender_greets_when_the_old_one_could_not(new_shop, clock):
     shop = new_shop(automation(BIRTHDAY, "Primeiro", offset=9 * HOUR))
     call = sale_in_flight(shop)
     target = second_sender(shop, automation(BIRTHDAY, "Segundo", offset=9 * HOUR, sender="outro"))
-    counter.move_contact(shop.db, shop.actor, shop.one(Contact), target)
+    contact_service.move_contact(shop.db, shop.actor, shop.one(Contact), target)
     work()
     comes_back(shop, call, clock)
     assert shop.texts() == ["Segundo"]

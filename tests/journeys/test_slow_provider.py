@@ -1,7 +1,7 @@
 import threading
 
 from jobs import tasks
-from jobs.couriers import CALLS_PER_SENDER, couriers
+from jobs.send_pool import CALLS_PER_SENDER, send_pool
 from tests.journeys.helpers import SALE, process
 from tests.support.shop import Shop
 
@@ -28,4 +28,4 @@ def test_a_provider_that_hangs_delays_no_other_sender(new_shop, evolution):
         assert len(slow.pending()) == 5
     finally:
         release.set()
-        couriers.wait_until_idle()
+        send_pool.wait_until_idle()

@@ -8,8 +8,8 @@ import pytest
 from portal.automations.models import Automation
 from portal.contacts.models import Contact
 from portal.contacts.rules import Kind, Source
-from portal.inbox.models import Event
-from portal.journeys.models import Send
+from portal.messages.models import Send
+from portal.rb_events.models import Event
 from tests.journeys.helpers import (
     CANCELLATION,
     DAY,

@@ -3,10 +3,10 @@
 import pytest
 
 from jobs import tasks
-from jobs.couriers import couriers
-from portal.inbox.models import Event
-from portal.inbox.rules import EventState, Problem
-from portal.journeys.models import Send
+from jobs.send_pool import send_pool
+from portal.messages.models import Send
+from portal.rb_events.models import Event
+from portal.rb_events.rules import EventState, Problem
 from tests.journeys.helpers import BIRTHDAY, DELIVERY, HOUR, PRESCRIPTION, RELEASE, SALE, SENT, automation, recipes
 from tests.support.browser import words
 from tests.support.shop import work
@@ -17,7 +17,7 @@ AWAITING = ("scheduled", "event_pending")
 def dispatch_alone():
     for _ in range(3):
         tasks.dispatch_sends()
-        couriers.wait_until_idle()
+        send_pool.wait_until_idle()
 
 
 def test_no_reminder_overtakes_an_acknowledged_delivery(new_shop, clock):

@@ -11,16 +11,18 @@ from portal.connections.models import Connection
 from portal.contacts.models import Contact
 from portal.core import clock as time
 from portal.imports.models import Import
-from portal.inbox import samples
-from portal.inbox.models import Event
-from portal.inbox.rules import EventType
-from portal.journeys.models import Diagnostic, Order, Send
-from portal.journeys.reasons import WENT
+from portal.journeys.models import Diagnostic
 from portal.local import demo
 from portal.local.demo.playback import Playback
 from portal.local.demo.story import Story
-from portal.receipts.models import Reply
-from portal.receipts.queries import UNANSWERED
+from portal.messages.models import Send
+from portal.messages.states import WENT
+from portal.orders.models import Order
+from portal.rb_events import samples
+from portal.rb_events.models import Event
+from portal.rb_events.rules import EventType
+from portal.whatsapp_inbound.models import Reply
+from portal.whatsapp_inbound.queries import UNANSWERED
 from tests.support.browser import Visitor, words
 from tests.support.shop import work
 

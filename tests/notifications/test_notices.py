@@ -3,10 +3,10 @@ from datetime import UTC, date, datetime, timedelta
 import pytest
 
 from portal.accounts.models import Affiliation
+from portal.dashboard.attention import working_days_between
 from portal.emails.models import DeliveryAttempt
-from portal.inbox.models import Event
 from portal.notifications.models import Notification, Occasion
-from portal.overview.attention import working_days_between
+from portal.rb_events.models import Event
 from tests.support.browser import PASSWORD, words
 from tests.support.shop import Shop, work
 

@@ -8,11 +8,11 @@ import psycopg
 import pytest
 from sqlalchemy import func, select
 
+from portal.dashboard.models import Tally
 from portal.emails.models import DeliveryAttempt
-from portal.journeys.models import Send
 from portal.local.waiting import wait_for
+from portal.messages.models import Send
 from portal.operations import recovery
-from portal.overview.models import Tally
 from tests.journeys.helpers import SENT, WAITING, process, steps
 from tests.support.browser import words
 from tests.support.commands import refusal, run

@@ -45,7 +45,7 @@ def test_metrics_tell_queues_outcomes_and_latency(new_shop, evolution, clock, co
 
 def test_a_failed_request_is_logged_under_its_id_without_what_it_carried(shop, caplog, monkeypatch):
     client = shop.admin.client
-    monkeypatch.setattr("portal.inbox.queries.events", lambda *args, **kwargs: {}["Marina"])
+    monkeypatch.setattr("portal.rb_events.queries.events", lambda *args, **kwargs: {}["Marina"])
     caplog.handler.setFormatter(logs.SafeFormatter())
     with caplog.at_level(logging.INFO, "portal"):
         page = client.get("/events?q=Marina", headers={"X-Request-ID": "Marina"})

@@ -10,8 +10,8 @@ import httpx
 import pytest
 from sqlalchemy import text
 
-from portal.inbox.models import Event
 from portal.local.waiting import wait_for
+from portal.rb_events.models import Event
 from tests.operations.helpers import BEARER, TOKEN, samples
 from tests.support.ports import reserve_port
 from tests.support.processes import JORNADAS, PATIENCE, somebody_waits_for_a_lock, works

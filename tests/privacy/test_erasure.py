@@ -13,16 +13,18 @@ from portal.contacts.rules import Kind
 from portal.core import clock as time
 from portal.core.database import Base, lock_organization, new_session
 from portal.imports.models import Import, RefusedRow
-from portal.inbox import processing
-from portal.inbox.models import Event
-from portal.journeys import by_hand, counter, dispatch, outcomes, stops, writing
-from portal.journeys.models import Run, Send
+from portal.journeys import ai_text, dispatch, outcomes, stops
+from portal.journeys.services import contacts as contact_service
+from portal.journeys.services import manual
+from portal.messages.models import Run, Send
 from portal.privacy import erasure, holdings
-from portal.providers.news import Content, MessageNews, Status, StatusNews
+from portal.providers.events import Content, ReplyEvent, Status, StatusEvent
 from portal.providers.whatsapp import Outcome, Result
-from portal.receipts import answers, replies, statuses
-from portal.receipts.models import Reply
+from portal.rb_events import processing
+from portal.rb_events.models import Event
 from portal.senders.models import Sender
+from portal.whatsapp_inbound import answers, replies, statuses
+from portal.whatsapp_inbound.models import Reply
 from tests.journeys.helpers import CANCELLATION, REVOCATION, SALE
 from tests.support.browser import words
 from tests.support.providers import completion
@@ -86,12 +88,12 @@ def story(new_shop, clock, model, bring, upload):
     bring(shop, "Zuleica P. Prado;41999990001;;;\nZuleica Antiga;123;;;\nOutro Nome;456;;;\n")
     clock.shift(60)
     bring(shop, HER_ROW)
-    counter.record_consent(shop.db, shop.actor, named(shop), Kind.GRANT, "Zuleica assinou")
+    contact_service.record_consent(shop.db, shop.actor, named(shop), Kind.GRANT, "Zuleica assinou")
     for number in (phone(1), FORMERLY["customer.phone"]):
-        replies.hear(shop.db, shop.one(Sender), MessageNews(number, number, f"BR{number}", Content.TEXT, "É a Zuleica"))
-    statuses.note(shop.db, shop.one(Sender), StatusNews("unmatched", Status.READ, user_id=f"BR{phone(1)}"))
+        replies.hear(shop.db, shop.one(Sender), ReplyEvent(number, number, f"BR{number}", Content.TEXT, "É a Zuleica"))
+    statuses.note(shop.db, shop.one(Sender), StatusEvent("unmatched", Status.READ, user_id=f"BR{phone(1)}"))
     answers.answer(shop.db, shop.actor, shop.all(Reply)[0], "Olá, Zuleica")
-    by_hand.send_test(shop.db, shop.actor, shop.one(Sender), Wording("Teste", None), "41 9999-0001")
+    manual.send_test(shop.db, shop.actor, shop.one(Sender), Wording("Teste", None), "41 9999-0001")
     upload(shop, "Zuleica Prado;41999990001;;N;\n")
     shop.admin.post(upload(shop, HER_ROW + "Nova Pessoa;41999990009;;S;\n") + "/confirm")
     shop.accept(order="101", changes=HER)
@@ -138,8 +140,8 @@ def test_pages_undoing_and_birthdays_cope_with_an_erased_contact(story, clock):
         paths += [
             rule.rule for rule in rules if rule.endpoint.startswith(("overview.", "replies.")) and not rule.arguments
         ]
-        paths += [build("journeys.sends"), build("senders.chat", {"sender_id": story.first_sender_id})]
-        paths += [build("journeys.send", {"send_id": send.id}) for send in story.all(Send)]
+        paths += [build("messages.sends"), build("senders.chat", {"sender_id": story.first_sender_id})]
+        paths += [build("messages.send", {"send_id": send.id}) for send in story.all(Send)]
     paths += [f"/events/{event.id}" for event in story.all(Event)]
     for path in paths:
         assert "None" not in words(story.admin.get(path)), path
@@ -271,7 +273,7 @@ def test_a_refusal_awaits_her_return(shop, db, clock, bring, refusal, way_back, 
     if refusal == "rb":
         shop.send(REVOCATION)
     elif refusal == "staff":
-        counter.record_consent(db, shop.actor, named(shop), Kind.REVOCATION, "")
+        contact_service.record_consent(db, shop.actor, named(shop), Kind.REVOCATION, "")
     elif refusal == "own":
         stops.hear_customer(db, shop.id, phone(1), Kind.REVOCATION, time.now())
     erase(shop)
@@ -314,7 +316,7 @@ def test_a_model_at_work_writes_nothing_back(new_shop, db, model):
     process(shop)
     [commission] = dispatch.start_sends(db, shop.id, shop.first_sender_id, 1)
     erase(shop)
-    writing.store(db, commission, "Oi, Zuleica")
+    ai_text.store(db, commission, "Oi, Zuleica")
     assert (shop.outcomes(), columns_with(db, *TRACES)) == ([("cancelled", "erased")], set())
 
 
@@ -333,7 +335,7 @@ def test_a_refusal_that_staff_lifted_stays_lifted_for_her_alone(shop, db, clock,
     shop.send(who=2, order="200", changes={"customer.name": "Pedro Melo", "customer.phone": phone(1)})
     stops.hear_customer(db, shop.id, phone(1), Kind.REVOCATION, time.now())
     clock.shift(60)
-    counter.record_consent(db, shop.actor, named(shop), Kind.GRANT, "No balcão")
+    contact_service.record_consent(db, shop.actor, named(shop), Kind.GRANT, "No balcão")
     erase(shop)
     clock.shift(60)
     shop.send(order="101", changes=HER) if way_back == "rb" else bring(shop, f"{HER_ROW}Pedro Melo;{phone(1)};;;\n")
@@ -346,7 +348,7 @@ def test_a_reply_from_a_shared_phone_is_exported_as_nobody_s_and_erased_with_eit
     shop.send(changes=HER)
     clock.shift(60)
     shop.send(who=2, order="200", changes={"customer.name": "Pedro Melo", "customer.phone": phone(1)})
-    replies.hear(db, shop.one(Sender), MessageNews("m1", phone(1), None, Content.TEXT, "Aqui é a Zuleica"))
+    replies.hear(db, shop.one(Sender), ReplyEvent("m1", phone(1), None, Content.TEXT, "Aqui é a Zuleica"))
     answers.answer(db, shop.actor, shop.one(Reply), "Oi, Zuleica")
     work()
     assert "Pedro Melo ou um familiar" in words(shop.admin.get("/replies/all"))
@@ -365,7 +367,7 @@ def test_a_reply_from_the_phone_that_she_has_just_left_may_be_hers(shop, db):
     shop.send(changes=HER)
     shop.send(who=2, order="200", changes={"customer.name": "Pedro Melo", "customer.phone": phone(1)})
     shop.admin.post(f"/contacts/{named(shop).id}/edit", name="Zuleica Prado", phone=phone(7))
-    replies.hear(db, shop.one(Sender), MessageNews("m1", phone(1), None, Content.TEXT, "Aqui é a Zuleica"))
+    replies.hear(db, shop.one(Sender), ReplyEvent("m1", phone(1), None, Content.TEXT, "Aqui é a Zuleica"))
     assert shop.admin.get(f"/contacts/{named(shop, 'Pedro Melo').id}/data.json").json["replies"] == []
     erase(shop)
     assert columns_with(db, "zuleica") == set()

@@ -10,12 +10,13 @@ from portal.automations.models import Automation
 from portal.contacts.models import ConsentEntry, Contact
 from portal.emails.models import EmailMessage
 from portal.imports.service import receive
-from portal.inbox.models import Event
-from portal.journeys.models import Order, Send
+from portal.messages.models import Send
 from portal.notifications.models import Notification
-from portal.receipts.models import Reply
-from portal.receipts.replies import simulate
+from portal.orders.models import Order
+from portal.rb_events.models import Event
 from portal.senders.models import Agent, Sender
+from portal.whatsapp_inbound.models import Reply
+from portal.whatsapp_inbound.replies import simulate
 
 
 def newest(model):

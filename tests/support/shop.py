@@ -12,17 +12,17 @@ from functools import cached_property
 from sqlalchemy import select
 
 from jobs import tasks, tick
-from jobs.couriers import couriers
+from jobs.send_pool import send_pool
 from portal.connections import service as connections
 from portal.connections.models import Connection
 from portal.core import clock
 from portal.core.actor import Actor
 from portal.core.database import new_session, owned
-from portal.inbox import control
-from portal.journeys.models import Send
-from portal.journeys.reasons import WENT, SendState
+from portal.messages.models import Send
+from portal.messages.states import WENT, SendState
 from portal.provisioning.schema import Setup
 from portal.provisioning.service import provision
+from portal.rb_events import control
 from portal.senders.models import Sender
 from tests.support.browser import PASSWORD, Visitor
 from tests.support.providers import API_KEY
@@ -63,7 +63,7 @@ def work():
             return
         for job in jobs:
             getattr(tasks, job)()
-        couriers.wait_until_idle()
+        send_pool.wait_until_idle()
     raise AssertionError(f"{jobs} never finish")
 
 

@@ -23,16 +23,17 @@ from portal.accounts.service import setup_link
 from portal.automations.models import Automation
 from portal.core.database import Base
 from portal.imports.service import receive
-from portal.inbox.models import Event
-from portal.journeys.models import Send
-from portal.journeys.reasons import Reason, SendState
+from portal.messages.models import Send
+from portal.messages.states import SendState
+from portal.rb_events.models import Event
+from portal.reasons import Reason
 from portal.senders.models import Sender
 from portal.senders.rules import Provider
-from tests.receipts.hooks import THANKS
 from tests.support.browser import PASSWORD, Visitor
 from tests.support.forms import Control, Form, Page
 from tests.support.records import furnish
 from tests.support.shop import START, Shop, phone, work
+from tests.whatsapp_inbound.hooks import THANKS
 
 SEED = os.environ.get("FUZZ_SEED", "1")
 IS_EXHAUSTIVE = SEED == "all"

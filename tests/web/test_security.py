@@ -36,7 +36,7 @@ def test_a_missing_page_is_friendly(shop, path):
 
 
 def test_a_crash_is_friendly_and_shows_nothing_of_itself(shop, monkeypatch):
-    monkeypatch.setattr("portal.inbox.queries.events", lambda *args, **kwargs: {}["private detail"])
+    monkeypatch.setattr("portal.rb_events.queries.events", lambda *args, **kwargs: {}["private detail"])
     page = shop.admin.get("/events", status=500)
     assert "Algo deu errado" in words(page) and "private detail" not in page.text
 

@@ -2,7 +2,7 @@ import io
 
 import pytest
 
-from portal.inbox.rules import MAX_BODY_BYTES
+from portal.rb_events.rules import MAX_BODY_BYTES
 from portal.web import unread_bodies
 
 JSON = "application/json"

@@ -1,1 +1,1 @@
-"""The doorway, one's own security, an organization's people, and the system administrator's pages."""
+"""The login, one's own security, an organization's people, and the system administrator's pages."""

@@ -19,7 +19,11 @@ from portal.connections.queries import shops_of
 from portal.core.database import get_owned
 from portal.core.errors import RefusedError
 from portal.core.i18n import _
-from portal.journeys import by_hand, editing, queries, routing
+from portal.journeys import queries
+from portal.journeys.services import automations as automation_service
+from portal.journeys.services import manual
+from portal.journeys.services import senders as sender_service
+from portal.messages.queries import count_scheduled_of_removed_steps
 from portal.senders.queries import senders_of
 from portal.web import stamps, versions
 from portal.web.pages import done
@@ -54,7 +58,7 @@ def _editor(automation: Automation | None, stored: Callable[[], AutomationDraft]
         return AutomationForm(stored(), senders, shops, **options)
 
     form = versions.editing(build) if automation else build()
-    draft, shop = form.draft(), by_hand.sample_shop(db(), organization_id())
+    draft, shop = form.draft(), manual.sample_shop(db(), organization_id())
     passed_over = queries.count_passed_over(db(), automation, draft) if automation else 0
     steps, tested = draft.steps, id_argument("test")
     sampled = id_argument("sample") if tested is None else tested
@@ -69,7 +73,7 @@ def _editor(automation: Automation | None, stored: Callable[[], AutomationDraft]
             form.remove_step(index)
         elif tested is not None and tested in generated:
             checked_step(steps[tested], draft.trigger, form.sender, f"steps-{tested}-")
-            by_hand.send_test(db(), actor(), form.sender, generated[tested].wording, form.test_phone.text)
+            manual.send_test(db(), actor(), form.sender, generated[tested].wording, form.test_phone.text)
             flash(_("The test is on its way; follow it under Messages. Nothing was saved yet."), "success")
         elif "preview" not in request.form and sampled is None and form.validate_on_submit():
             saved = _save(automation, form, passed_over)
@@ -86,7 +90,7 @@ def _editor(automation: Automation | None, stored: Callable[[], AutomationDraft]
         may_add=len(draft.steps) < MAX_STEPS,
         passed_over=passed_over,
         effects_of_moving=list(_effects_of_moving(automation, form)) if automation and passed_over else [],
-        dropped=queries.count_scheduled_of_removed_steps(db(), automation, draft) if automation else 0,
+        dropped=count_scheduled_of_removed_steps(db(), automation, draft) if automation else 0,
     )
 
 
@@ -105,7 +109,7 @@ def _effects_of_moving(automation: Automation, form: AutomationForm) -> Iterator
 
 def _save(automation: Automation | None, form: AutomationForm, passed_over: int) -> Automation:
     if automation and form.move_contacts.data == "yes":
-        return routing.move_automation(db(), actor(), automation, form.draft())
+        return sender_service.move_automation(db(), actor(), automation, form.draft())
     if passed_over and not form.move_contacts.data and stamps.posted():
         raise RefusedError(_("Say what becomes of the previous sender's contacts."), field="move_contacts")
-    return editing.save_automation(db(), actor(), automation, form.draft())
+    return automation_service.save_automation(db(), actor(), automation, form.draft())

@@ -13,9 +13,9 @@ from portal.automations.rules import Trigger
 from portal.connections.queries import shops_of
 from portal.core.database import get_owned
 from portal.core.i18n import _, ngettext
-from portal.journeys import editing
-from portal.journeys.by_hand import sample_shop
-from portal.journeys.queries import count_scheduled_of
+from portal.journeys.services import automations as automation_service
+from portal.journeys.services.manual import sample_shop
+from portal.messages.queries import count_scheduled_of
 from portal.web.fields import flashing_refusals
 from portal.web.pages import confirmation_page, confirmed, done
 from portal.web.requests import db
@@ -81,7 +81,7 @@ def activate(automation_id: int) -> ResponseReturnValue:
         )
         for other in queries.overlapping(db(), automation)
     ]
-    if stored := editing.count_prescriptions_ahead(db(), automation):
+    if stored := automation_service.count_prescriptions_ahead(db(), automation):
         warnings.append(
             ngettext(
                 "%(num)d stored prescription still has a message ahead.",
@@ -104,9 +104,9 @@ def activate(automation_id: int) -> ResponseReturnValue:
         )
     require_version(lambda: version_of(automation.as_draft()))
     with flashing_refusals():
-        editing.set_active(db(), actor(), automation, True)
+        automation_service.set_active(db(), actor(), automation, True)
         if stored and form.enrol_stored.data:
-            entered = editing.enrol_stored_prescriptions(db(), automation)
+            entered = automation_service.enrol_stored_prescriptions(db(), automation)
             flash(ngettext("%(num)d prescription entered.", "%(num)d prescriptions entered.", entered), "info")
         flash(_("The automation is active."), "success")
     return redirect(its_page)
@@ -115,7 +115,7 @@ def activate(automation_id: int) -> ResponseReturnValue:
 @blueprint.post("/<id:automation_id>/deactivate")
 @allow(ADMINISTRATORS)
 def deactivate(automation_id: int) -> ResponseReturnValue:
-    editing.set_active(db(), actor(), _automation(automation_id), False)
+    automation_service.set_active(db(), actor(), _automation(automation_id), False)
     message = _("The automation is inactive. Nobody enters it, and its pending messages wait.")
     return done(message, url_for(".show", automation_id=automation_id))
 
@@ -132,7 +132,7 @@ def duplicate(automation_id: int) -> ResponseReturnValue:
 def archive(automation_id: int) -> ResponseReturnValue:
     automation = _automation(automation_id)
     if confirmed():
-        editing.archive(db(), actor(), automation)
+        automation_service.archive(db(), actor(), automation)
         return done(_("The automation was archived."), url_for(".index"))
     pending = count_scheduled_of(db(), automation)
     return confirmation_page(

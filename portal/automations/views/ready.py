@@ -13,7 +13,7 @@ from portal.automations.rules import Lack, Trigger
 from portal.core import clock
 from portal.core.errors import RefusedError
 from portal.core.i18n import _
-from portal.journeys.by_hand import sample_shop
+from portal.journeys.services.manual import sample_shop
 from portal.senders.queries import senders_of
 from portal.web.pages import done
 from portal.web.requests import choice_argument, db, id_argument

@@ -16,12 +16,12 @@ from portal.core import clock
 from portal.core.actor import Actor
 from portal.core.database import use_case
 from portal.core.i18n import speaking
-from portal.inbox import control
-from portal.journeys import editing
+from portal.journeys.services import automations as automation_service
 from portal.local.demo.playback import Playback
 from portal.local.demo.story import ACCESS_ID, SHOPS, Story
 from portal.provisioning.schema import Setup
 from portal.provisioning.service import provision
+from portal.rb_events import control
 from portal.senders.queries import senders_of
 
 SLUG = "otica-aurora"
@@ -65,7 +65,7 @@ def _set_up(session: Session) -> tuple[Connection, Actor]:
     actor = session.scalars(people.managed_by(Actor(connection.organization_id))).one().actor
     [sender] = senders_of(session, actor.organization_id)
     for journey in (ready.JOURNEYS | {THANKS_AT_ONCE.trigger: THANKS_AT_ONCE}).values():
-        editing.set_active(session, actor, ready.add(session, actor, journey, sender.id), True)
+        automation_service.set_active(session, actor, ready.add(session, actor, journey, sender.id), True)
     connections.rotate_secret(session, actor, connection)
     control.set_enabled(session, actor, connection, True)
     return connection, actor

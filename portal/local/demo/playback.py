@@ -13,13 +13,13 @@ from portal.core.actor import Actor
 from portal.core.database import owned
 from portal.imports import service as imports
 from portal.imports import work as import_work
-from portal.inbox import intake, processing
-from portal.journeys import birthdays, dispatch, outcomes
+from portal.journeys import dispatch, outcomes, yearly
 from portal.local.demo.story import RbEvent, Said, Spreadsheet, Story
-from portal.providers.news import Content, MessageNews, Status, StatusNews
-from portal.receipts import answers, replies, statuses
-from portal.receipts.models import Reply
+from portal.providers.events import Content, ReplyEvent, Status, StatusEvent
+from portal.rb_events import intake, processing
 from portal.senders.queries import senders_of
+from portal.whatsapp_inbound import answers, replies, statuses
+from portal.whatsapp_inbound.models import Reply
 
 RECEIPTS = {Status.READ: 72, Status.DELIVERED: 24, None: 4}
 """How far a hundred messages get."""
@@ -49,28 +49,26 @@ class Playback:
         while session.scalar(processing.organizations_with_work(clock.now())):
             for lease in processing.claim(session, organization_id):
                 processing.process(session, lease)
-        while birthdays.organizations_with_work(session):
-            birthdays.plan_batch(session, organization_id)
+        while yearly.organizations_with_work(session):
+            yearly.plan_batch(session, organization_id)
         while session.scalar(dispatch.senders_with_work(clock.now())):
             for call in dispatch.start_sends(session, organization_id, self._sender.id, dispatch.SWEEP_SIZE):
-                assert isinstance(call, dispatch.Call)  # No ready-made journey is written by a model.
+                assert isinstance(call, dispatch.StartedSend)  # No ready-made journey is written by a model.
                 self._deliver(call)
 
-    def _deliver(self, call: dispatch.Call) -> None:
+    def _deliver(self, call: dispatch.StartedSend) -> None:
         mishap, chance = self._story.mishaps.get(call.message.phone), self._story.chance
         outcomes.record(self._session, call, mishap or call.transport.send(call.message))
         [status] = chance.choices(list(RECEIPTS), list(RECEIPTS.values()))
         if status and not mishap:
             with clock.stopped_at(min(clock.now() + timedelta(minutes=chance.randint(1, 30)), self._story.now)):
                 attempt_id = uuid.UUID(call.message.attempt_id)
-                statuses.note(self._session, self._sender, StatusNews(attempt_id.hex, status, attempt_id=attempt_id))
+                statuses.note(self._session, self._sender, StatusEvent(attempt_id.hex, status, attempt_id=attempt_id))
 
     def _converse(self, said: Said) -> None:
         message_id = uuid.uuid4().hex
         with clock.stopped_at(clock.now() - timedelta(minutes=5)):
-            replies.hear(
-                self._session, self._sender, MessageNews(message_id, said.phone, None, Content.TEXT, said.text)
-            )
+            replies.hear(self._session, self._sender, ReplyEvent(message_id, said.phone, None, Content.TEXT, said.text))
         if said.answer:
             heard = owned(Reply, self._actor.organization_id).where(Reply.provider_message_id == message_id)
             answers.answer(self._session, self._actor, self._session.scalars(heard).one(), said.answer)

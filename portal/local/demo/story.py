@@ -10,9 +10,9 @@ from typing import Any
 
 from portal.automations.ready import SHOP_HOURS
 from portal.core import clock
-from portal.inbox.rules import EventType
-from portal.inbox.samples import NO_AREA
 from portal.providers.whatsapp import Fault, Outcome, Result
+from portal.rb_events.rules import EventType
+from portal.rb_events.samples import NO_AREA
 
 ACCESS_ID = "70"
 SHOPS = {"1": "Ótica Aurora Centro", "2": "Ótica Aurora Batel"}

@@ -1,0 +1,56 @@
+"""Threads that call providers, so that a slow one holds up neither the dispatcher nor other senders."""
+
+import logging
+import threading
+from collections import Counter
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+
+from portal.core.database import new_session
+from portal.core.queue import Job, wake
+from portal.journeys import ai_text, outcomes
+from portal.journeys.dispatch import StartedSend
+
+log = logging.getLogger(__name__)
+CALLS_PER_SENDER = 32
+CALLS_PER_PROCESS = 512
+
+
+class SendPool:
+    def __init__(self) -> None:
+        self._threads = ThreadPoolExecutor(CALLS_PER_PROCESS, thread_name_prefix="send")
+        self._in_flight: Counter[int] = Counter()
+        self._changed = threading.Condition()
+
+    def free_for(self, sender_id: int) -> int:
+        """A send is started only when a thread can take it at once; none waits in memory."""
+        with self._changed:
+            return min(CALLS_PER_SENDER - self._in_flight[sender_id], CALLS_PER_PROCESS - self._in_flight.total())
+
+    def submit(self, sender_id: int, calls: Iterable[StartedSend | ai_text.AiTextJob]) -> None:
+        for call in calls:
+            with self._changed:
+                self._in_flight[sender_id] += 1
+            self._threads.submit(self._call, sender_id, call)
+
+    def _call(self, sender_id: int, call: StartedSend | ai_text.AiTextJob) -> None:
+        try:
+            with new_session() as session:
+                if isinstance(call, StartedSend):
+                    outcomes.make_call(session, call)
+                else:
+                    ai_text.fulfil(session, call)
+        except Exception:
+            log.exception("The outcome of send %d could not be recorded", call.send_id)
+        finally:
+            with self._changed:
+                self._in_flight[sender_id] -= 1
+                self._changed.notify_all()
+            wake(Job.DISPATCH_SENDS)
+
+    def wait_until_idle(self) -> None:
+        with self._changed:
+            self._changed.wait_for(lambda: self._in_flight.total() == 0)
+
+
+send_pool = SendPool()

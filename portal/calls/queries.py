@@ -1,0 +1,61 @@
+"""Whom to phone today: what WhatsApp did not settle. Nobody who revoked or opted out is listed."""
+
+from datetime import timedelta
+from typing import TypeVar
+
+from sqlalchemy import Select, or_
+from sqlalchemy.orm import Session, selectinload
+
+from portal.contacts.ledger import consents_of
+from portal.core import clock
+from portal.core.database import owned
+from portal.messages.models import Run, Send
+from portal.messages.queries import sends
+from portal.messages.states import SendState
+from portal.orders.models import Order
+from portal.orders.queries import ORDER_STANDS
+from portal.reasons import Reason
+
+Subject = TypeVar("Subject", Order, Send)
+USUAL_DAYS = 7
+FAILURES_KEPT_FOR = timedelta(days=30)
+
+
+def uncollected_orders(organization_id: int, days: int, company_id: str) -> Select[Order]:
+    """A later release brings an order back, even if somebody called about an earlier one."""
+    query = (
+        owned(Order, organization_id)
+        .options(selectinload(Order.contact))
+        .where(
+            Order.released_at <= clock.now() - timedelta(days=days),
+            Order.delivered_at.is_(None),
+            or_(Order.called_at.is_(None), Order.called_at < Order.released_at),
+            ORDER_STANDS,
+        )
+    )
+    return query.where(Order.company_id == company_id) if company_id else query
+
+
+def undelivered_messages(organization_id: int, company_id: str) -> Select[Send]:
+    return sends(organization_id, state=SendState.FAILED, company_id=company_id).where(
+        Send.happened_at > clock.now() - FAILURES_KEPT_FOR,
+        Send.called_at.is_(None),
+        Send.reason != Reason.RESENT,
+        Send.run.has(~Run.order.has(Order.cancelled_at.is_not(None))),
+    )
+
+
+def callable_ids(
+    session: Session, model: type[Subject], query: Select[Subject], most: int, before: int | None
+) -> list[int]:
+    """The newest ones. Consent is judged in Python, so it reads on past any number of people who refused."""
+    ids: list[int] = []
+    while len(ids) < most:
+        older = query if before is None else query.where(model.id < before)
+        if not (subjects := session.scalars(older.order_by(model.id.desc()).limit(most)).all()):
+            break
+        contacts = {each.id: each.contact for each in subjects if each.contact and each.contact.phone}
+        consents = consents_of(session, subjects[0].organization_id, set(contacts.values()))
+        ids += [subject_id for subject_id, contact in contacts.items() if not consents[contact.id].is_refused]
+        before = subjects[-1].id
+    return ids

@@ -1,0 +1,1 @@
+"""The home page, and the notices of what needs attention."""

@@ -1,0 +1,104 @@
+"""What needs a person in one organization. The home page and the daily summary both say this."""
+
+from dataclasses import dataclass
+from datetime import date, datetime, timedelta
+
+from sqlalchemy import Select, func
+from sqlalchemy.orm import Session
+
+from portal.automations.hours import SendingHours
+from portal.automations.queries import lacking_templates
+from portal.connections.queries import connection_of
+from portal.core import clock
+from portal.core.database import owned
+from portal.core.i18n import lazy
+from portal.dashboard.queries import sends_to_settle
+from portal.journeys.queries import open_diagnostics
+from portal.rb_events.queries import events
+from portal.rb_events.rules import EventState
+from portal.senders.models import Sender
+from portal.whatsapp_inbound.queries import unanswered
+
+WORKING_DAYS = SendingHours(weekdays=frozenset(range(5)), skip_holidays=True)
+SILENT_DAYS = 2
+
+
+@dataclass(frozen=True)
+class Concern:
+    label: str
+    advice: str
+    count: int
+    path: str
+    """Lists exactly what was counted."""
+    for_administrators: bool = False
+    """Whether only they may open that list."""
+    needs_administrator: bool = False
+
+
+def concerns_of(session: Session, organization_id: int, now: datetime) -> list[Concern]:
+    def count(query: Select[object]) -> int:
+        return session.scalar(query.with_only_columns(func.count(), maintain_column_froms=True)) or 0
+
+    concerns = [
+        Concern(
+            lazy("Blocked events"),
+            lazy("Their messages wait for a person."),
+            count(events(organization_id, state=EventState.BLOCKED)),
+            "/events?state=blocked",
+            needs_administrator=True,
+        ),
+        Concern(
+            lazy("Open diagnostics"),
+            lazy("RB owes a prescription's expiry."),
+            count(open_diagnostics(organization_id)),
+            "/events/diagnostics",
+        ),
+        Concern(
+            lazy("Senders down"),
+            lazy("Their messages are kept until they are back."),
+            count(owned(Sender, organization_id).where(Sender.active, Sender.fault.is_not(None))),
+            "/senders?state=down",
+            for_administrators=True,
+            needs_administrator=True,
+        ),
+        Concern(
+            lazy("Automations that need a template"),
+            lazy("Without an approved one, Meta delivers only to those who wrote in the last 24 hours."),
+            len(lacking_templates(session, organization_id)),
+            "/automations?lacks=template",
+            needs_administrator=True,
+        ),
+        Concern(
+            lazy("Messages with an unknown outcome"),
+            lazy("Check on WhatsApp whether they went."),
+            count(sends_to_settle(organization_id)),
+            "/messages/unsettled",
+            needs_administrator=True,
+        ),
+        Concern(
+            lazy("Customers waiting for an answer"),
+            lazy("Answer from here."),
+            count(unanswered(organization_id)),
+            "/replies",
+        ),
+        Concern(
+            lazy("Working days without events from RB"),
+            lazy("Ask RB whether it is still sending."),
+            _silence(session, organization_id, now),
+            "/events",
+        ),
+    ]
+    return [concern for concern in concerns if concern.count]
+
+
+def _silence(session: Session, organization_id: int, now: datetime) -> int:
+    connection = connection_of(session, organization_id)
+    if connection is None or not (connection.active and connection.enabled):
+        return 0
+    days = working_days_between(clock.day_of(connection.last_received_at or connection.created_at), clock.day_of(now))
+    return days if days >= SILENT_DAYS else 0
+
+
+def working_days_between(first: date, last: date) -> int:
+    """Whole days only: neither end counts."""
+    return sum(WORKING_DAYS.opens_on(first + timedelta(days=days)) for days in range(1, (last - first).days))

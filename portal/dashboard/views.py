@@ -1,0 +1,70 @@
+from flask import Blueprint, g, redirect, render_template, url_for
+from flask.typing import ResponseReturnValue
+from sqlalchemy import Select, func, select
+
+from portal.accounts.guards import allow, may_open, organization_id, signed_in
+from portal.accounts.rules import MEMBERS
+from portal.automations.queries import automations_of
+from portal.connections.queries import connection_of, shops_of
+from portal.core import clock
+from portal.core.settings import settings
+from portal.dashboard import activity, queries
+from portal.dashboard.attention import concerns_of
+from portal.dashboard.checklist import checklist_of
+from portal.messages.models import Send
+from portal.messages.states import SendState
+from portal.web.paging import by_time, newest_first
+from portal.web.period import LENGTHS, recent_period
+from portal.web.requests import db, text_argument
+
+blueprint = Blueprint("dashboard", __name__)
+CHARTED = (SendState.READ, SendState.DELIVERED, SendState.SENT, SendState.FAILED)
+SHOWN_TODAY, COUNTED_TODAY = 5, 1000
+
+
+def _going_today(shop: str) -> Select[Send]:
+    return queries.sends_going_today(organization_id(), shop, clock.now(), automations_of(db(), organization_id()))
+
+
+@blueprint.get("/")
+@signed_in
+def home() -> ResponseReturnValue:
+    if g.affiliation is None:
+        return redirect(url_for("accounts.choose_affiliation"))
+    if g.affiliation.organization is None:
+        return redirect(url_for("system.organizations"))
+    period, shop, today = recent_period(), text_argument("shop"), clock.day_of(clock.now())
+    coming = _going_today(shop)
+    connection = connection_of(db(), organization_id())
+    counted = coming.with_only_columns(Send.id).limit(COUNTED_TODAY + 1).subquery()
+    leads = may_open("senders.index") and not settings().demo
+    return render_template(
+        "dashboard/home.html",
+        concerns=concerns_of(db(), organization_id(), clock.now()),
+        is_paused=connection and connection.last_received_at and not (connection.enabled and connection.active),
+        checklist=checklist_of(db(), organization_id()) if leads else [],
+        coming=db().scalars(coming.order_by(Send.next_try_at, Send.id).limit(SHOWN_TODAY)).all(),
+        coming_count=db().scalar(select(func.count()).select_from(counted)),
+        counts=activity.by_day(db(), organization_id(), period, shop),
+        shops=shops_of(db(), organization_id()),
+        period=period,
+        shop=shop or None,
+        today=today,
+        lengths=LENGTHS,
+        charted=CHARTED,
+        most_counted=COUNTED_TODAY,
+    )
+
+
+@blueprint.get("/messages/today")
+@allow(MEMBERS)
+def going_today() -> ResponseReturnValue:
+    page = by_time(_going_today(text_argument("shop")), Send, Send.next_try_at, looks_ahead=True)
+    return render_template("dashboard/going_today.html", page=page, shops=shops_of(db(), organization_id()))
+
+
+@blueprint.get("/messages/unsettled")
+@allow(MEMBERS)
+def unsettled() -> ResponseReturnValue:
+    page = newest_first(queries.sends_to_settle(organization_id()), Send)
+    return render_template("dashboard/unsettled.html", page=page)

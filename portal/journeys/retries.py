@@ -1,0 +1,49 @@
+"""Changes reach only waiting sends. One that was with the provider meanwhile learns of them on its return."""
+
+from collections.abc import Sequence
+
+from sqlalchemy.orm import Session
+
+from portal.core import clock
+from portal.journeys import yearly
+from portal.journeys.facts import Facts
+from portal.messages.models import Run, Send
+from portal.messages.states import WENT, SendKind, SendState
+from portal.reasons import Reason
+from portal.senders.models import Sender
+
+
+def catch_up(session: Session, sender: Sender, due: Sequence[Send]) -> list[Send]:
+    """Brings retries up to date, and returns the sends that are still this sender's to judge."""
+    for send in due:
+        if send.next_sender_id:
+            send.sender_id, send.next_sender_id = send.next_sender_id, None
+    returned = [(send, send.run) for send in due if send.started_at and send.run]
+    if celebrants := {run.contact for _, run in returned if run.order_id is None}:
+        yearly.plan(Facts(session, sender.organization_id, celebrants))
+    for send, run in returned:
+        if send.state is SendState.SCHEDULED:
+            _follow(send, run)
+    return [send for send in due if send.state is SendState.SCHEDULED and send.sender_id == sender.id]
+
+
+def outdated(send: Send, run: Run) -> Reason | None:
+    """The changes that cancel a run's waiting sends, as seen by one that was not waiting then."""
+    if run.automation.archived_at:
+        return Reason.AUTOMATION_ARCHIVED
+    if send.step and send.step.removed:
+        return Reason.STEP_REMOVED
+    if run.prescription and run.identity != run.prescription.run_identity:
+        return Reason.EXPIRY_CORRECTED
+    return None
+
+
+def _follow(send: Send, run: Run) -> None:
+    if send.kind is SendKind.RESEND and any(
+        other.step_id == send.step_id and other.state in WENT for other in run.sends
+    ):
+        send.close(SendState.CANCELLED, Reason.FIRST_ARRIVED, clock.now())
+        return
+    send.sender_id = run.contact.sender_id or send.sender_id
+    if send.kind is SendKind.JOURNEY and send.step and (due_at := run.anchor_at + send.step.offset) != send.due_at:
+        send.schedule(due_at)

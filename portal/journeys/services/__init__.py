@@ -1,0 +1,1 @@
+"""Use cases: each makes a change, and applies it to the pending sends."""

@@ -1,0 +1,82 @@
+"""What staff do to a contact at the counter, with what it means for the contact's pending sends."""
+
+import dataclasses
+
+from sqlalchemy.orm import Session
+
+from portal.audit import service as audit
+from portal.contacts import queries
+from portal.contacts.models import ConsentEntry, ConsentNote, Contact
+from portal.contacts.rules import Kind, Profile, Source
+from portal.core import clock
+from portal.core.actor import Actor
+from portal.core.database import get_owned, lock_organization, use_case
+from portal.core.errors import NotFoundError, RefusedError
+from portal.core.i18n import _
+from portal.core.text import fold
+from portal.journeys import scheduling, stops
+from portal.messages.models import Send
+from portal.senders.models import Sender
+
+
+@use_case
+def save_contact(
+    session: Session, actor: Actor, contact: Contact | None, profile: Profile, sender_id: int | None = None
+) -> Contact:
+    """What a person typed stands, an emptied field included. `sender_id` is for a new contact."""
+    organization_id = actor.organization_id
+    lock_organization(session, organization_id)
+    if contact is None:
+        same_phone = queries.contacts_with_phones(session, organization_id, [profile.phone])
+        if any(other.name_key == fold(profile.name) for other in same_phone):
+            raise RefusedError(_("A contact with this name and phone already exists."), field="phone")
+        sender = get_owned(session, Sender, organization_id, sender_id) if sender_id else None
+        contact = Contact(organization_id=organization_id, sender_id=sender.id if sender else None, observed={})
+    contact.require_present()
+    typed = dataclasses.asdict(dataclasses.replace(profile, company_id=contact.company_id))
+    changed = {field: value for field, value in typed.items() if getattr(contact, field) != value}
+    contact.overrule(changed, dict.fromkeys(changed, [clock.now().timestamp()] * 2))
+    audit.save(session, actor, "contact", contact)
+    stops.reconsider(session, organization_id, [contact])
+    return contact
+
+
+def _append(session: Session, actor: Actor, contact: Contact, entry: ConsentEntry) -> None:
+    contact.require_present()
+    entry.organization_id, entry.contact_id = contact.organization_id, contact.id
+    entry.affiliation_id = actor.affiliation_id
+    session.add(entry)
+    stops.reconsider(session, contact.organization_id, [contact])
+
+
+@use_case
+def record_consent(session: Session, actor: Actor, contact: Contact, kind: Kind, note: str) -> None:
+    lock_organization(session, actor.organization_id)
+    entry = ConsentEntry(kind=kind, source=Source.STAFF, observed_at=clock.now())
+    entry.note = ConsentNote(text=note) if note else None
+    _append(session, actor, contact, entry)
+
+
+@use_case
+def attach_revocation(session: Session, actor: Actor, entry_id: int, contact: Contact) -> None:
+    """Says whose revocation it was, when RB named a customer that no event has linked. It keeps its time."""
+    lock_organization(session, actor.organization_id)
+    revocation = session.scalar(queries.loose_revocations(actor.organization_id).where(ConsentEntry.id == entry_id))
+    if revocation is None:
+        raise NotFoundError
+    entry = ConsentEntry(
+        kind=Kind.REVOCATION, source=Source.RB, observed_at=revocation.observed_at, refers_to_id=entry_id
+    )
+    _append(session, actor, contact, entry)
+
+
+@use_case
+def move_contact(session: Session, actor: Actor, contact: Contact, target: Sender) -> None:
+    """Journeys under way continue through the new sender; birthdays pass to its own automations."""
+    lock_organization(session, actor.organization_id)
+    contact.require_present()
+    contact.sender_id = target.id
+    scheduling.reroute_journeys(session, target.id, Send.contact_id == contact.id)
+    stops.reconsider(session, actor.organization_id, [contact])
+    scheduling.release_waiting(session, actor.organization_id)
+    audit.record(session, actor, "contact.moved", contact.id, to=target.id)

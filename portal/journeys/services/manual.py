@@ -1,0 +1,152 @@
+"""What a person does to a single message: cancel it, settle it, send it again, or try one out."""
+
+from datetime import timedelta
+
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from portal.accounts.models import Organization
+from portal.audit import service as audit
+from portal.automations.rules import Trigger
+from portal.automations.wording import Wording, asks_the_model, word
+from portal.connections.queries import shops_of
+from portal.contacts.ledger import refusal_of_phone
+from portal.core import clock, phones
+from portal.core.actor import Actor
+from portal.core.database import lock_organization, use_case
+from portal.core.errors import RefusedError
+from portal.core.i18n import _
+from portal.core.queue import Job, wake_after_commit
+from portal.journeys import scheduling
+from portal.journeys.ai_text import kept_text
+from portal.journeys.dispatch import values_of
+from portal.journeys.facts import Facts
+from portal.journeys.retries import outdated
+from portal.messages.models import Run, Send
+from portal.messages.states import MAY_HAVE_GONE, SendKind, SendState
+from portal.reasons import Reason
+from portal.senders.models import Sender
+
+TESTS_PER_DAY = 20
+
+
+def may_resend(send: Send) -> bool:
+    undelivered = send.state in (SendState.UNKNOWN, SendState.FAILED) and send.reason is not Reason.RESENT
+    return undelivered and send.run is not None and not send.run.contact.erased_at
+
+
+def wording_today(session: Session, send: Send) -> str | None:
+    """For a journey's message that is yet to go, or that may have gone without being written here."""
+    if send.state is SendState.SCHEDULED or (send.text is None and send.state in MAY_HAVE_GONE):
+        return _wording(session, send, send.sender)
+    return None
+
+
+def wording_if_resent(session: Session, send: Send) -> tuple[str, bool] | None:
+    """The text of a resend now, and whether that is only the fallback for what a model is yet to write."""
+    sender = session.get_one(Sender, _sender_of_resend(send))
+    if send.step is None or (text := _wording(session, send, sender)) is None:
+        return None
+    return text, asks_the_model(send.step.as_draft(), sender) and not kept_text(send, sender)
+
+
+def _wording(session: Session, send: Send, sender: Sender) -> str | None:
+    if send.run is None or send.step is None or send.run.contact.erased_at:
+        return None
+    organization = session.get_one(Organization, send.organization_id)
+    values = values_of(send.run, shops_of(session, organization.id), organization.name)
+    return word(send.step.as_draft(), sender, values, kept_text(send, sender)).text
+
+
+def _sender_of_resend(send: Send) -> int:
+    return (send.run.contact.sender_id if send.run else None) or send.sender_id
+
+
+def _take(session: Session, send: Send) -> None:
+    """The row's lock too, because outcomes and receipts arrive without the organization's."""
+    lock_organization(session, send.organization_id)
+    session.refresh(send, with_for_update=True)
+
+
+def _overtaken() -> RefusedError:
+    return RefusedError(_("The message has changed in the meantime, so nothing was done."))
+
+
+@use_case
+def cancel(session: Session, actor: Actor, send: Send) -> None:
+    _take(session, send)
+    if send.state is not SendState.SCHEDULED:
+        raise _overtaken()
+    send.close(SendState.CANCELLED, Reason.CANCELLED_BY_HAND, clock.now())
+    scheduling.release_waiting(session, send.organization_id)  # The next step may have been waiting for this one.
+    audit.record(session, actor, "send.cancelled", send.id)
+
+
+@use_case
+def settle(session: Session, actor: Actor, send: Send, went: bool) -> None:
+    _take(session, send)
+    if not send.is_open_question:
+        raise _overtaken()
+    state, reason = (SendState.SENT, Reason.SETTLED_AS_SENT) if went else (SendState.FAILED, Reason.SETTLED_AS_NOT_SENT)
+    send.close(state, reason, clock.now())
+    audit.record(session, actor, "send.settled", send.id, state=state)
+
+
+def _obstacle_to_resending(session: Session, send: Send, run: Run) -> Reason | None:
+    if stop := Facts(session, send.organization_id, [run.contact]).reason_to_stop(run) or outdated(send, run):
+        return stop
+    its_day_is_over = run.automation.hours.next_opening(clock.now()) >= clock.end_of_day(send.due_at)
+    return Reason.DAY_ENDED if its_day_is_over and run.automation.trigger is Trigger.BIRTHDAY else None
+
+
+@use_case
+def resend(session: Session, actor: Actor, send: Send) -> Send:
+    """The same step once more, due now, under its automation's rules. The first keeps its state."""
+    _take(session, send)
+    if not may_resend(send) or send.run is None:
+        raise _overtaken()
+    if stop := _obstacle_to_resending(session, send, send.run):
+        raise RefusedError(_("It cannot be sent again. %(why)s", why=stop.sentence))
+    send.reason = Reason.RESENT
+    again = Send(organization_id=send.organization_id, kind=SendKind.RESEND, run_id=send.run_id, step_id=send.step_id)
+    again.contact_id, again.sender_id = send.run.contact_id, _sender_of_resend(send)
+    again.company_id, again.wording_key, again.ai_text = send.company_id, send.wording_key, send.ai_text
+    queue(session, again)
+    audit.record(session, actor, "send.resent", send.id, again=again.id)
+    return again
+
+
+def sample_shop(session: Session, organization_id: int) -> str:
+    shops = shops_of(session, organization_id)
+    return shops[min(shops)] if shops else session.get_one(Organization, organization_id).name
+
+
+@use_case
+def send_test(session: Session, actor: Actor, sender: Sender | None, wording: Wording, typed_phone: str) -> Send:
+    """A preview's words, to a typed phone. It passes the same last recheck as any message."""
+    organization_id = actor.organization_id
+    lock_organization(session, organization_id)
+    if sender is None:
+        raise RefusedError(_("It has no sender."), field="sender_id")
+    if (phone := phones.normalize(typed_phone)) is None:
+        raise RefusedError(_("Type the phone with its area code, such as (41) 99999-0000."), field="test_phone")
+    if refusal_of_phone(session, organization_id, phone):
+        raise RefusedError(_("Somebody with this phone asked to get no messages."), field="test_phone")
+    recent = select(func.count()).where(
+        Send.organization_id == organization_id, Send.run_id.is_(None), Send.kind == SendKind.TEST
+    )
+    if (session.scalar(recent.where(Send.created_at > clock.now() - timedelta(days=1))) or 0) >= TESTS_PER_DAY:
+        raise RefusedError(
+            _("The limit of %(most)d tests in 24 hours was reached.", most=TESTS_PER_DAY), field="test_phone"
+        )
+    test = Send(organization_id=organization_id, kind=SendKind.TEST, sender_id=sender.id, phone=phone, **vars(wording))
+    queue(session, test)
+    audit.record(session, actor, "send.tested", test.id)
+    return test
+
+
+def queue(session: Session, send: Send) -> None:
+    send.schedule(clock.now())
+    session.add(send)
+    session.flush()
+    wake_after_commit(session, Job.DISPATCH_SENDS)

@@ -1,0 +1,1 @@
+"""Runs and their sends: tables, states and pages."""

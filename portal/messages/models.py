@@ -1,0 +1,170 @@
+import uuid
+from datetime import datetime
+
+from sqlalchemy import ColumnElement, ForeignKey, Index, UniqueConstraint, func, text
+from sqlalchemy.ext.hybrid import hybrid_property
+from sqlalchemy.orm import Mapped, mapped_column, relationship
+
+from portal.automations.models import Automation, Step
+from portal.contacts.models import Contact
+from portal.core.database import CreatedAt, Json, Owned, Record
+from portal.messages.states import SendKind, SendState
+from portal.orders.models import Order, Prescription
+from portal.providers.llm import Unusable
+from portal.providers.whatsapp import Fault
+from portal.reasons import FAULT_SENTENCES, Reason
+from portal.senders.models import Sender
+
+HAPPENED_AT = "COALESCE(started_at, closed_at, due_at)"
+
+
+class Run(Owned):
+    """One contact's entry into an automation."""
+
+    __tablename__ = "runs"
+    __table_args__ = (
+        UniqueConstraint("automation_id", "identity"),
+        Index(None, "order_id", postgresql_where="order_id IS NOT NULL"),
+        Index(None, "event_id", postgresql_where="event_id IS NOT NULL"),
+        Index(None, "renew_at", postgresql_where="renew_at IS NOT NULL"),
+    )
+
+    automation_id: Mapped[int] = mapped_column(ForeignKey("automations.id"))
+    identity: Mapped[str]
+    """What may enter only once: an order, a release, a prescription with its expiry, a contact's year."""
+    contact_id: Mapped[int] = mapped_column(ForeignKey("contacts.id"), index=True)
+    order_id: Mapped[int | None] = mapped_column(ForeignKey("orders.id"))
+    prescription_id: Mapped[int | None] = mapped_column(ForeignKey("prescriptions.id"))
+    event_id: Mapped[int | None] = mapped_column(ForeignKey("events.id"))
+    occurred_at: Mapped[datetime | None]
+    """When its event happened, which no revocation may follow. A birthday has none."""
+    anchor_at: Mapped[datetime]
+    data: Mapped[Json]
+    renew_at: Mapped[datetime | None]
+    """When a birthday is over and the next year's is to be scheduled."""
+    created_at: Mapped[CreatedAt]
+
+    automation: Mapped[Automation] = relationship()
+    contact: Mapped[Contact] = relationship()
+    order: Mapped[Order | None] = relationship()
+    prescription: Mapped[Prescription | None] = relationship()
+    sends: Mapped[list["Send"]] = relationship(back_populates="run", order_by="Send.id")
+
+    @property
+    def company_id(self) -> str | None:
+        return self.order.company_id if self.order else self.contact.company_id
+
+
+class Send(Owned):
+    """One message: a step of a run, a person's resend of one, an answer to a customer, or a test."""
+
+    __tablename__ = "sends"
+    __table_args__ = (
+        Index("sends_one_per_step", "run_id", "step_id", unique=True, postgresql_where="kind = 'journey'"),
+        Index(None, "run_id"),
+        Index(None, "contact_id"),
+        Index(None, "organization_id", "state", "id"),
+        Index("sends_due", "sender_id", "next_try_at", postgresql_where="state = 'scheduled'"),
+        Index("sends_waiting", "organization_id", postgresql_where="state = 'scheduled' AND reason <> 'not_due'"),
+        Index(None, "organization_id", "created_at", postgresql_where="run_id IS NULL"),
+        Index(None, "organization_id", "phone", postgresql_where="phone IS NOT NULL"),
+        Index("sends_by_time", "organization_id", text(HAPPENED_AT), "id"),
+        Index("sends_by_state_and_time", "organization_id", "state", text(HAPPENED_AT), "id"),
+        Index("sends_leased", "next_try_at", postgresql_where="state = 'sending'"),
+        Index("sends_started", "sender_id", "started_at", postgresql_where="started_at IS NOT NULL"),
+    )
+
+    kind: Mapped[SendKind]
+    run_id: Mapped[int | None] = mapped_column(ForeignKey("runs.id"))
+    step_id: Mapped[int | None] = mapped_column(ForeignKey("steps.id"))
+    contact_id: Mapped[int | None] = mapped_column(ForeignKey("contacts.id"))
+    sender_id: Mapped[int] = mapped_column(ForeignKey("senders.id"))
+    next_sender_id: Mapped[int | None] = mapped_column(ForeignKey("senders.id"))
+    """Where a retry goes, if everything moved to another sender during the call."""
+    company_id: Mapped[str | None]
+
+    state: Mapped[SendState]
+    reason: Mapped[Reason]
+    fault: Mapped[Fault | None]
+    detail: Mapped[str | None]
+    due_at: Mapped[datetime]
+    next_try_at: Mapped[datetime | None]
+    """When a worker should look at it again; while `sending`, the end of the lease."""
+    failures: Mapped[int] = mapped_column(default=0)
+    attempt_id: Mapped[uuid.UUID | None]
+    """The lease's token: only the worker that holds it may record the outcome."""
+
+    phone: Mapped[str | None]
+    text: Mapped[str | None]
+    template: Mapped[Json | None]
+    wording_key: Mapped[str | None]
+    """Which of the step's wordings it last took, or had a model write: one of `StepDraft.wording_keys`."""
+    ai_text: Mapped[str | None]
+    """Stored before the send starts, so that a retry says the same."""
+    ai_unusable: Mapped[Unusable | None]
+    provider_message_id: Mapped[str | None]
+    created_at: Mapped[CreatedAt]
+    started_at: Mapped[datetime | None]
+    closed_at: Mapped[datetime | None]
+    delivered_at: Mapped[datetime | None]
+    read_at: Mapped[datetime | None]
+    called_at: Mapped[datetime | None]
+    """When somebody phoned the customer because it could not be delivered."""
+
+    run: Mapped[Run | None] = relationship(back_populates="sends")
+    step: Mapped[Step | None] = relationship()
+    contact: Mapped[Contact | None] = relationship()
+    sender: Mapped[Sender] = relationship(foreign_keys=sender_id)
+    attempts: Mapped[list["SendAttempt"]] = relationship(order_by="SendAttempt.id", viewonly=True)
+
+    @property
+    def explanation(self) -> str:
+        return f"{self.reason.sentence} {FAULT_SENTENCES[self.fault]}" if self.fault else str(self.reason.sentence)
+
+    @hybrid_property
+    def is_open_question(self) -> bool:
+        """Nobody knows whether it went, and nobody has dealt with that yet."""
+        return (self.state == SendState.UNKNOWN) & (self.reason != Reason.RESENT)
+
+    @hybrid_property
+    def happened_at(self) -> datetime:
+        """When it was last handed over; else when it was stopped; else when it is due."""
+        return self.started_at or self.closed_at or self.due_at
+
+    @happened_at.inplace.expression
+    @classmethod
+    def _happened_at_in_sql(cls) -> ColumnElement[datetime]:
+        return func.coalesce(cls.started_at, cls.closed_at, cls.due_at)
+
+    def schedule(self, due_at: datetime) -> None:
+        self.wait(Reason.NOT_DUE, due_at)
+        self.due_at, self.started_at, self.closed_at = due_at, None, None
+
+    def wait(self, reason: Reason, until: datetime, fault: Fault | None = None) -> None:
+        self.state, self.reason, self.fault, self.next_try_at = SendState.SCHEDULED, reason, fault, until
+
+    def close(self, state: SendState, reason: Reason, now: datetime, fault: Fault | None = None) -> None:
+        self.state, self.reason, self.fault, self.next_try_at, self.closed_at = state, reason, fault, None, now
+
+
+class SendAttempt(Record):
+    """One call to the provider. A receipt for any of a send's calls counts, however many came after it."""
+
+    __tablename__ = "send_attempts"
+    __table_args__ = (
+        Index(None, "sender_id", "provider_message_id", postgresql_where="provider_message_id IS NOT NULL"),
+    )
+
+    send_id: Mapped[int] = mapped_column(ForeignKey("sends.id", ondelete="CASCADE"), index=True)
+    token: Mapped[uuid.UUID | None] = mapped_column(unique=True)
+    """The send's `attempt_id` during this call, which Meta repeats in its receipts."""
+    sender_id: Mapped[int] = mapped_column(ForeignKey("senders.id"))
+    state: Mapped[SendState]
+    fault: Mapped[Fault | None]
+    detail: Mapped[str | None]
+    provider_message_id: Mapped[str | None]
+    started_at: Mapped[datetime]
+
+    @property
+    def explanation(self) -> str:
+        return str(FAULT_SENTENCES[self.fault]) if self.fault else ""

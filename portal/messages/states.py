@@ -1,0 +1,30 @@
+"""The states and kinds of a send."""
+
+from enum import StrEnum
+
+from portal.core.codes import Labelled
+from portal.core.i18n import lazy
+
+
+class SendState(Labelled):
+    SCHEDULED = "scheduled", lazy("Scheduled")
+    SENDING = "sending", lazy("Sending")
+    SENT = "sent", lazy("Sent")
+    DELIVERED = "delivered", lazy("Delivered")
+    READ = "read", lazy("Read")
+    FAILED = "failed", lazy("Failed")
+    CANCELLED = "cancelled", lazy("Cancelled")
+    EXPIRED = "expired", lazy("Expired")
+    UNKNOWN = "unknown", lazy("Outcome unknown")
+
+
+PENDING = (SendState.SCHEDULED, SendState.SENDING)
+WENT = (SendState.SENT, SendState.DELIVERED, SendState.READ)
+MAY_HAVE_GONE = (*WENT, SendState.SENDING, SendState.UNKNOWN)
+
+
+class SendKind(StrEnum):
+    JOURNEY = "journey"
+    RESEND = "resend"
+    REPLY = "reply"
+    TEST = "test"

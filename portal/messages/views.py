@@ -1,0 +1,160 @@
+from collections.abc import Iterable, Iterator
+
+from flask import Blueprint, abort, g, redirect, render_template, request, url_for
+from flask.typing import ResponseReturnValue
+
+from portal.accounts.guards import actor, allow, organization_id
+from portal.accounts.models import Organization
+from portal.accounts.rules import ADMINISTRATORS, MEMBERS
+from portal.automations import ai
+from portal.automations.queries import automations_of
+from portal.connections.queries import sends_are_paused, shops_of
+from portal.core import clock
+from portal.core.database import get_owned
+from portal.core.i18n import _
+from portal.journeys.ai_text import awaits_the_model
+from portal.journeys.forecast import Forecast, forecast_of, time_shown
+from portal.journeys.services import manual
+from portal.messages import queries
+from portal.messages.models import Send
+from portal.messages.states import SendState
+from portal.senders.queries import senders_of
+from portal.web.fields import flashing_refusals
+from portal.web.pages import confirmation_page, confirmed
+from portal.web.paging import by_time
+from portal.web.period import stated_period
+from portal.web.requests import choice_argument, db, id_argument, text_argument
+from portal.web.templating import moment
+from portal.web.versions import require_version, version_of
+
+blueprint = Blueprint("messages", __name__, url_prefix="/messages")
+blueprint.add_app_template_global(time_shown)
+
+
+@blueprint.app_template_global()
+def forecast(send: Send) -> Forecast | None:
+    """None for a send that is not scheduled."""
+    if send.state is not SendState.SCHEDULED:
+        return None
+    if "sends_are_paused" not in g:
+        g.sends_are_paused = sends_are_paused(db(), organization_id())
+    return forecast_of(send, clock.now(), is_paused=g.sends_are_paused)
+
+
+@blueprint.get("")
+@allow(MEMBERS)
+def sends() -> ResponseReturnValue:
+    return _list(choice_argument("state", SendState), choices=SendState)
+
+
+@blueprint.get("/scheduled")
+@allow(MEMBERS)
+def coming() -> ResponseReturnValue:
+    return _list(SendState.SCHEDULED)
+
+
+def _list(state: SendState | None, choices: Iterable[SendState] = ()) -> ResponseReturnValue:
+    period = stated_period()
+    query = queries.sends(
+        organization_id(),
+        state=state,
+        automation_id=id_argument("automation"),
+        company_id=text_argument("shop"),
+        period=period,
+    )
+    if state is None and period is None:  # Or next year's birthdays would bury what happened today.
+        query = query.where(Send.happened_at <= clock.now())
+    return render_template(
+        "messages/sends.html",
+        page=by_time(query, Send, Send.happened_at, looks_ahead=state is SendState.SCHEDULED),
+        states=choices,
+        shops=shops_of(db(), organization_id()),
+        automations={automation.id: automation.name for automation in automations_of(db(), organization_id())},
+        sandboxes=[sender for sender in senders_of(db(), organization_id()) if sender.is_sandbox],
+    )
+
+
+def _send(send_id: int) -> Send:
+    return get_owned(db(), Send, organization_id(), send_id)
+
+
+@blueprint.get("/<id:send_id>")
+@allow(MEMBERS)
+def send(send_id: int) -> ResponseReturnValue:
+    send = _send(send_id)
+    wording = manual.wording_today(db(), send)
+    may = {"settle": send.is_open_question, "resend": manual.may_resend(send)}
+    awaits_ai = awaits_the_model(send, send.sender)
+    return render_template(
+        "messages/send.html", send=send, wording=wording, awaits_ai=awaits_ai, may=may, unusable=ai.SENTENCES
+    )
+
+
+@blueprint.route("/<id:send_id>/cancel", methods=["GET", "POST"])
+@allow(ADMINISTRATORS)
+def cancel(send_id: int) -> ResponseReturnValue:
+    send, its_page = _send(send_id), url_for(".send", send_id=send_id)
+    if not confirmed():
+        return confirmation_page(
+            _("Cancel the message to %(name)s?", name=send.contact.name if send.contact else send.phone),
+            _("It will never go. The other messages of the journey are not affected."),
+            action=_("Cancel the message"),
+            back=its_page,
+        )
+    with flashing_refusals():
+        manual.cancel(db(), actor(), send)
+    return redirect(its_page)
+
+
+@blueprint.post("/<id:send_id>/settle")
+@allow(ADMINISTRATORS)
+def settle(send_id: int) -> ResponseReturnValue:
+    send = _send(send_id)
+    if request.form.get("went") not in ("yes", "no"):
+        abort(400)
+    with flashing_refusals():
+        manual.settle(db(), actor(), send, went=request.form["went"] == "yes")
+    return redirect(url_for(".send", send_id=send_id))
+
+
+@blueprint.route("/<id:send_id>/resend", methods=["GET", "POST"])
+@allow(ADMINISTRATORS)
+def resend(send_id: int) -> ResponseReturnValue:
+    send = _send(send_id)
+
+    def version() -> str:
+        return version_of(manual.wording_if_resent(db(), send))
+
+    if not confirmed():
+        return confirmation_page(
+            _("Send this message again?"),
+            *_consequences_of_resending(send),
+            action=_("Send again"),
+            back=url_for(".send", send_id=send_id),
+            version=version(),
+        )
+    require_version(version)
+    with flashing_refusals():
+        send_id = manual.resend(db(), actor(), send).id
+    return redirect(url_for(".send", send_id=send_id))
+
+
+def _consequences_of_resending(send: Send) -> Iterator[str]:
+    if send.state is SendState.UNKNOWN:
+        yield _("The first one may have arrived. If it did, the customer will get it twice.")
+    if wording := manual.wording_if_resent(db(), send):
+        text, awaits_ai = wording
+        if awaits_ai:
+            yield _("It goes to the contact's current phone. The AI writes it anew; failing that, it reads:")
+        else:
+            yield _("It goes to the contact's current phone, and reads:")
+        yield f"“{text}”"
+    now = clock.now()
+    if send.run and (opening := send.run.automation.hours.next_opening(now)) > now:
+        yield _("It waits for the automation's sending hours, which next open on %(when)s.", when=moment(opening))
+    if cap := db().get_one(Organization, organization_id()).daily_message_cap:
+        yield _(
+            "It takes the first one's place in the daily limit of %(cap)d. If other messages have "
+            "filled that, it waits for the next day.",
+            cap=cap,
+        )

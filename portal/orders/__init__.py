@@ -1,0 +1,1 @@
+"""Orders and prescriptions, as RB describes them."""

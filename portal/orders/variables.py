@@ -1,0 +1,50 @@
+"""The `{variables}` that an order and a prescription supply, written as Brazilian customers read them."""
+
+import textwrap
+from collections.abc import Sequence
+from datetime import date
+from decimal import Decimal
+
+from portal.core.i18n import lazy
+
+MAX_ITEMS_LENGTH = 1000
+ORDER_LABELS = {
+    "rb.order_number": lazy("Order number"),
+    "rb.order_total": lazy("Order total"),
+    "rb.order_issued_at": lazy("Order date"),
+    "rb.items": lazy("Items"),
+    "rb.event_type": lazy("Event type"),
+    "rb.company_id": lazy("Shop code"),
+}
+PRESCRIPTION_LABELS = {
+    "rb.recipe_date": lazy("Prescription date"),
+    "rb.recipe_expiry": lazy("Prescription expiry"),
+}
+
+
+def money(amount: Decimal) -> str:
+    return "R$ " + f"{amount:,.2f}".translate(str.maketrans(",.", ".,"))
+
+
+def _day(day: date) -> str:
+    return f"{day:%d/%m}/{day.year:04}"
+
+
+def of_order(
+    event_type: str, company_id: str, number: str, total: Decimal, issued_on: date, items: Sequence[str]
+) -> dict[str, str]:
+    listed = ", ".join(items)
+    if len(listed) > MAX_ITEMS_LENGTH:
+        listed = textwrap.shorten(listed[: 2 * MAX_ITEMS_LENGTH], MAX_ITEMS_LENGTH, placeholder="…")
+    return {
+        "rb.order_number": number,
+        "rb.order_total": money(total),
+        "rb.order_issued_at": _day(issued_on),
+        "rb.items": listed,
+        "rb.event_type": event_type,
+        "rb.company_id": company_id,
+    }
+
+
+def of_prescription(issued_on: date, expires_on: date) -> dict[str, str]:
+    return {"rb.recipe_date": _day(issued_on), "rb.recipe_expiry": _day(expires_on)}

@@ -1,1 +1,0 @@
-"""Pages that read across features: the home page, a contact's timeline, the portal's health."""

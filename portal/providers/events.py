@@ -1,0 +1,104 @@
+"""What a provider's webhook can tell us, in terms that are the same for all of them."""
+
+import re
+import uuid
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from enum import StrEnum
+from typing import Any
+
+from portal.core.text import clean
+from portal.providers.whatsapp import MAX_TEXT_LENGTH, Fault
+
+
+class Status(StrEnum):
+    SENT = "sent"
+    FAILED = "failed"
+    DELIVERED = "delivered"
+    READ = "read"
+
+
+class Content(StrEnum):
+    TEXT = "text"
+    IMAGE = "image"
+    AUDIO = "audio"
+    VIDEO = "video"
+    DOCUMENT = "document"
+    STICKER = "sticker"
+    LOCATION = "location"
+    REACTION = "reaction"
+    OTHER = "other"
+    MARKETING_STOPPED = "marketing_stopped"
+    MARKETING_RESUMED = "marketing_resumed"
+
+
+@dataclass(frozen=True)
+class StatusEvent:
+    message_id: str
+    status: Status
+    at: datetime | None = None
+    attempt_id: uuid.UUID | None = None
+    error_code: int | None = None
+    user_id: str | None = None
+
+
+@dataclass(frozen=True)
+class ReplyEvent:
+    """It has a phone, a user id or both: WhatsApp lets people hide their number."""
+
+    message_id: str
+    phone: str | None
+    user_id: str | None
+    content: Content
+    text: str = ""
+    at: datetime | None = None
+    payload: str | None = None
+    """Set when a button was tapped, and `text` is its label."""
+
+
+@dataclass(frozen=True)
+class ConnectionEvent:
+    fault: Fault | None
+
+
+@dataclass(frozen=True)
+class TemplateEvent:
+    name: str
+    language: str
+    status: str
+
+
+ProviderEvent = StatusEvent | ReplyEvent | ConnectionEvent | TemplateEvent
+
+
+def dig(node: Any, *path: str) -> Any:
+    """None wherever the payload has another shape than the documented one."""
+    for name in path:
+        node = node.get(name) if isinstance(node, dict) else None
+    return node
+
+
+def items(node: Any, name: str) -> list[Any]:
+    return found if isinstance(found := dig(node, name), list) else []
+
+
+def identifier(value: Any) -> str | None:
+    return value if isinstance(value, str) and re.fullmatch(r"[\x21-\x7e]{1,512}", value) else None
+
+
+def number(value: Any) -> int | None:
+    """Providers write whole numbers with and without quotes."""
+    return int(value) if isinstance(value, int | str) and re.fullmatch(r"[0-9]{1,10}", str(value)) else None
+
+
+def instant(value: Any) -> datetime | None:
+    return datetime.fromtimestamp(seconds, UTC) if (seconds := number(value)) else None
+
+
+def phone_of(digits: Any) -> str | None:
+    """WhatsApp always includes the country code."""
+    return f"+{digits.lstrip('+')}" if isinstance(digits, str) and re.fullmatch(r"\+?[0-9]{8,15}", digits) else None
+
+
+def first_text(*candidates: Any) -> str:
+    return next((clean(text).strip()[:MAX_TEXT_LENGTH] for text in candidates if isinstance(text, str) and text), "")

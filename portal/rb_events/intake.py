@@ -1,0 +1,270 @@
+"""Admits one signed request. This is the hot path: usually one database call, and no ORM or Redis."""
+
+import contextlib
+import hashlib
+import uuid
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+import psycopg
+import sqlalchemy
+from sqlalchemy import Select, select
+from sqlalchemy.exc import DBAPIError, SQLAlchemyError
+from sqlalchemy.orm import Session
+
+from portal.connections import homologation
+from portal.connections.models import Connection
+from portal.connections.rules import Case, secret_place
+from portal.contacts.models import ConsentEntry
+from portal.core import clock, crypto
+from portal.core.database import among, engine, fetch_bare, lock_organization, new_session, owned, use_case
+from portal.core.errors import SetupError
+from portal.core.queue import Job, wake
+from portal.core.settings import settings
+from portal.journeys import stops
+from portal.messages.models import Run
+from portal.messages.queries import count_cancelled_since
+from portal.orders.models import Order
+from portal.rb_events import contract, erased, fields, signature
+from portal.rb_events.models import Event
+from portal.rb_events.rules import KEPT_REFUSALS, EventState, Refusal, RequestRefusedError
+
+_ACCESS = """id, organization_id, access_version, rb_aces_id, companies,
+             sealed_secret, sealed_previous_secret, previous_secret_expires_at"""
+_FINGERPRINT = f"sha256(convert_to(ROW({_ACCESS})::text, 'UTF8'))"
+_FIND_CONNECTION = f"SELECT {_ACCESS}, {_FINGERPRINT} AS fingerprint FROM connections WHERE public_id = %s"
+_ADMIT_IF_UNCHANGED = f"""
+    SELECT (admit_event(id, access_version, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s)).outcome
+    FROM connections WHERE id = %s AND {_FINGERPRINT} = %s
+"""
+_ADMIT = "SELECT outcome, event_id FROM admit_event(%s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s)"
+_NOTE_REFUSAL = """
+    WITH own AS (SELECT organization_id FROM connections WHERE public_id = %(public_id)s),
+    surplus AS (
+        DELETE FROM refused_requests WHERE id IN (
+            SELECT id FROM refused_requests WHERE organization_id = (SELECT organization_id FROM own)
+            ORDER BY id DESC OFFSET %(others)s FOR UPDATE SKIP LOCKED))
+    INSERT INTO refused_requests (organization_id, refusal, fields, created_at)
+    SELECT organization_id, %(refusal)s, %(fields)s::text[], %(now)s FROM own
+"""
+_REFUSED_OUTCOMES = {
+    "conflict": Refusal.IDEMPOTENCY_CONFLICT,
+    "paused": Refusal.UNAVAILABLE,
+    "access_changed": Refusal.UNAVAILABLE,  # RB repeats it, and it is judged under the new access.
+    "rate_limited": Refusal.RATE_LIMITED,
+}
+_HOMOLOGATED_OUTCOMES = {"duplicate": Case.DUPLICATE, "conflict": Case.CONFLICT, "paused": Case.UNAVAILABLE}
+
+
+_Admission = tuple[Any, contract.Envelope, str]
+_last_seen: dict[str, Any] = {}
+"""Each connection's row, by public id, as this process last read it."""
+
+
+@dataclass(frozen=True)
+class SignedRequest:
+    public_id: str
+    timestamp: str
+    signature: str
+    idempotency_key: str
+    body: bytes
+
+
+@dataclass(frozen=True)
+class Receipt:
+    event_id: uuid.UUID
+    duplicate: bool
+
+
+def receive(request: SignedRequest) -> Receipt:
+    """Returns only after the event is durably stored."""
+    now = clock.now()
+    target, event, outcome = _admit_as_last_seen(request, now) or _look_up_and_admit(request, now)
+    if outcome == "accepted" and isinstance(event, contract.MessageEvent):
+        wake(Job.PROCESS_EVENTS)
+    if case := _HOMOLOGATED_OUTCOMES.get(outcome):
+        # The answer matters more than its record.
+        with contextlib.suppress(SQLAlchemyError), engine(autocommit=True).connect() as database:
+            homologation.note(database, target.organization_id, case, target.access_version)
+    if outcome in _REFUSED_OUTCOMES:
+        raise RequestRefusedError(_REFUSED_OUTCOMES[outcome])
+    return Receipt(event.event_id, duplicate=outcome == "duplicate")
+
+
+def _admit_as_last_seen(request: SignedRequest, now: datetime) -> _Admission | None:
+    """Saves the look-up. Memory refuses nothing, and admits nothing if the secrets or the scope have changed since."""
+    if (target := _last_seen.get(request.public_id.lower())) is None:
+        return None
+    try:
+        event = _verified_event(request, target, now)
+    except (RequestRefusedError, SetupError):
+        return None
+    if not isinstance(event, contract.MessageEvent):
+        return None
+    try:
+        row = fetch_bare(_ADMIT_IF_UNCHANGED, (*_describe(event, request.body, now), target.id, target.fingerprint))
+    except psycopg.Error:
+        return None  # The usual way reports it, or finds a duplicate if the event was stored after all.
+    return (target, event, row[0]) if row else None
+
+
+def _look_up_and_admit(request: SignedRequest, now: datetime) -> _Admission:
+    target = _last_seen[request.public_id.lower()] = _find_connection(request.public_id)
+    event = _verified_event(request, target, now)
+    if isinstance(event, contract.MessageEvent):
+        with engine(autocommit=True).connect() as database:
+            return target, event, _admit(database, target, event, request.body, now)[0]
+    with new_session() as session:
+        return target, event, _admit_stop(session, target, event, request.body, now)
+
+
+def _verified_event(request: SignedRequest, target: Any, now: datetime) -> contract.Envelope:
+    if header := signature.faulty_header(
+        _secrets(target, now), request.timestamp, request.signature, request.body, now
+    ):
+        raise RequestRefusedError(Refusal.INVALID_SIGNATURE, {header: ""})
+    event = _read_event(request, now)
+    in_scope = {"ACES_ID": event.access_id == target.rb_aces_id, "EMP_ID": event.company_id in target.companies}
+    if not all(in_scope.values()):
+        raise RequestRefusedError(Refusal.SCOPE_MISMATCH, {name: "" for name, fits in in_scope.items() if not fits})
+    return event
+
+
+@use_case
+def admit(session: Session, connection: Connection, body: bytes) -> str:
+    """For an event that the portal itself invented: no signature, and inside the caller's transaction."""
+    event = contract.read(body, now := clock.now())
+    if isinstance(event, contract.MessageEvent):
+        return _admit(session.connection(), connection, event, body, now)[0]
+    return _admit_stop(session, connection, event, body, now)
+
+
+def _find_connection(public_id: str, is_second_try: bool = False) -> Any:
+    if (key := fields.read_uuid(public_id)) is None:
+        raise RequestRefusedError(Refusal.INVALID_IDENTIFIER, {"publicConnectionId": ""})
+    try:
+        with engine(autocommit=True).connect() as database:
+            target = database.exec_driver_sql(_FIND_CONNECTION, (key,)).one_or_none()
+    except DBAPIError as error:
+        # This look-up doubles as the ping that finds pooled connections dead after a restart of the database.
+        if is_second_try or not error.connection_invalidated:
+            raise
+        return _find_connection(public_id, is_second_try=True)
+    if target is None:
+        raise RequestRefusedError(Refusal.CONNECTION_NOT_FOUND)
+    return target
+
+
+def _secrets(target: Any, now: datetime) -> Iterator[str]:
+    if target.sealed_secret:
+        yield crypto.unseal(target.sealed_secret, secret_place(target.id))
+    if target.sealed_previous_secret and now < target.previous_secret_expires_at:
+        yield crypto.unseal(target.sealed_previous_secret, secret_place(target.id))
+
+
+def _read_event(request: SignedRequest, now: datetime) -> contract.Envelope:
+    document = contract.decode(request.body)
+    ids = {
+        "Idempotency-Key": fields.read_uuid(request.idempotency_key),
+        "event_id": fields.read_uuid(document.get("event_id")),
+    }
+    faulty = [name for name, value in ids.items() if value is None]
+    if faulty or ids["Idempotency-Key"] != ids["event_id"]:
+        raise RequestRefusedError(Refusal.INVALID_IDENTIFIER, dict.fromkeys(faulty or ids, ""))
+    return contract.validate(document, now)
+
+
+def _admit(
+    database: sqlalchemy.Connection, target: Any, event: contract.Envelope, body: bytes, now: datetime
+) -> tuple[str, int | None]:
+    arguments = (target.id, target.access_version, *_describe(event, body, now))
+    outcome, event_id = database.exec_driver_sql(_ADMIT, arguments).one()
+    return outcome, event_id
+
+
+def _describe(event: contract.Envelope, body: bytes, now: datetime) -> tuple[object, ...]:
+    return (
+        event.event_id,
+        event.event_type.value,
+        body,
+        hashlib.sha256(body).digest(),
+        event.occurred_at,
+        event.company_id,
+        getattr(event, "customer_id", None),
+        getattr(event, "order_number", None),
+        now,
+        settings().rate_limit_per_minute,
+    )
+
+
+@use_case
+def _admit_stop(session: Session, target: Any, event: contract.Envelope, body: bytes, now: datetime) -> str:
+    """A stop takes effect in the transaction that stores it.
+
+    During a pause it is not stored, yet takes effect all the same: otherwise resuming would race RB's retry.
+    """
+    lock_organization(session, target.organization_id)
+    outcome, event_id = _admit(session.connection(), target, event, body, now)
+    # A stored stop has had its effect, perhaps under an earlier access, whose ids mean other people now.
+    is_new = outcome == "accepted" or (outcome == "paused" and event_id is None)
+    if not is_new:
+        return outcome
+    connection = session.get_one(Connection, target.id)
+    is_counted = not _took_effect_in_a_pause(session, connection, event)
+    contact_id, stopped_sends = _apply_stop(session, connection, event)
+    if outcome == "accepted":
+        stored = session.get_one(Event, event_id)
+        stored.contact_id, stored.stopped_sends = contact_id, stopped_sends if is_counted else None
+        stored.leave_queue(EventState.PROCESSED)
+        if contact_id is None and erased.stop_is_about_erased(session, stored):
+            stored.erase()
+    return outcome
+
+
+def _took_effect_in_a_pause(session: Session, connection: Connection, event: contract.Envelope) -> bool:
+    effect: Select[Any]
+    if isinstance(event, contract.Cancellation):
+        effect = owned(Order, connection.organization_id).where(
+            Order.rb_id == event.order_id, Order.company_id == event.company_id, Order.cancelled_at == event.occurred_at
+        )
+    else:
+        assert isinstance(event, contract.Revocation)
+        effect = owned(ConsentEntry, connection.organization_id).where(
+            ConsentEntry.customer_id == event.customer_id, ConsentEntry.rb_event_id == event.event_id
+        )
+    return bool(session.scalar(select(effect.exists())))
+
+
+def _apply_stop(session: Session, connection: Connection, event: contract.Envelope) -> tuple[int | None, int]:
+    """Returns the contact that it concerns, if that is known, and how many messages it stopped."""
+    began = clock.now()
+    if isinstance(event, contract.Cancellation):
+        order = stops.cancel_order(
+            session,
+            connection,
+            company_id=event.company_id,
+            rb_id=event.order_id,
+            number=event.order_number,
+            occurred_at=event.occurred_at,
+        )
+        return order.contact_id, count_cancelled_since(session, began, Run.order_id == order.id)
+    assert isinstance(event, contract.Revocation)
+    covered = stops.revoke(
+        session,
+        connection,
+        customer_id=event.customer_id,
+        phone=event.phone,
+        rb_event_id=event.event_id,
+        occurred_at=event.occurred_at,
+    )
+    ids = [contact.id for contact in covered]
+    return ids[0] if len(ids) == 1 else None, count_cancelled_since(session, began, among(Run.contact_id, ids))
+
+
+def note_refusal(public_id: str, error: RequestRefusedError) -> None:
+    if (key := fields.read_uuid(public_id)) is not None:
+        values = {"refusal": error.refusal.value, "fields": list(error.faults)[:10], "now": clock.now()}
+        with engine(autocommit=True).connect() as database:
+            database.exec_driver_sql(_NOTE_REFUSAL, values | {"public_id": key, "others": KEPT_REFUSALS - 1})

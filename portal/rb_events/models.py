@@ -1,0 +1,83 @@
+import uuid
+from datetime import datetime
+
+from sqlalchemy import ForeignKey, Index, UniqueConstraint, func
+from sqlalchemy.orm import Mapped, column_property, mapped_column, relationship
+
+from portal.contacts.models import Contact
+from portal.core.database import CreatedAt, Owned, Record
+from portal.rb_events import contract
+from portal.rb_events.rules import EventState, EventType, Problem, Refusal
+
+
+class Event(Owned):
+    """A request that was acknowledged. Only the `admit_event` database function inserts one."""
+
+    __tablename__ = "events"
+    __table_args__ = (
+        UniqueConstraint("rb_event_id", "organization_id"),
+        Index(None, "organization_id", "id"),
+        Index(None, "organization_id", "type", "id"),
+        Index(None, "organization_id", "received_at"),
+        Index(None, "organization_id", "state", "id", postgresql_where="state <> 'processed'"),
+        Index(None, "organization_id", "next_try_at", postgresql_where="next_try_at IS NOT NULL"),
+        Index(None, "organization_id", "order_number"),
+        Index(None, "organization_id", "customer_id"),
+        Index(None, "contact_id", postgresql_where="contact_id IS NOT NULL"),
+    )
+
+    access_version: Mapped[int]
+    rb_event_id: Mapped[uuid.UUID]
+    type: Mapped[EventType]
+    body: Mapped[bytes] = mapped_column(deferred=True)
+    """Empty once its customer is erased. The hash stays, to tell a repeat from a conflict."""
+    is_erased: Mapped[bool] = column_property(func.octet_length(body) == 0, deferred=True)
+    body_hash: Mapped[bytes]
+    occurred_at: Mapped[datetime]
+    received_at: Mapped[datetime]
+    company_id: Mapped[str]
+    customer_id: Mapped[str | None]
+    order_number: Mapped[str | None]
+
+    state: Mapped[EventState]
+    problem: Mapped[Problem | None]
+    failures: Mapped[int]
+    next_try_at: Mapped[datetime | None]
+    """Set only while queued: when a worker should take it, or when the lease of the one that did ends."""
+    lease_token: Mapped[uuid.UUID | None]
+    contact_id: Mapped[int | None] = mapped_column(ForeignKey("contacts.id"))
+    stopped_sends: Mapped[int | None]
+    """How many pending messages a cancellation or revocation stopped. Absent if it took effect in a pause."""
+
+    contact: Mapped[Contact | None] = relationship()
+    attempts: Mapped[list["Attempt"]] = relationship(order_by="Attempt.id")
+
+    def read(self) -> contract.Envelope:
+        return contract.read(self.body, self.received_at)
+
+    def erase(self) -> None:
+        self.body, self.contact_id = b"", None
+        if self.state not in (EventState.PROCESSED, EventState.CLOSED):
+            self.leave_queue(EventState.CLOSED, Problem.ERASED)
+
+    def leave_queue(self, state: EventState, problem: Problem | None = None) -> None:
+        self.state, self.problem, self.next_try_at, self.lease_token = state, problem, None, None
+
+
+class Attempt(Record):
+    __tablename__ = "event_attempts"
+
+    event_id: Mapped[int] = mapped_column(ForeignKey("events.id"), index=True)
+    problem: Mapped[Problem | None]
+    created_at: Mapped[CreatedAt]
+
+
+class RefusedRequest(Owned):
+    """One of the latest refusals, for whoever integrates RB. It holds nothing that the request said."""
+
+    __tablename__ = "refused_requests"
+    __table_args__ = (Index(None, "organization_id", "id"),)
+
+    refusal: Mapped[Refusal]
+    fields: Mapped[list[str]]
+    created_at: Mapped[CreatedAt]

@@ -1,0 +1,124 @@
+"""The reason for every decision of the engine, with the sentence that a person reads."""
+
+from portal.core.codes import Explained
+from portal.core.i18n import lazy
+from portal.providers.whatsapp import Fault
+
+
+class Reason(Explained):
+    # Entering an automation
+    ENROLLED = "enrolled", lazy("Entered the automation.")
+    ALREADY_ENROLLED = "already_enrolled", lazy("Had already entered this automation, and enters only once.")
+    NO_AUTOMATION = "no_automation", lazy("No active automation has this trigger.")
+    ALREADY_GREETED = (
+        "already_greeted",
+        lazy("A previous automation or sender had already sent that day's birthday message."),
+    )
+    NO_SENDER = (
+        "no_sender",
+        lazy(
+            "The contact has no sender, and the active automations do not single one out. An administrator can "
+            "move the contact to a sender."
+        ),
+    )
+    OTHER_SENDER = "other_sender", lazy("The contact does not belong to this automation's sender.")
+    OTHER_SHOP = "other_shop", lazy("The automation is limited to other shops.")
+    NO_PRESCRIPTION = "no_prescription", lazy("The order came with no prescription.")
+    EXPIRY_MISSING = "expiry_missing", lazy("The prescription has no expiry date; RB must send it in a new event.")
+    # Waiting
+    NOT_DUE = "not_due", lazy("Waiting for its time.")
+    PAUSED = "paused", lazy("Waiting: the RB connection is paused.")
+    AUTOMATION_INACTIVE = "automation_inactive", lazy("Waiting: the automation is inactive.")
+    SENDER_INACTIVE = "sender_inactive", lazy("Waiting: the sender is inactive.")
+    AGENT_INACTIVE = "agent_inactive", lazy("Waiting: the sender has no active agent.")
+    SENDER_DOWN = "sender_down", lazy("Waiting: the sender is down.")
+    EVENT_PENDING = (
+        "event_pending",
+        lazy("Waiting: an event from RB that could stop it has not been processed yet."),
+    )
+    PREVIOUS_STEP = "previous_step", lazy("Waiting for the previous message of this journey.")
+    OUTSIDE_HOURS = "outside_hours", lazy("Waiting for the next sending hours.")
+    DAILY_CAP = "daily_cap", lazy("Waiting: the contact reached today's limit of messages.")
+    TEMPLATE_UNAVAILABLE = (
+        "template_unavailable",
+        lazy("Waiting: Meta has not approved its template, or has paused or changed it."),
+    )
+    WRITING = "writing", lazy("The AI is writing it.")
+    RETRYING = "retrying", lazy("It surely did not go, and will be tried again.")
+    # Stopped
+    NO_CONSENT = "no_consent", lazy("No consent is recorded for this contact.")
+    CONSENT_REVOKED = "consent_revoked", lazy("The customer revoked consent.")
+    OPTED_OUT = "opted_out", lazy("The customer asked on WhatsApp to get no more messages.")
+    ORDER_CANCELLED = "order_cancelled", lazy("The order was cancelled.")
+    ORDER_DELIVERED = "order_delivered", lazy("The order has been delivered.")
+    NEWER_PRESCRIPTION = "newer_prescription", lazy("The customer has a newer prescription.")
+    EXPIRY_CORRECTED = "expiry_corrected", lazy("RB corrected the prescription's expiry date.")
+    BIRTH_DATE_CORRECTED = "birth_date_corrected", lazy("The birth date was corrected.")
+    ACCESS_CHANGED = "access_changed", lazy("The RB access changed, and this belongs to the previous one.")
+    SHOP_REMOVED = "shop_removed", lazy("Its shop was removed from the RB connection.")
+    STEP_REMOVED = "step_removed", lazy("This message was removed from the automation.")
+    AUTOMATION_ARCHIVED = "automation_archived", lazy("The automation was archived.")
+    CANCELLED_BY_HAND = "cancelled_by_hand", lazy("An administrator cancelled it.")
+    DROPPED_ON_RESUME = (
+        "dropped_on_resume",
+        lazy("It was overdue when the connection resumed, and an administrator dropped it."),
+    )
+    ALREADY_RECEIVED = (
+        "already_received",
+        lazy("This journey had already sent the customer this wording, before the automation was edited."),
+    )
+    FIRST_ARRIVED = "first_arrived", lazy("A receipt showed that the first message did go, so it was not sent again.")
+    ERASED = "erased", lazy("The customer's data was erased.")
+    TOO_LATE = "too_late", lazy("It could not go within the step's lateness limit.")
+    DAY_ENDED = "day_ended", lazy("Its day ended; birthday messages never go late.")
+    WINDOW_CLOSED = (
+        "window_closed",
+        lazy("Meta delivers free text only within 24 hours of the customer's last message. Use a template."),
+    )
+    # Handed to the provider
+    CALLING = "calling", lazy("Being handed to the provider.")
+    ACCEPTED = "accepted", lazy("The provider accepted it.")
+    DELIVERED = "delivered", lazy("It reached the customer's phone.")
+    READ = "read", lazy("The customer opened it.")
+    SANDBOX = "sandbox", lazy("Sandbox: it stayed in the portal and was not delivered to anyone.")
+    REFUSED = "refused", lazy("It was not delivered.")
+    GAVE_UP = "gave_up", lazy("It failed eight times and will not be tried again.")
+    MAYBE_SENT = "maybe_sent", lazy("It may have gone, so it is not sent again.")
+    WORKER_LOST = (
+        "worker_lost",
+        lazy("The server stopped in the middle of the call. It may have gone, so it is not sent again."),
+    )
+    RESTORED = (
+        "restored",
+        lazy("The portal was restored from a backup. It may have gone after that copy was made, so it is not sent."),
+    )
+    ERASED_WHILE_SENDING = (
+        "erased_while_sending",
+        lazy("The customer's data was erased in the middle of the call. It may have gone."),
+    )
+    INTERNAL_ERROR = "internal_error", lazy("A fault in the portal kept it from going; it will be tried again.")
+    SETTLED_AS_SENT = "settled_as_sent", lazy("An administrator confirmed that it went.")
+    SETTLED_AS_NOT_SENT = "settled_as_not_sent", lazy("An administrator confirmed that it did not go.")
+    RESENT = "resent", lazy("An administrator chose to send it again, as a new message.")
+
+
+FAULT_SENTENCES = {
+    Fault.RESTRICTED: lazy("Meta has restricted or blocked this number. See WhatsApp Manager."),
+    Fault.ACCOUNT_INCOMPLETE: lazy("The Meta account lacks a payment method, or the number is not registered."),
+    Fault.RATE_LIMITED: lazy("The provider asked to slow down."),
+    Fault.RECIPIENT_RATE_LIMITED: lazy("Too many messages went to this customer in a short time."),
+    Fault.WINDOW_CLOSED: Reason.WINDOW_CLOSED.sentence,
+    Fault.WITHHELD: lazy("Meta withheld it, as it limits the marketing that each person gets."),
+    Fault.OPTED_OUT: Reason.OPTED_OUT.sentence,
+    Fault.BAD_PARAMETERS: lazy("Meta refused the values in the template's blanks."),
+    Fault.TEMPLATE_UNAVAILABLE: lazy("Meta refused the template."),
+    Fault.UNREACHABLE: lazy("The provider could not be reached."),
+    Fault.UNAVAILABLE: lazy("The provider is temporarily unavailable."),
+    Fault.NO_ANSWER: lazy("The provider did not answer."),
+    Fault.UNCLEAR_ANSWER: lazy("The provider's answer was unclear."),
+    Fault.NOT_ON_WHATSAPP: lazy("This number cannot receive WhatsApp messages."),
+    Fault.REJECTED: lazy("The provider rejected the message."),
+    Fault.NOT_CONFIGURED: lazy("The provider is not set up on this server; ask whoever runs the portal."),
+    Fault.BAD_CREDENTIALS: lazy("The provider does not accept the sender's credentials."),
+    Fault.DISCONNECTED: lazy("The number is disconnected from WhatsApp."),
+}

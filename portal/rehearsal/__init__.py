@@ -1,0 +1,1 @@
+"""What an automation would do with a period's history."""

@@ -1,0 +1,170 @@
+"""Reads what a rehearsal replays: each piece of news about the period's customers, with when it became known.
+
+Contacts and orders are copies that no session holds, so replaying can change nothing.
+"""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import date, datetime
+
+from sqlalchemy import ColumnElement, Select, extract, func, select
+from sqlalchemy.orm import Session, undefer
+
+from portal.automations.models import Automation
+from portal.automations.rules import Trigger
+from portal.connections.queries import connection_of
+from portal.contacts.directory import AmbiguousContactError, Directory
+from portal.contacts.ledger import entries_about
+from portal.contacts.models import ConsentEntry, Contact
+from portal.contacts.queries import contacts_by_id
+from portal.contacts.rules import PLACEHOLDER_BIRTH_DATE, Kind, Source
+from portal.core.clock import Period
+from portal.core.database import OwnedT, among, during, owned
+from portal.core.errors import RefusedError
+from portal.core.i18n import _
+from portal.journeys.rules import birthday_in
+from portal.messages.models import Run, Send
+from portal.messages.states import MAY_HAVE_GONE
+from portal.orders.events import OrderEvent
+from portal.orders.models import Order
+from portal.rb_events.contract import MessageEvent
+from portal.rb_events.models import Event
+from portal.rb_events.processing import as_order_event
+from portal.rb_events.rules import EventState, EventType
+
+MAX_RECORDS = 5_000
+"""Of events, and of contacts. A rehearsal runs while its page is requested."""
+MESSAGE_TYPES = (EventType.SALE, EventType.RELEASE, EventType.DELIVERY)
+
+
+def birthdays_in(period: Period, born: date) -> list[date]:
+    days = (birthday_in(year, born) for year in range(period.first.year, period.last.year + 1))
+    return [day for day in days if period.first <= day <= period.last]
+
+
+class History:
+    def __init__(self, session: Session, automation: Automation, period: Period) -> None:
+        self._session, self._organization_id = session, automation.organization_id
+        connection = connection_of(session, self._organization_id)
+        self._version = connection.access_version if connection else 0
+        self.shops: dict[str, str] = connection.companies if connection else {}
+        self.contacts: dict[int, Contact] = {}
+        """A customer who is no contact yet has a negative id."""
+        self.events: list[OrderEvent] = []
+        self.skipped = 0
+        self._newcomers: dict[str, Contact] = {}
+        self._unrecorded_grants: dict[int, list[ConsentEntry]] = defaultdict(list)
+        if automation.trigger is Trigger.BIRTHDAY:
+            self._read_birthdays(period)
+        else:
+            self._read_events(automation.trigger, period)
+        self.ledgers = self._read_ledgers()
+        self.cancellations = self._read_cancellations()
+        self.other_sends = self._read_other_sends(automation)
+
+    def _bounded(self, query: Select[OwnedT]) -> Sequence[OwnedT]:
+        found = self._session.scalars(query.limit(MAX_RECORDS + 1)).all()
+        if len(found) > MAX_RECORDS:
+            raise RefusedError(_("This period is too large to rehearse. Choose a shorter one."))
+        return found
+
+    def _copy(self, contact: Contact) -> Contact:
+        if contact.id not in self.contacts:
+            fields = ("id", "name", "phone", "birth_date", "company_id", "sender_id")
+            self.contacts[contact.id] = Contact(**{field: getattr(contact, field) for field in fields})
+        return self.contacts[contact.id]
+
+    def _read_birthdays(self, period: Period) -> None:
+        leap_year = Period(date(2000, 1, 1), date(2000, 12, 31))
+        days = [born.month * 100 + born.day for born in leap_year.days if birthdays_in(period, born)]
+        born_on = extract("month", Contact.birth_date) * 100 + extract("day", Contact.birth_date)
+        query = owned(Contact, self._organization_id).where(Contact.birth_date != PLACEHOLDER_BIRTH_DATE)
+        for contact in self._bounded(query.where(born_on.in_(days)).order_by(Contact.id)):
+            self._copy(contact)
+
+    def _stored(self, *conditions: ColumnElement[bool]) -> Select[Event]:
+        return owned(Event, self._organization_id).where(Event.access_version == self._version, *conditions)
+
+    def _read_events(self, trigger: Trigger, period: Period) -> None:
+        """The period's customers with their whole past and future, which may stop or correct a journey."""
+        types = MESSAGE_TYPES if trigger is Trigger.PRESCRIPTION else [EventType(trigger)]
+        seeds = self._bounded(self._stored(Event.type.in_(types), during(Event.received_at, period)))
+        related = (
+            among(Event.contact_id, {event.contact_id for event in seeds})
+            | among(Event.customer_id, {event.customer_id for event in seeds})
+            | among(Event.order_number, {event.order_number for event in seeds})
+            | among(Event.id, (event.id for event in seeds))
+        )
+        query = self._stored(Event.type.in_(MESSAGE_TYPES), Event.state != EventState.CLOSED, related)
+        stored = self._bounded(query.options(undefer(Event.body)).order_by(Event.id))
+        contents = {each: read for each in stored if each.body and isinstance(read := each.read(), MessageEvent)}
+        for contact in contacts_by_id(self._session, self._organization_id, {e.contact_id or 0 for e in contents}):
+            self._copy(contact)
+        waiting = [(read.customer_id, read.profile) for event, read in contents.items() if event.contact_id is None]
+        directory = Directory(self._session, self._organization_id, self._version, waiting)
+        for event, content in contents.items():
+            try:
+                customer = self.contacts[event.contact_id] if event.contact_id else self._identify(directory, content)
+            except AmbiguousContactError:
+                continue
+            self.events.append(order_event := as_order_event(event, content, customer))
+            if event.contact_id is None:
+                times = {"observed_at": order_event.consented_at, "created_at": event.received_at}
+                self._unrecorded_grants[customer.id].append(ConsentEntry(kind=Kind.GRANT, source=Source.RB, **times))
+        self.skipped = len({event.id for event in seeds} - {event.id for event in self.events})
+
+    def _identify(self, directory: Directory, content: MessageEvent) -> Contact:
+        """Until some automation is active, new customers' events wait without a contact."""
+        if content.customer_id not in self._newcomers:
+            known = directory.find(content.customer_id, content.profile)
+            if known in (candidates := directory.candidates(content.profile)) and known:
+                candidates.remove(known)  # As linking would: a relative with this phone is another contact.
+            new = Contact(id=-1 - len(self._newcomers), **vars(content.profile))
+            self._newcomers[content.customer_id] = self._copy(known or new)
+        return self._newcomers[content.customer_id]
+
+    def _read_ledgers(self) -> dict[int, list[tuple[datetime, ConsentEntry]]]:
+        ledgers = entries_about(self._session, self._organization_id, self.contacts.values())
+        # What linking would do: a customer's revocation follows them, and leaves the phone that they share.
+        for contact in self._newcomers.values():
+            ledgers[contact.id] -= {each for each in ledgers[contact.id] if each.access_version == self._version}
+        revocations = owned(ConsentEntry, self._organization_id).where(ConsentEntry.access_version == self._version)
+        for entry in self._session.scalars(revocations.where(among(ConsentEntry.customer_id, self._newcomers))):
+            ledgers[self._newcomers[entry.customer_id or ""].id].add(entry)
+
+        # An event's grant is written when it is processed, but the replay takes each event at its receipt.
+        received = {event.rb_event_id: event.received_at for event in self.events}
+        return {
+            contact_id: [
+                (received.get(entry.rb_event_id, entry.created_at) if entry.rb_event_id else entry.created_at, entry)
+                for entry in itertools.chain(entries, self._unrecorded_grants[contact_id])
+            ]
+            for contact_id, entries in ledgers.items()
+        }
+
+    def _read_cancellations(self) -> dict[tuple[str, str], datetime]:
+        """When each order's cancellation arrived. One that met a pause may have left no event, only its date."""
+        first_heard = self._stored(
+            Event.type == EventType.CANCELLATION,
+            Event.company_id == Order.company_id,
+            Event.order_number == Order.number,
+        ).with_only_columns(func.min(Event.received_at))
+        query = select(Order.company_id, Order.rb_id, func.coalesce(first_heard.scalar_subquery(), Order.cancelled_at))
+        query = query.where(
+            Order.organization_id == self._organization_id,
+            Order.access_version == self._version,
+            Order.cancelled_at.is_not(None),
+            among(Order.rb_id, {event.order_id for event in self.events}),
+        )
+        return {(company_id, rb_id): heard for company_id, rb_id, heard in self._session.execute(query) if heard}
+
+    def _read_other_sends(self, automation: Automation) -> dict[int, list[datetime]]:
+        """When other automations really sent to each contact, which uses up the daily cap."""
+        query = select(Run.contact_id, Send.started_at).join(Send.run).where(among(Send.contact_id, self.contacts))
+        query = query.where(Run.automation_id != automation.id, Send.state.in_(MAY_HAVE_GONE))
+        found = defaultdict(list)
+        for contact_id, started_at in self._session.execute(query):
+            if started_at:
+                found[contact_id].append(started_at)
+        return found

@@ -1,0 +1,1 @@
+"""What followed each automation's messages."""

@@ -1,0 +1,1 @@
+"""A contact's history across all features."""

@@ -1,0 +1,125 @@
+"""One contact's story: events, consent, replies, and past and coming messages, each with its reason."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from portal.accounts.queries import names_of
+from portal.connections.queries import sends_are_paused
+from portal.contacts.ledger import entries_about
+from portal.contacts.models import ConsentEntry, Contact
+from portal.contacts.queries import links_of
+from portal.contacts.rules import Kind, Source
+from portal.core import clock
+from portal.core.database import among, owned
+from portal.core.i18n import lazy
+from portal.journeys.forecast import forecast_of, time_shown
+from portal.journeys.models import Decision
+from portal.messages.models import Send
+from portal.messages.queries import sends
+from portal.messages.states import SendState
+from portal.rb_events.models import Event
+from portal.whatsapp_inbound.queries import replies_of
+
+LATEST = 200
+"""Of each kind of entry."""
+
+_CONSENT_SENTENCES = {
+    (Kind.GRANT, Source.RB): lazy("RB reported the customer's consent"),
+    (Kind.GRANT, Source.IMPORT): lazy("A spreadsheet reported the customer's consent"),
+    (Kind.GRANT, Source.STAFF): lazy("Consent recorded at the shop"),
+    (Kind.GRANT, Source.CUSTOMER): lazy("The customer asked on WhatsApp to get messages again"),
+    (Kind.REVOCATION, Source.RB): lazy("RB reported that consent was revoked"),
+    (Kind.REVOCATION, Source.IMPORT): lazy("A spreadsheet reported that there is no consent"),
+    (Kind.REVOCATION, Source.STAFF): lazy("Revocation recorded at the shop"),
+    (Kind.REVOCATION, Source.CUSTOMER): lazy("The customer opted out on WhatsApp"),
+    (Kind.WITHDRAWAL, Source.IMPORT): lazy("An import was undone, and the consent that it brought was withdrawn"),
+    **{(Kind.LIFTING, source): lazy("An earlier refusal was lifted") for source in Source},
+}
+
+
+@dataclass(frozen=True)
+class Moment:
+    at: datetime
+    kind: str
+    """Names the macro that shows it."""
+    record: object
+    title: str = ""
+    author: str | None = None
+    decisions: list[Decision] = field(default_factory=list)
+    is_coming: bool = False
+
+
+def timeline_of(session: Session, contact: Contact) -> list[Moment]:
+    """The latest first, with the coming messages on top."""
+    moments = [*_consent(session, contact), *_events_and_decisions(session, contact), *_sends(session, contact)]
+    moments += _renamings(contact)
+    moments += (Moment(reply.created_at, "reply", reply) for reply in reversed(replies_of(session, contact, LATEST)))
+    # The sort is stable, so at one instant a cause stays under its effect.
+    return sorted(moments, key=lambda moment: (moment.is_coming, moment.at))[::-1]
+
+
+def _renamings(contact: Contact) -> list[Moment]:
+    former = contact.former_names or []
+    following = [*(each["name"] for each in former[1:]), contact.name]
+    return [
+        Moment(datetime.fromisoformat(each["until"]), "renaming", (each["name"], name))
+        for each, name in zip(former, following, strict=False)
+    ]
+
+
+def _consent(session: Session, contact: Contact) -> list[Moment]:
+    entries: list[ConsentEntry] = sorted(
+        entries_about(session, contact.organization_id, [contact])[contact.id], key=lambda entry: entry.id
+    )
+    # An opt-out has an entry for each contact with the phone, and is told once.
+    once = {(entry.kind, entry.source, entry.observed_at or entry.id): entry for entry in entries}
+    distinct = list(once.values())[-LATEST:]
+    names = names_of(session, (entry.affiliation_id for entry in distinct))
+    return [
+        Moment(
+            entry.observed_at or entry.created_at,
+            "consent",
+            entry,
+            _CONSENT_SENTENCES[entry.kind, entry.source],
+            names.get(entry.affiliation_id),
+        )
+        for entry in distinct
+    ]
+
+
+def _events_and_decisions(session: Session, contact: Contact) -> list[Moment]:
+    its_own = owned(Event, contact.organization_id).where(Event.contact_id == contact.id)
+    events = set(session.scalars(its_own.order_by(Event.id.desc()).limit(LATEST)))
+    for link in links_of(session, contact):  # Those still waiting or blocked have no contact yet.
+        waiting = owned(Event, contact.organization_id).where(
+            Event.customer_id == link.customer_id, Event.access_version == link.access_version
+        )
+        events.update(session.scalars(waiting.where(Event.contact_id.is_(None)).limit(LATEST)))
+    decisions = defaultdict(list)
+    shown = among(Decision.event_id, (event.id for event in events)) | Decision.event_id.is_(None)
+    for decision in session.scalars(
+        select(Decision).where(Decision.contact_id == contact.id, shown).order_by(Decision.id)
+    ):
+        decisions[decision.event_id].append(decision)
+    return [
+        *(
+            Moment(event.occurred_at, "event", event, decisions=decisions[event.id])
+            for event in sorted(events, key=lambda event: event.id)
+        ),
+        *(Moment(decision.created_at, "decision", decision) for decision in decisions[None]),
+    ]
+
+
+def _sends(session: Session, contact: Contact) -> list[Moment]:
+    query = sends(contact.organization_id, contact_id=contact.id).order_by(Send.id.desc()).limit(LATEST)
+    is_paused, now = sends_are_paused(session, contact.organization_id), clock.now()
+
+    def moment(send: Send) -> Moment:
+        ahead = forecast_of(send, now, is_paused=is_paused) if send.state is SendState.SCHEDULED else None
+        return Moment(time_shown(send, ahead), "send", send, is_coming=ahead is not None)
+
+    return [moment(send) for send in reversed(session.scalars(query).all())]

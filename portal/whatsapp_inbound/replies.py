@@ -1,0 +1,126 @@
+"""Hearing a customer: who wrote, whether it opens Meta's window, and whether it is an opt-out or an opt-in."""
+
+import uuid
+from datetime import timedelta
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from portal.audit import service as audit
+from portal.contacts.models import Contact
+from portal.contacts.queries import contacts_with_phones
+from portal.contacts.rules import Kind
+from portal.core import clock, phones
+from portal.core.actor import Actor
+from portal.core.database import among, lock_organization, owned, use_case
+from portal.core.errors import RefusedError
+from portal.core.i18n import _
+from portal.journeys import stops
+from portal.messages.models import Send
+from portal.providers.events import Content, ReplyEvent
+from portal.senders.models import Conversation, Sender
+from portal.whatsapp_inbound.models import Reply
+from portal.whatsapp_inbound.rules import PREFERENCES, Wish, calls_for_answer, may_mean_the_order, time_of, wish_in
+
+LATELY = timedelta(days=30)
+
+
+@use_case
+def hear(session: Session, sender: Sender, event: ReplyEvent) -> None:
+    lock_organization(session, sender.organization_id)
+    heard = select(Reply.id).where(Reply.sender_id == sender.id, Reply.provider_message_id == event.message_id)
+    if session.scalar(heard):
+        return
+    phone_key = phones.match_key(event.phone) if event.phone else _phone_behind(session, sender, event.user_id)
+    if event.phone and phone_key and event.user_id:
+        recognise(session, sender, phone_key, event.user_id)
+    now = clock.now()
+    reply = Reply(
+        organization_id=sender.organization_id,
+        sender_id=sender.id,
+        provider_message_id=event.message_id,
+        user_id=event.user_id,
+        content=event.content,
+        text=event.text,
+        wish=wish_in(event.content, event.text, event.payload),
+        simulated=sender.is_sandbox,
+        written_at=time_of(event.at, now),
+        created_at=now,
+    )
+    # Without a phone, even an opt-out needs a person: it cannot be applied to anybody.
+    reply.needs_answer = calls_for_answer(event.content) or reply.wish is not None
+    session.add(reply)
+    if phone_key:
+        _attribute(session, sender, reply, phone_key)
+
+
+@use_case
+def simulate(session: Session, actor: Actor, sender: Sender, contact: Contact, text: str) -> None:
+    lock_organization(session, sender.organization_id)
+    if not sender.is_sandbox or contact.sender_id != sender.id:
+        raise RefusedError(_("Replies can be simulated only for the contacts of this sandbox."))
+    hear(session, sender, ReplyEvent(uuid.uuid4().hex, contact.phone, None, Content.TEXT, text))
+    audit.record(session, actor, "contact.reply_simulated", contact.id)
+
+
+def recognise(session: Session, sender: Sender, phone_key: str, user_id: str) -> None:
+    """Learns whose user id this is. What they wrote while their number was hidden takes effect now."""
+    _conversation(session, sender, phone_key).user_id = user_id
+    hidden = select(Reply).where(Reply.sender_id == sender.id, Reply.user_id == user_id, Reply.phone_key.is_(None))
+    for reply in session.scalars(hidden.order_by(Reply.id)).all():
+        _attribute(session, sender, reply, phone_key)
+
+
+def _phone_behind(session: Session, sender: Sender, user_id: str | None) -> str | None:
+    known = owned(Conversation, sender.organization_id).where(Conversation.user_id == user_id)
+    return session.scalar(known.with_only_columns(Conversation.phone_key).order_by(Conversation.id.desc()).limit(1))
+
+
+def _conversation(session: Session, sender: Sender, phone_key: str) -> Conversation:
+    its_own = select(Conversation).where(Conversation.sender_id == sender.id, Conversation.phone_key == phone_key)
+    if (conversation := session.scalar(its_own)) is None:
+        conversation = Conversation(organization_id=sender.organization_id, sender_id=sender.id, phone_key=phone_key)
+        session.add(conversation)
+    return conversation
+
+
+def _attribute(session: Session, sender: Sender, reply: Reply, phone_key: str) -> None:
+    holders = [
+        contact
+        for contact in contacts_with_phones(session, sender.organization_id, [phone_key])
+        if not sender.is_sandbox or contact.sender_id == sender.id
+    ]
+    reply.phone_key, reply.contact_id = phone_key, _likeliest_author(session, sender, holders)
+    possible_authors = {contact.id for contact in holders} | _written_to_lately(session, sender, phone_key)
+    reply.shared_by = sorted(possible_authors) if len(possible_authors) > 1 else None
+    if reply.content not in PREFERENCES:
+        conversation = _conversation(session, sender, phone_key)
+        conversation.last_heard_at = max(conversation.last_heard_at or reply.written_at, reply.written_at)
+    if reply.wish is None:
+        return
+    reply.needs_answer = may_mean_the_order(reply.text)
+    only = holders if sender.is_sandbox else None
+    # Against the shop's records, an opt-out counts as late as it may and an opt-in as early.
+    if reply.wish is Wish.OPT_OUT:
+        kind, observed_at = Kind.REVOCATION, reply.created_at
+    else:
+        kind, observed_at = Kind.GRANT, min(reply.written_at, reply.created_at)
+    stops.hear_customer(session, sender.organization_id, phone_key, kind, observed_at, only, reply.written_at)
+
+
+def _written_to_lately(session: Session, sender: Sender, phone_key: str) -> set[int]:
+    """The contacts whose messages went to that phone, even if they have another by now."""
+    recipients = select(Send.contact_id).where(
+        Send.organization_id == sender.organization_id,
+        among(Send.phone, phones.spellings([phone_key])),
+        Send.started_at > clock.now() - LATELY,
+    )
+    return set(filter(None, session.scalars(recipients)))
+
+
+def _likeliest_author(session: Session, sender: Sender, holders: list[Contact]) -> int | None:
+    """Among relatives who share a phone, the one to whom this sender wrote last."""
+    ids = [contact.id for contact in holders]
+    written_to = select(Send.contact_id).where(among(Send.contact_id, ids), Send.sender_id == sender.id)
+    latest = written_to.where(Send.started_at.is_not(None)).order_by(Send.started_at.desc(), Send.id.desc()).limit(1)
+    return (session.scalar(latest) if len(ids) > 1 else None) or next(iter(ids), None)

@@ -1,0 +1,98 @@
+"""When a receipt moves a send, and what a customer's words ask for."""
+
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+from enum import StrEnum
+
+from portal.core.i18n import lazy
+from portal.core.text import fold
+from portal.messages.states import WENT, SendState
+from portal.providers.events import Content, Status
+
+
+class Wish(StrEnum):
+    OPT_OUT = "opt_out"
+    OPT_IN = "opt_in"
+
+
+_WORDS = dict.fromkeys(("sair", "parar", "cancelar", "stop"), Wish.OPT_OUT) | {"voltar": Wish.OPT_IN}
+PREFERENCES = (Content.MARKETING_STOPPED, Content.MARKETING_RESUMED)
+"""Switches in WhatsApp's settings. They are no messages, and open no window."""
+
+CLOCK_TOLERANCE = timedelta(minutes=1)
+
+CONTENT_LABELS = {
+    Content.IMAGE: lazy("Photo"),
+    Content.AUDIO: lazy("Audio"),
+    Content.VIDEO: lazy("Video"),
+    Content.DOCUMENT: lazy("Document"),
+    Content.STICKER: lazy("Sticker"),
+    Content.LOCATION: lazy("Location"),
+    Content.REACTION: lazy("Reaction"),
+    Content.OTHER: lazy("A kind of message that the portal cannot show"),
+    Content.MARKETING_STOPPED: lazy("Turned off offers in WhatsApp's settings"),
+    Content.MARKETING_RESUMED: lazy("Turned offers back on in WhatsApp's settings"),
+}
+
+
+def time_of(stated: datetime | None, now: datetime) -> datetime:
+    """The provider's time for its event. One that runs ahead by more than two clocks may differ is not believed."""
+    if stated is None:
+        return now
+    return stated if stated <= now + CLOCK_TOLERANCE else now.replace(microsecond=0)  # As coarse as the provider's.
+
+
+def wish_in(content: Content, text: str, payload: str | None = None) -> Wish | None:
+    """Only the word by itself counts: "vou sair às 18h" asks for nothing. A tapped button says its payload."""
+    if content is Content.MARKETING_STOPPED:
+        return Wish.OPT_OUT
+    word = _as_word(text if payload is None else payload)
+    # For a button with no payload Meta gives its label, and these two are everyday labels for other things.
+    if payload is not None and word == _as_word(text) and word in ("cancelar", "voltar"):
+        return None
+    return _WORDS.get(word) if content is Content.TEXT else None
+
+
+def may_mean_the_order(text: str) -> bool:
+    """Whether an opt-out must also be read by a person."""
+    return "cancelar" in _as_word(text)
+
+
+def _as_word(text: str) -> str:
+    return fold(text).replace(" ", "")
+
+
+def calls_for_answer(content: Content) -> bool:
+    return content is not Content.REACTION and content not in PREFERENCES
+
+
+def date_of_opt_in(
+    written_at: datetime, opt_outs: Iterable[tuple[datetime, datetime]], now: datetime
+) -> datetime | None:
+    """Places it after the opt-outs that were written before it. None if the customer has opted out since.
+
+    Each opt-out is a pair: when it was written, and when it was received. This is kept for outside callers:
+    the portal's ledger stores both times, and `contacts.rules.consent_from` orders them.
+    """
+    dates = [written_at]
+    for opt_out_written_at, received_at in opt_outs:
+        if opt_out_written_at >= written_at:
+            return None
+        dates.append(received_at + timedelta(microseconds=1))
+    return min(max(dates), now)
+
+
+def moves(status: Status, state: SendState, *, has_failed: bool) -> bool:
+    """Sent, failed, delivered, read: the furthest stands, whatever the order of arrival.
+
+    `has_failed` is whether a receipt has already reported this very attempt as failed.
+    """
+    match status:
+        case Status.SENT:
+            return state not in WENT and not has_failed
+        case Status.FAILED:
+            return state in (SendState.SENDING, SendState.UNKNOWN, SendState.SENT)
+        case Status.DELIVERED:
+            return state not in (SendState.DELIVERED, SendState.READ)
+        case Status.READ:
+            return state is not SendState.READ

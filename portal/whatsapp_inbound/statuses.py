@@ -1,0 +1,153 @@
+"""Receipts: what became of a message after the provider took it."""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+
+from sqlalchemy import Select, delete, exists, select
+from sqlalchemy.dialects.postgresql import insert
+from sqlalchemy.orm import Session
+
+from portal.contacts.rules import Kind
+from portal.core import clock, phones
+from portal.core.database import lock_organization, owned, use_case
+from portal.journeys import outcomes, scheduling, stops
+from portal.messages.models import Send, SendAttempt
+from portal.messages.states import MAY_HAVE_GONE, WENT, SendKind, SendState
+from portal.providers import meta
+from portal.providers.events import Status, StatusEvent
+from portal.providers.whatsapp import Fault, Outcome, Result
+from portal.reasons import Reason
+from portal.senders.models import Sender
+from portal.whatsapp_inbound import replies
+from portal.whatsapp_inbound.models import EarlyReceipt
+from portal.whatsapp_inbound.rules import moves, time_of
+
+KEPT_FOR = timedelta(hours=1)
+"""Far longer than any call. What is unmatched by then is about a message sent from the phone or another system."""
+BATCH_SIZE = 50
+_ARRIVALS = {
+    Status.SENT: (SendState.SENT, Reason.ACCEPTED),
+    Status.DELIVERED: (SendState.DELIVERED, Reason.DELIVERED),
+    Status.READ: (SendState.READ, Reason.READ),
+}
+_IS_MATCHED = exists().where(
+    SendAttempt.sender_id == EarlyReceipt.sender_id, SendAttempt.provider_message_id == EarlyReceipt.provider_message_id
+)
+
+
+@use_case
+def note(session: Session, sender: Sender, event: StatusEvent) -> None:
+    lock_organization(session, sender.organization_id)
+    now = clock.now()
+    at = time_of(event.at, now)
+    if found := _lock_send(session, sender, event):
+        send, attempt = found
+        _apply(session, send, attempt, event, at)
+        if event.user_id and send.phone:
+            replies.recognise(session, sender, phones.match_key(send.phone), event.user_id)
+    elif event.attempt_id is None:  # An attempt's id is committed before its call, so one that is unknown stays so.
+        early = insert(EarlyReceipt).values(
+            organization_id=sender.organization_id,
+            sender_id=sender.id,
+            provider_message_id=event.message_id,
+            status=event.status,
+            error_code=event.error_code,
+            user_id=event.user_id,
+            occurred_at=at,
+        )
+        session.execute(early.on_conflict_do_nothing())
+
+
+def organizations_with_work() -> Select[int]:
+    """Asks only what is committed, so it cannot matter whether the receipt or the call's outcome came first."""
+    return select(EarlyReceipt.organization_id).where(_IS_MATCHED).distinct()
+
+
+@use_case
+def forget_unmatched(session: Session) -> None:
+    session.execute(delete(EarlyReceipt).where(EarlyReceipt.created_at < clock.now() - KEPT_FOR, ~_IS_MATCHED))
+
+
+@use_case
+def match_batch(session: Session, organization_id: int) -> None:
+    lock_organization(session, organization_id)
+    for early in session.scalars(owned(EarlyReceipt, organization_id).where(_IS_MATCHED).limit(BATCH_SIZE)).all():
+        sender = early.sender
+        event = StatusEvent(
+            early.provider_message_id, early.status, early.occurred_at, None, early.error_code, early.user_id
+        )
+        session.delete(early)
+        note(session, sender, event)
+
+
+def _lock_send(session: Session, sender: Sender, event: StatusEvent) -> tuple[Send, SendAttempt] | None:
+    """The send, and the one of its attempts that the receipt is about."""
+    if event.attempt_id:
+        which = SendAttempt.token == event.attempt_id
+    else:
+        which = (SendAttempt.sender_id == sender.id) & (SendAttempt.provider_message_id == event.message_id)
+    query = owned(Send, sender.organization_id).add_columns(SendAttempt.id).join(SendAttempt).where(which)
+    if (
+        found := session.execute(query.with_for_update(of=Send).execution_options(populate_existing=True)).first()
+    ) is None:
+        return None
+    send, attempt_id = found
+    # Read after the lock, since a call's outcome changes its attempt while it holds the send.
+    return send, session.get_one(SendAttempt, attempt_id, populate_existing=True)
+
+
+def _apply(session: Session, send: Send, attempt: SendAttempt, event: StatusEvent, at: datetime) -> None:
+    if event.status is Status.DELIVERED:
+        send.delivered_at = min(send.delivered_at or at, at)
+    elif event.status is Status.READ:
+        send.read_at = min(send.read_at or at, at)
+    # A call that the provider refused outright has no message id, so one that has it failed by a receipt.
+    has_failed = attempt.state is SendState.FAILED and attempt.provider_message_id == event.message_id
+    if not moves(event.status, attempt.state, has_failed=has_failed):
+        return
+    attempt.provider_message_id = event.message_id
+    if event.status is Status.FAILED:
+        _fail(session, send, attempt, event.error_code, at)
+        return
+    state, reason = _ARRIVALS[event.status]
+    attempt.state, attempt.fault, attempt.detail = state, None, None
+    if moves(event.status, send.state, has_failed=False):
+        send.provider_message_id = event.message_id
+        _arrive(session, send, state, reason)
+
+
+def _arrive(session: Session, send: Send, state: SendState, reason: Reason) -> None:
+    if send.state in WENT:
+        send.state, send.reason = state, reason
+        return
+    now = clock.now()
+    unneeded = [again for again in _resends_of(session, send) if again.state is SendState.SCHEDULED]
+    for again in unneeded:
+        again.close(SendState.CANCELLED, Reason.FIRST_ARRIVED, now)
+    held_the_next_step = bool(unneeded) or send.state is SendState.SCHEDULED
+    send.close(state, reason, now)
+    send.detail = None
+    if held_the_next_step:
+        scheduling.release_waiting(session, send.organization_id)
+
+
+def _fail(session: Session, send: Send, attempt: SendAttempt, code: int | None, at: datetime) -> None:
+    outcome = Outcome(Result.NOT_SENT, fault=Fault.REJECTED) if code is None else meta.outcome_of_code(code, None)
+    attempt.state, attempt.fault, attempt.detail = SendState.FAILED, outcome.fault, outcome.detail
+    may_have_gone = exists().where(SendAttempt.send_id == send.id, SendAttempt.state.in_(MAY_HAVE_GONE))
+    decides = moves(Status.FAILED, send.state, has_failed=False) and not session.scalar(select(may_have_gone))
+    was_resent = any(again.state is not SendState.CANCELLED for again in _resends_of(session, send))
+    if outcome.fault is Fault.OPTED_OUT and send.phone:
+        stops.hear_customer(session, send.organization_id, send.phone, Kind.REVOCATION, clock.now(), written_at=at)
+    if decides:
+        send.provider_message_id = attempt.provider_message_id
+        outcomes.conclude(session, send, outcome)
+        if was_resent:  # A retry on top of the resend would be a second copy.
+            send.close(SendState.FAILED, Reason.RESENT, clock.now(), outcome.fault)
+
+
+def _resends_of(session: Session, send: Send) -> Sequence[Send]:
+    if send.run_id is None:
+        return []
+    later = select(Send).where(Send.run_id == send.run_id, Send.step_id == send.step_id, Send.id > send.id)
+    return session.scalars(later.where(Send.kind == SendKind.RESEND).with_for_update()).all()

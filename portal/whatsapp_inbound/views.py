@@ -1,0 +1,86 @@
+from flask import Blueprint, flash, redirect, render_template, request, url_for
+from flask.typing import ResponseReturnValue
+
+from portal.accounts.guards import actor, allow, organization_id
+from portal.accounts.rules import MEMBERS, STAFF
+from portal.contacts.models import Contact
+from portal.core.database import get_owned
+from portal.core.i18n import _
+from portal.senders.models import Sender
+from portal.web.fields import flashing_refusals
+from portal.web.pages import done
+from portal.web.paging import newest_first
+from portal.web.requests import db
+from portal.whatsapp_inbound import answers, queries, replies
+from portal.whatsapp_inbound.forms import AnswerForm
+from portal.whatsapp_inbound.models import Reply
+
+blueprint = Blueprint("replies", __name__, url_prefix="/replies")
+
+
+def _reply(reply_id: int) -> Reply:
+    return get_owned(db(), Reply, organization_id(), reply_id)
+
+
+@blueprint.get("")
+@allow(MEMBERS)
+def index() -> ResponseReturnValue:
+    return render_template(
+        "whatsapp_inbound/index.html", page=newest_first(queries.unanswered(organization_id()), Reply)
+    )
+
+
+@blueprint.get("/all")
+@allow(MEMBERS)
+def everything() -> ResponseReturnValue:
+    page = newest_first(queries.replies(organization_id()), Reply)
+    return render_template("whatsapp_inbound/index.html", page=page, everything=True)
+
+
+@blueprint.get("/<id:reply_id>")
+@allow(MEMBERS)
+def show(reply_id: int) -> ResponseReturnValue:
+    return _conversation(_reply(reply_id), AnswerForm())
+
+
+@blueprint.post("/<id:reply_id>")
+@allow(STAFF)
+def answer(reply_id: int) -> ResponseReturnValue:
+    reply, form = _reply(reply_id), AnswerForm()
+    if form.validate():
+        with form.showing_refusals():
+            answers.answer(db(), actor(), reply, form.text.text)
+            return done(_("The answer is on its way."), url_for(".show", reply_id=reply_id))
+    return _conversation(reply, form)
+
+
+def _conversation(reply: Reply, form: AnswerForm) -> str:
+    lines = queries.conversation_of(db(), reply)
+    return render_template(
+        "whatsapp_inbound/conversation.html",
+        reply=max((line for line in lines if isinstance(line, Reply)), key=lambda line: line.id, default=reply),
+        lines=lines,
+        form=form,
+        obstacle=answers.obstacle_to_answering(db(), reply),
+        awaits_answer=queries.awaits_answer(db(), reply),
+    )
+
+
+@blueprint.post("/<id:reply_id>/dismiss")
+@allow(STAFF)
+def dismiss(reply_id: int) -> ResponseReturnValue:
+    answers.dismiss(db(), _reply(reply_id))
+    return done(_("Marked as needing no answer."), url_for(".index"))
+
+
+@blueprint.post("/simulate/<id:sender_id>/<id:contact_id>")
+@allow(STAFF)
+def simulate(sender_id: int, contact_id: int) -> ResponseReturnValue:
+    sender = get_owned(db(), Sender, organization_id(), sender_id)
+    contact, form = get_owned(db(), Contact, organization_id(), contact_id), AnswerForm(request.form)
+    if form.validate():
+        with flashing_refusals():
+            replies.simulate(db(), actor(), sender, contact, form.text.text)
+    else:
+        flash(" ".join(form.text.errors), "danger")
+    return redirect(url_for("senders.chat", sender_id=sender_id))
