@@ -102,15 +102,15 @@ class StepForm(Form):
     def set_up(self, start: AutomationDraft, sender: Sender | None, senders: Sequence[Sender]) -> None:
         """Offers the sender's templates. One with none is offered the others', to prepare a move to them."""
         self.trigger = start.trigger
-        is_meta = sender is not None and sender.uses_templates
+        uses_templates = sender is not None and sender.uses_templates
         own = {_key(each): each for each in sender.templates} if sender else {}
         known = {_key(each): each for other in senders for each in other.templates} | own
         stored = next((step.template for step in start.steps if step.id and step.id == self.stored_id), None)
         key = one_line(self.template.data or "")
-        keys = [key for key, each in (own if is_meta else known).items() if each.is_usable]
+        keys = [key for key, each in (own if uses_templates else known).items() if each.is_usable]
         # A step may name a template that its sender lacks. It keeps it, with its blanks, until told otherwise.
         keys += [each for each in (key, _key(stored) if stored else "") if " " in each]
-        labels = {each: _label(each, is_own=each in own, is_meta=is_meta) for each in keys}
+        labels = {each: _label(each, is_own=each in own, uses_templates=uses_templates) for each in keys}
         self.template.choices = choices({"": _("None: free text"), **labels})
         self.chosen, self.is_awaited = own.get(key), key in labels and key not in own
 
@@ -179,11 +179,11 @@ def _key(template: Template | TemplateUse) -> str:
     return f"{template.name} {template.language}"
 
 
-def _label(key: str, *, is_own: bool, is_meta: bool) -> str:
+def _label(key: str, *, is_own: bool, uses_templates: bool) -> str:
     name, _space, language = key.rpartition(" ")
     if is_own:
         return f"{name} ({language})"
-    if is_meta:
+    if uses_templates:
         return _("%(name)s (%(language)s), not synced yet", name=name, language=language)
     return _("%(name)s (%(language)s), kept for a Meta sender", name=name, language=language)
 

@@ -68,7 +68,7 @@ def _warnings(draft: AutomationDraft, step: StepDraft, sender: Sender | None) ->
     warnings = []
     if offsets.may_go_at_night(draft.trigger, step.offset_minutes, draft.hours):
         warnings.append(_("This message may go at night. Change its time, or set sending hours."))
-    if sender and sender.uses_templates and step.template is None:
+    if sender and sender.provider.window and step.template is None:
         warnings.append(
             _(
                 "Meta delivers free text only within 24 hours of the customer's last message. Otherwise "

@@ -11,8 +11,8 @@ from portal.core.database import Owned
 from portal.core.i18n import lazy
 from portal.messages.models import Send
 from portal.messages.states import WENT
+from portal.providers.registry import PROVIDERS
 from portal.senders.models import Agent, Sender
-from portal.senders.rules import Provider
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ def checklist_of(session: Session, organization_id: int) -> list[Task]:
             "/automations",
         ),
         (
-            has(Automation, Automation.sender.has(Sender.provider != Provider.SANDBOX)),
+            has(Automation, Automation.sender.has(Sender.provider.in_([each for each in PROVIDERS if each.delivers]))),
             lazy("Move to a real WhatsApp number"),
             lazy("Create its sender, then move everything from the sandbox to it."),
             "/senders/new",

@@ -33,7 +33,6 @@ from portal.providers.whatsapp import Fault, Message, Transport
 from portal.reasons import Reason
 from portal.senders.models import Sender
 from portal.senders.queries import window_is_open
-from portal.senders.rules import META_MOST_IN_A_SECOND, Provider
 from portal.senders.service import transport_of
 
 log = logging.getLogger(__name__)
@@ -50,6 +49,7 @@ class StartedSend:
     message: Message
     concerns_sender: bool
     """Whether even a success changes the sender's row: it restarts a gap, or ends an incident."""
+    is_sandbox: bool = False
 
 
 def senders_with_work(now: datetime) -> Select[int, int]:
@@ -77,12 +77,12 @@ def start_sends(session: Session, organization_id: int, sender_id: int, most: in
 
 
 def _allowance(session: Session, sender: Sender, now: datetime) -> int:
-    """Saved turns let a late round catch up. Counting the last second keeps that within Meta's limit."""
-    turns = sender.allowance(now)
-    if not turns or sender.provider is not Provider.META:
+    """How many sends may start now, within the sender's pace and the provider's limit a second."""
+    turns, pace = sender.allowance(now), sender.provider.pace
+    if not turns or pace is None:
         return turns
     recent = select(func.count()).where(Send.sender_id == sender.id, Send.started_at >= now - timedelta(seconds=1))
-    return max(0, min(turns, META_MOST_IN_A_SECOND - (session.scalar(recent) or 0)))
+    return max(0, min(turns, pace.most_in_a_second - (session.scalar(recent) or 0)))
 
 
 def _lock_due(session: Session, sender_id: int, size: int) -> Sequence[Send]:
@@ -198,7 +198,7 @@ class Dispatch:
         send.next_try_at = self._now + timedelta(seconds=settings().lease_seconds)
         message = Message(send.phone or "", send.text or "", str(send.attempt_id), send.template)
         concerns_sender = bool(self._sender.gap_seconds or self._sender.down_since)
-        return StartedSend(send.organization_id, send.id, transport, message, concerns_sender)
+        return StartedSend(send.organization_id, send.id, transport, message, concerns_sender, self._sender.is_sandbox)
 
 
 def previous_step_until(send: Send, others: Sequence[Send], now: datetime) -> datetime | None:

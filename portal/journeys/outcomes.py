@@ -18,7 +18,7 @@ from portal.journeys.dispatch import StartedSend, retry_or_give_up
 from portal.journeys.rules import RECHECK_HELD
 from portal.messages.models import Send, SendAttempt
 from portal.messages.states import SendState
-from portal.providers.whatsapp import Fault, Outcome, Result, Sandbox
+from portal.providers.whatsapp import Fault, Outcome, Result
 from portal.reasons import Reason
 from portal.senders import health, templates
 
@@ -68,7 +68,7 @@ def record(session: Session, call: StartedSend, outcome: Outcome) -> None:
         # The lease ran out, so the state is no longer this worker's to change. The id lets a receipt settle it.
         send.provider_message_id = send.provider_message_id or outcome.message_id
     elif send.state is SendState.SENDING and is_plain:
-        _apply(send, outcome, isinstance(call.transport, Sandbox), clock.now())
+        _apply(send, outcome, call.is_sandbox, clock.now())
     elif send.state is SendState.SENDING:
         conclude(session, send, outcome)
 

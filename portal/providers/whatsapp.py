@@ -13,7 +13,7 @@ class Message:
     text: str
     attempt_id: str
     template: dict[str, Any] | None = None
-    """For Meta; other providers send `text`, which reads the same."""
+    """For a provider with templates; the others send `text`, which reads the same."""
 
 
 class Result(StrEnum):
@@ -86,16 +86,3 @@ class Transport(Protocol):
 
     def connect_webhook(self, url: str) -> None:
         """Has the provider report receipts and replies there. Raises ProviderError."""
-
-
-class Sandbox:
-    """Delivers nothing: the message stays in the portal."""
-
-    def send(self, message: Message) -> Outcome:
-        return Outcome(Result.ACCEPTED)
-
-    def check(self) -> Fault | None:
-        return None
-
-    def connect_webhook(self, url: str) -> None:
-        """There is nobody to report."""

@@ -1,16 +1,20 @@
 """The provisioning file. Unknown keys are refused, because a typo would otherwise pass as "left off"."""
 
 from datetime import time
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, GetPydanticSchema, StringConstraints, ValidationError
+from pydantic_core import core_schema
 
 from portal.accounts.rules import Role
 from portal.automations.rules import MAX_LATENESS_MINUTES, Trigger
 from portal.connections.rules import MAX_ID_LENGTH
 from portal.core.errors import RefusedError
+from portal.core.registry import Registry
 from portal.core.text import clean, is_email, one_line
-from portal.senders.rules import MAX_GAP_SECONDS, Provider
+from portal.providers.base import Provider
+from portal.providers.registry import PROVIDERS
+from portal.senders.rules import MAX_GAP_SECONDS
 
 
 def _line(text: str) -> str:
@@ -35,6 +39,11 @@ def _unique_names(parts: list["Named"]) -> list["Named"]:
     if len({part.name for part in parts}) < len(parts):
         raise ValueError("two of them have the same name")
     return parts
+
+
+def _one_of(registry: Registry[Any]) -> GetPydanticSchema:
+    named = core_schema.no_info_after_validator_function(registry.named, core_schema.str_schema())
+    return GetPydanticSchema(lambda source, handler: named)
 
 
 Line = Annotated[str, StringConstraints(max_length=120), AfterValidator(_line)]
@@ -79,7 +88,7 @@ class AgentPart(Named):
 
 
 class SenderPart(Named):
-    provider: Provider
+    provider: Annotated[Provider, _one_of(PROVIDERS)]
     gap_seconds: float = Field(0, ge=0, le=MAX_GAP_SECONDS)
     active: bool = True
     settings: dict[str, str] = Field({}, repr=False)

@@ -29,15 +29,14 @@ from portal.provisioning import schema
 from portal.rb_events import control
 from portal.senders.models import Sender
 from portal.senders.queries import sender_named, senders_of
-from portal.senders.rules import Provider, SenderDraft, check_settings
-from portal.senders.service import meta_of
+from portal.senders.rules import SenderDraft, check_settings
 
 log = logging.getLogger(__name__)
 
 
 def provision(session: Session, setup: schema.Setup) -> dict[str, Any]:
     listed = {
-        part.name: _fetch_templates(session, setup, part) for part in setup.senders if part.provider is Provider.META
+        part.name: _fetch_templates(session, setup, part) for part in setup.senders if part.provider.has_templates
     }
     return _apply(session, setup, listed)
 
@@ -46,12 +45,12 @@ def _fetch_templates(session: Session, setup: schema.Setup, part: schema.SenderP
     """Before the transaction, which must not wait for the network. Without them, only template steps fail."""
     organization = people.organization_by_slug(session, setup.organization.slug)
     stored = sender_named(session, organization.id, part.name) if organization else None
-    values = (stored.provider_settings() if stored and stored.uses_templates else {}) | part.settings
+    values = (stored.provider_settings() if stored and stored.provider == part.provider else {}) | part.settings
     session.commit()
     with _naming(f"Sender “{part.name}”"):
-        check_settings(Provider.META, values)
+        check_settings(part.provider, values)
     try:
-        return None if settings().demo else meta_of(values).templates()
+        return None if settings().demo else part.provider.templates(values)
     except ProviderError as error:
         log.warning("The templates of sender “%s” could not be fetched: %s", part.name, error.fault)
         return None

@@ -5,11 +5,10 @@ from wtforms import BooleanField, FloatField, SelectField
 from wtforms.validators import InputRequired, NumberRange, Optional
 
 from portal.core.i18n import _, lazy
+from portal.providers.base import Provider
 from portal.senders.models import Agent, Sender
-from portal.senders.rules import MAX_GAP_SECONDS, Provider, SenderDraft
+from portal.senders.rules import MAX_GAP_SECONDS, SenderDraft
 from portal.web.fields import Form, LineField, ParagraphField, SecretField, WholeNumberField, choices, optional_id
-
-CAUTIOUS_GAP_SECONDS = 20
 
 
 class SecondsField(FloatField):
@@ -57,7 +56,7 @@ def sender_form(provider: Provider, sender: Sender | None, agents: Sequence[Agen
         sender.options
         if sender
         else {
-            "gap_seconds": CAUTIOUS_GAP_SECONDS if provider is Provider.EVOLUTION else 0,
+            "gap_seconds": provider.usual_gap_seconds,
             "agent_id": agents[0].id if agents else None,
         }
     )

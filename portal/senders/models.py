@@ -8,9 +8,11 @@ from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from portal.core import crypto
 from portal.core.database import CreatedAt, Json, Owned, Record
+from portal.core.registry import MemberColumn
 from portal.core.settings import settings
+from portal.providers.base import Provider
+from portal.providers.registry import PROVIDERS
 from portal.providers.whatsapp import Fault
-from portal.senders.rules import META_BURST, META_PER_SECOND, Provider
 from portal.senders.template_rules import Layout
 
 
@@ -30,7 +32,7 @@ class Sender(Owned):
 
     public_id: Mapped[uuid.UUID] = mapped_column(unique=True)
     name: Mapped[str]
-    provider: Mapped[Provider]
+    provider: Mapped[Provider] = mapped_column(MemberColumn(PROVIDERS))
     agent_id: Mapped[int | None] = mapped_column(ForeignKey("agents.id"))
     active: Mapped[bool]
     gap_seconds: Mapped[float]
@@ -50,7 +52,7 @@ class Sender(Owned):
 
     @property
     def uses_templates(self) -> bool:
-        return self.provider is Provider.META
+        return self.provider.has_templates
 
     def template(self, name: str, language: str) -> "Template | None":
         return next((each for each in self.templates if (each.name, each.language) == (name, language)), None)
@@ -61,7 +63,7 @@ class Sender(Owned):
 
     @property
     def is_sandbox(self) -> bool:
-        return self.provider is Provider.SANDBOX
+        return not self.provider.delivers
 
     @property
     def webhook_url(self) -> str:
@@ -89,8 +91,9 @@ class Sender(Owned):
     @property
     def _pacing(self) -> tuple[timedelta, int]:
         """The time between two turns to send, and how many unused turns may be saved up."""
-        least = 1 / META_PER_SECOND if self.provider is Provider.META else 0
-        return timedelta(seconds=max(self.gap_seconds, least)), 1 if self.gap_seconds else META_BURST
+        if (pace := self.provider.pace) is None:
+            return timedelta(seconds=self.gap_seconds), 1
+        return timedelta(seconds=max(self.gap_seconds, 1 / pace.per_second)), 1 if self.gap_seconds else pace.burst
 
     def _first_free_turn(self, now: datetime) -> datetime:
         interval, burst = self._pacing

@@ -7,7 +7,6 @@ from sqlalchemy.orm import Session
 from portal.core.database import owned
 from portal.core.phones import match_key
 from portal.senders.models import Agent, Conversation, Sender
-from portal.senders.rules import FREE_TEXT_WINDOW
 
 
 def senders_of(session: Session, organization_id: int) -> Sequence[Sender]:
@@ -24,7 +23,7 @@ def agents_of(session: Session, organization_id: int) -> Sequence[Agent]:
 
 def window_is_open(session: Session, sender: Sender, phone: str, now: datetime) -> bool:
     """Whether free text would be delivered now."""
-    if not sender.uses_templates:
+    if (window := sender.provider.window) is None:
         return True
     heard = select(Conversation).where(Conversation.sender_id == sender.id, Conversation.phone_key == match_key(phone))
-    return bool(session.scalar(select(heard.where(Conversation.last_heard_at > now - FREE_TEXT_WINDOW).exists())))
+    return bool(session.scalar(select(heard.where(Conversation.last_heard_at > now - window).exists())))

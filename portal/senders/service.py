@@ -1,6 +1,5 @@
 import json
 import uuid
-from collections.abc import Mapping
 
 from sqlalchemy.orm import Session
 
@@ -11,12 +10,10 @@ from portal.core.database import get_owned, lock_organization, use_case
 from portal.core.errors import RefusedError
 from portal.core.i18n import _
 from portal.core.settings import settings
-from portal.providers.evolution import CheckedEvolution
-from portal.providers.meta import Meta
-from portal.providers.whatsapp import Sandbox, Transport
+from portal.providers.whatsapp import Transport
 from portal.senders import queries
 from portal.senders.models import Agent, Sender
-from portal.senders.rules import Provider, SenderDraft, check_settings
+from portal.senders.rules import SenderDraft, check_settings
 
 
 @use_case
@@ -34,11 +31,11 @@ def save_agent(
 def save_sender(session: Session, actor: Actor, sender: Sender | None, draft: SenderDraft) -> Sender:
     organization_id = actor.organization_id
     lock_organization(session, organization_id)
-    if settings().demo and draft.provider is not Provider.SANDBOX:
+    if settings().demo and draft.provider.delivers:
         raise RefusedError(_("The demo has only sandbox senders, so it can reach no real phone."))
     if queries.sender_named(session, organization_id, draft.name) not in (None, sender):
         raise RefusedError(_("Another sender has this name."), field="name")
-    if sender and sender.provider is not draft.provider:
+    if sender and sender.provider != draft.provider:
         raise RefusedError(_("A sender keeps its provider. Create another sender and move everything to it."))
     stored = sender.provider_settings() if sender else {}
     values = stored | dict(draft.settings)
@@ -60,15 +57,4 @@ def save_sender(session: Session, actor: Actor, sender: Sender | None, draft: Se
 
 
 def transport_of(sender: Sender) -> Transport:
-    if sender.is_sandbox:
-        return Sandbox()
-    values = sender.provider_settings()
-    if sender.provider is Provider.META:
-        return meta_of(values)
-    return CheckedEvolution(
-        settings().evolution_api_url, values["instance"], values["api_key"], values["webhook_secret"]
-    )
-
-
-def meta_of(values: Mapping[str, str]) -> Meta:
-    return Meta(settings().meta_graph_url, values["phone_number_id"], values["waba_id"], values["access_token"])
+    return sender.provider.transport(sender.provider_settings() if sender.provider.settings else {})

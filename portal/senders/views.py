@@ -16,12 +16,13 @@ from portal.core.settings import settings
 from portal.journeys.queries import count_held_by, steps_under_way
 from portal.journeys.services import senders as sender_service
 from portal.messages.models import Send
+from portal.providers.base import Provider
+from portal.providers.registry import PROVIDERS
 from portal.providers.whatsapp import Fault, ProviderError
 from portal.reasons import FAULT_SENTENCES
 from portal.senders import queries
 from portal.senders.forms import AgentForm, DailyCapForm, MoveEverythingForm, sender_form
 from portal.senders.models import Agent, Sender
-from portal.senders.rules import Provider
 from portal.web import stamps
 from portal.web.pages import confirmation_page, confirmed, done, form_page
 from portal.web.requests import choice_argument, db
@@ -66,8 +67,9 @@ def show(sender_id: int) -> ResponseReturnValue:
 @blueprint.route("/new", methods=["GET", "POST"])
 @allow(ADMINISTRATORS)
 def new() -> ResponseReturnValue:
-    if (provider := choice_argument("provider", Provider)) is None:
-        return render_template("senders/new.html", providers=[Provider.SANDBOX] if settings().demo else Provider)
+    if (provider := choice_argument("provider", PROVIDERS)) is None:
+        offered = [each for each in PROVIDERS if not (settings().demo and each.delivers)]
+        return render_template("senders/new.html", providers=offered)
     return _edit(provider, None)
 
 

@@ -1,9 +1,8 @@
 """Reading a request safely."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import date
-from enum import StrEnum
 from typing import Any, TypeVar, cast
 from urllib.parse import quote, urlencode
 
@@ -16,7 +15,7 @@ from werkzeug.routing import BaseConverter
 from portal.core.database import new_session
 from portal.core.text import one_line
 
-E = TypeVar("E", bound=StrEnum)
+E = TypeVar("E", bound=str)
 View = TypeVar("View", bound=Callable[..., Any])
 _ID = "[0-9]{1,18}"  # Fits a bigint.
 
@@ -58,7 +57,7 @@ def read_id(text: str) -> int | None:
     return int(text) if re.fullmatch(_ID, text) else None
 
 
-def choice_argument(name: str, choices: type[E]) -> E | None:
+def choice_argument(name: str, choices: Iterable[E]) -> E | None:
     return next((choice for choice in choices if choice == request.values.get(name)), None)
 
 

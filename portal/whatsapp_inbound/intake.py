@@ -1,7 +1,6 @@
 """Authenticates a provider's webhook, and hands each piece of news to the sender that it is about."""
 
 import functools
-import hmac
 import json
 import uuid
 from collections.abc import Iterable
@@ -14,12 +13,10 @@ from portal.core.database import lock_organization, use_case
 from portal.core.errors import NotFoundError
 from portal.journeys import scheduling
 from portal.journeys.services import senders as sender_service
-from portal.providers import evolution_webhooks, meta_webhooks
+from portal.providers.base import Address, Provider, Webhook
 from portal.providers.events import ConnectionEvent, ProviderEvent, ReplyEvent, StatusEvent, TemplateEvent
-from portal.providers.meta_webhooks import Address
 from portal.senders import templates
 from portal.senders.models import Sender
-from portal.senders.rules import Provider
 from portal.whatsapp_inbound import replies, statuses
 
 MAX_BODY_BYTES = 4 * 2**20
@@ -37,39 +34,26 @@ def sender_at(session: Session, provider: Provider, public_id: uuid.UUID) -> Sen
     return sender
 
 
-def knows_secret(sender: Sender, setting: str, given: str) -> bool:
-    secret = sender.provider_settings().get(setting, "")
-    return bool(secret) and hmac.compare_digest(secret.encode(), given.encode())
-
-
-def is_signed_for(sender: Sender, body: bytes, signature: str) -> bool:
-    secret = sender.provider_settings().get("app_secret", "")
-    expected = meta_webhooks.signature_of(secret, body)
-    return bool(secret) and hmac.compare_digest(expected.encode(), signature.lower().encode())
-
-
-def receive_from_evolution(session: Session, sender: Sender, body: bytes) -> None:
-    _take_in(session, ((sender, event) for event in evolution_webhooks.read(_parse(body))))
-
-
-def receive_from_meta(session: Session, sender: Sender, body: bytes, signature: str) -> None:
-    """A Meta app has one webhook for all its numbers, so a batch may concern other senders than the URL's."""
+def receive(session: Session, sender: Sender, webhook: Webhook, body: bytes, proof: str) -> None:
+    """Applies an authentic request. One webhook may serve several numbers, so it may concern other senders too."""
 
     @functools.cache
-    def addressees(address: Address) -> list[Sender]:
-        is_about_a_number = address.setting == "phone_number_id"
-        if address.value is None or (is_about_a_number and sender.options.get(address.setting) == address.value):
+    def addressees(address: Address | None) -> list[Sender]:
+        if address is None or address.value is None:
+            return [sender]
+        if address.setting == webhook.number_setting and sender.options.get(address.setting) == address.value:
             return [sender]
         named = select(Sender).where(
-            Sender.provider == Provider.META, Sender.options[address.setting].astext == address.value
+            Sender.provider == sender.provider, Sender.options[address.setting].astext == address.value
         )
         return [
             other
             for other in session.scalars(named.order_by(Sender.id))
-            if other.organization_id == sender.organization_id or is_signed_for(other, body, signature)
+            if other.organization_id == sender.organization_id
+            or webhook.is_authentic(other.provider_settings(), body, proof)
         ]
 
-    addressed = meta_webhooks.read(_parse(body))
+    addressed = webhook.read(_parse(body))
     _take_in(session, ((addressee, event) for address, event in addressed for addressee in addressees(address)))
 
 

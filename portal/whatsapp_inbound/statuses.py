@@ -13,9 +13,8 @@ from portal.core.database import lock_organization, owned, use_case
 from portal.journeys import outcomes, scheduling, stops
 from portal.messages.models import Send, SendAttempt
 from portal.messages.states import MAY_HAVE_GONE, WENT, SendKind, SendState
-from portal.providers import meta
 from portal.providers.events import Status, StatusEvent
-from portal.providers.whatsapp import Fault, Outcome, Result
+from portal.providers.whatsapp import Fault
 from portal.reasons import Reason
 from portal.senders.models import Sender
 from portal.whatsapp_inbound import replies
@@ -132,7 +131,7 @@ def _arrive(session: Session, send: Send, state: SendState, reason: Reason) -> N
 
 
 def _fail(session: Session, send: Send, attempt: SendAttempt, code: int | None, at: datetime) -> None:
-    outcome = Outcome(Result.NOT_SENT, fault=Fault.REJECTED) if code is None else meta.outcome_of_code(code, None)
+    outcome = session.get_one(Sender, attempt.sender_id).provider.outcome_of_failure(code)
     attempt.state, attempt.fault, attempt.detail = SendState.FAILED, outcome.fault, outcome.detail
     may_have_gone = exists().where(SendAttempt.send_id == send.id, SendAttempt.state.in_(MAY_HAVE_GONE))
     decides = moves(Status.FAILED, send.state, has_failed=False) and not session.scalar(select(may_have_gone))

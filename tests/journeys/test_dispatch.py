@@ -11,7 +11,7 @@ from portal.journeys import outcomes
 from portal.journeys.services import automations as automation_service
 from portal.messages.models import Send
 from portal.messages.states import SendKind, SendState
-from portal.providers.evolution import Evolution
+from portal.providers.evolution.transport import Evolution
 from portal.providers.whatsapp import Fault, Outcome, Result
 from portal.reasons import Reason
 from portal.senders.models import Sender

@@ -4,7 +4,7 @@ import httpx
 import pytest
 
 from portal.providers import http
-from portal.providers.evolution import Evolution
+from portal.providers.evolution.transport import Evolution
 from portal.providers.whatsapp import Fault, Message, Outcome, Result
 from tests.support.providers import API_KEY, HANG_UP, FakeEvolution
 

@@ -1,6 +1,6 @@
 import pytest
 
-from portal.providers.meta import Meta, outcome_of_code
+from portal.providers.meta.transport import Meta, outcome_of_code
 from portal.providers.whatsapp import Fault, Message, Outcome, ProviderError, Result
 from tests.support.providers import API_KEY, HANG_UP, FakeMeta
 

@@ -25,10 +25,10 @@ from portal.core.database import Base
 from portal.imports.service import receive
 from portal.messages.models import Send
 from portal.messages.states import SendState
+from portal.providers.registry import PROVIDERS
 from portal.rb_events.models import Event
 from portal.reasons import Reason
 from portal.senders.models import Sender
-from portal.senders.rules import Provider
 from tests.support.browser import PASSWORD, Visitor
 from tests.support.forms import Control, Form, Page
 from tests.support.records import furnish
@@ -260,7 +260,7 @@ def test_no_form_or_query_string_causes_a_server_error(app, records, checkpoint,
             fuzzer.visit(url)
             fuzzer.request("GET", f"{url}?before={2**63}&next=%00&q=%00%ED%A0%80")
     if role is Role.ADMINISTRATOR:
-        for provider in Provider:
+        for provider in PROVIDERS:
             fuzzer.visit(f"/senders/new?provider={provider}")
     fuzzer.exhaust()
     assert len(fuzzer.seen) >= fewest_forms

@@ -3,8 +3,9 @@ import pytest
 from portal.contacts.models import ConsentEntry, Contact
 from portal.contacts.rules import Kind, Source
 from portal.messages.models import Send
-from portal.providers import evolution_webhooks, meta_webhooks
 from portal.providers.events import Content
+from portal.providers.evolution import webhook as evolution_webhooks
+from portal.providers.meta import webhook as meta_webhooks
 from portal.whatsapp_inbound.models import Reply
 from portal.whatsapp_inbound.queries import unanswered
 from portal.whatsapp_inbound.rules import wish_in

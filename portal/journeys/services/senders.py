@@ -21,11 +21,12 @@ from portal.journeys import queries, scheduling
 from portal.journeys.services import automations as automation_service
 from portal.messages.models import Send
 from portal.messages.states import SendState
+from portal.providers.registry import PROVIDERS
 from portal.providers.whatsapp import Fault
 from portal.senders import health, templates
 from portal.senders import service as senders
 from portal.senders.models import Agent, Sender
-from portal.senders.rules import RESTRICTION_PAUSE, Provider, SenderDraft
+from portal.senders.rules import RESTRICTION_PAUSE, SenderDraft
 
 log = logging.getLogger(__name__)
 
@@ -48,7 +49,7 @@ def save_agent(
 
 @use_case
 def move_everything(session: Session, actor: Actor, source: Sender, target: Sender) -> None:
-    """Contacts, automations and pending sends. What already went stays with the sender that sent it."""
+    """Moves the contacts, automations and pending sends. What already went stays with the sender that sent it."""
     organization_id = actor.organization_id
     lock_organization(session, organization_id)
     if source is target or not target.has_active_agent:
@@ -99,7 +100,7 @@ def note_health(session: Session, sender: Sender, fault: Fault | None) -> None:
 
 
 def _is_resting(session: Session, sender: Sender) -> bool:
-    """Meta may call a number healthy while it refuses its messages. Each poll would then throw the queue at it."""
+    """Whether a restricted number was tried lately. Its provider may call it healthy and still refuse every send."""
     if sender.fault not in (Fault.RESTRICTED, Fault.ACCOUNT_INCOMPLETE):
         return False
     tried = exists().where(Send.sender_id == sender.id, Send.started_at > clock.now() - RESTRICTION_PAUSE)
@@ -128,10 +129,10 @@ def save_organization(
 
 
 def sync_templates(session: Session, sender: Sender) -> None:
-    """Raises ProviderError, and then keeps the old copy."""
-    meta = senders.meta_of(sender.provider_settings())
+    """Fetches the sender's templates and stores them. On ProviderError the old copy stays."""
+    provider, values = sender.provider, sender.provider_settings()
     session.commit()  # No transaction stays open during a network call.
-    store_templates(session, sender, meta.templates())
+    store_templates(session, sender, provider.templates(values))
 
 
 @use_case
@@ -143,7 +144,9 @@ def store_templates(session: Session, sender: Sender, listed: Sequence[Any]) -> 
 def sync_stale_templates(session: Session) -> None:
     synced_at = func.coalesce(Sender.templates_synced_at, Sender.created_at)
     stale = select(Sender).where(
-        Sender.provider == Provider.META, Sender.active, synced_at <= clock.now() - templates.SYNC_EVERY
+        Sender.provider.in_([each for each in PROVIDERS if each.has_templates]),
+        Sender.active,
+        synced_at <= clock.now() - templates.SYNC_EVERY,
     )
     for sender in session.scalars(stale).all():
         sender.templates_synced_at = clock.now()  # A failure too waits its hour: Meta rations these calls.

@@ -1,4 +1,4 @@
-"""Evolution API v2."""
+"""Calls Evolution API, and says what each of its answers means for a message."""
 
 import time
 from dataclasses import dataclass, field

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from portal.providers.base import Values, Webhook, is_secret
 from portal.providers.events import (
     ConnectionEvent,
     Content,
@@ -40,6 +41,17 @@ _CONTENTS = {
     "reactionMessage": Content.REACTION,
 }
 _PAYLOADS = {"buttonsResponseMessage": "selectedButtonId", "templateButtonReplyMessage": "selectedId"}
+
+
+class EvolutionWebhook(Webhook):
+    proof_header = "X-Hook-Secret"
+    refusal = "X-Hook-Secret is not this sender's webhook secret."
+
+    def is_authentic(self, values: Values, body: bytes, proof: str) -> bool:
+        return is_secret(values.get("webhook_secret", ""), proof)
+
+    def read(self, payload: Any) -> Iterator[tuple[None, ProviderEvent]]:
+        return ((None, event) for event in read(payload))
 
 
 def read(payload: Any) -> Iterator[ProviderEvent]:

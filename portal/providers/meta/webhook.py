@@ -2,10 +2,11 @@
 
 import hmac
 import uuid
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
 from typing import Any
 
+from portal.core.i18n import lazy
+from portal.providers.base import Address, Values, Webhook, is_secret
 from portal.providers.events import (
     Content,
     ProviderEvent,
@@ -40,12 +41,26 @@ _PREFERENCES: dict[str | None, Content] = {"stop": Content.MARKETING_STOPPED, "r
 _NO_CHANGE_OF_STATUS = ("FLAGGED", "LOCKED")
 
 
-@dataclass(frozen=True)
-class Address:
-    """Whom news is for: the senders whose setting has this value."""
+class MetaWebhook(Webhook):
+    proof_header = "X-Hub-Signature-256"
+    refusal = "X-Hub-Signature-256 was not made with this sender's app secret."
+    advice = lazy(
+        "First give Meta's app dashboard this URL and your verify token, and subscribe to messages, "
+        "user_preferences and message_template_status_update."
+    )
+    number_setting = "phone_number_id"
+    has_handshake = True
 
-    setting: str
-    value: str | None
+    def is_authentic(self, values: Values, body: bytes, proof: str) -> bool:
+        secret = values.get("app_secret", "")
+        return bool(secret) and is_secret(signature_of(secret, body), proof.lower())
+
+    def read(self, payload: Any) -> Iterator[tuple[Address, ProviderEvent]]:
+        return read(payload)
+
+    def handshake(self, values: Values, query: Mapping[str, str]) -> str | None:
+        knows_token = is_secret(values.get("verify_token", ""), query.get("hub.verify_token", ""))
+        return query.get("hub.challenge", "") if knows_token and query.get("hub.mode") == "subscribe" else None
 
 
 def signature_of(app_secret: str, body: bytes) -> str:

@@ -1,4 +1,4 @@
-"""Meta's WhatsApp Cloud API."""
+"""Calls the Cloud API, and says what each of its answers means for a message."""
 
 from dataclasses import dataclass, field
 from typing import Any

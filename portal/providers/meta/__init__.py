@@ -1,0 +1,39 @@
+"""Meta's WhatsApp Cloud API."""
+
+from datetime import timedelta
+from typing import Any
+
+from portal.core.i18n import lazy
+from portal.core.settings import settings
+from portal.providers.base import Pace, Provider, Setting, Values
+from portal.providers.meta.transport import Meta, outcome_of_code
+from portal.providers.meta.webhook import MetaWebhook
+from portal.providers.whatsapp import Outcome
+
+
+class MetaProvider(Provider):
+    code = "meta"
+    label = "Meta Cloud API"
+    about = lazy(
+        "WhatsApp's official API, billed by Meta. A conversation starts only with a template that Meta has approved."
+    )
+    settings = (
+        Setting("phone_number_id", lazy("Phone number ID"), secret=False, pattern=r"[\w-]{1,40}"),
+        Setting("waba_id", lazy("WhatsApp Business account ID"), secret=False, pattern=r"[\w-]{1,40}"),
+        Setting("access_token", lazy("Access token")),
+        Setting("app_secret", lazy("App secret")),
+        Setting("verify_token", lazy("Verify token (make one up)")),
+    )
+    webhook = MetaWebhook()
+    has_templates = True
+    window = timedelta(hours=23, minutes=50)  # Meta's 24 hours, less a margin.
+    pace = Pace(per_second=72, burst=24, most_in_a_second=78)  # Just under Meta's 80 a second.
+
+    def transport(self, values: Values) -> Meta:
+        return Meta(settings().meta_graph_url, values["phone_number_id"], values["waba_id"], values["access_token"])
+
+    def templates(self, values: Values) -> list[dict[str, Any]]:
+        return self.transport(values).templates()
+
+    def outcome_of_failure(self, code: int | None) -> Outcome:
+        return super().outcome_of_failure(code) if code is None else outcome_of_code(code, None)
