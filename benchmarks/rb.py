@@ -12,11 +12,11 @@ from benchmarks.harness import LOOPBACK, PATIENCE_SECONDS
 from portal.connections import service as connections
 from portal.connections.models import Connection
 from portal.connections.queries import connection_of
+from portal.connections.rules import EventType
 from portal.core import clock
 from portal.core.actor import Actor
 from portal.core.database import new_session
 from portal.rb_events import samples
-from portal.rb_events.rules import EventType
 
 
 def switch_on(organization_id: int) -> Connection:

@@ -1,17 +1,17 @@
 """The real worker with its last recheck cut out, to show that the drill notices."""
 
+import dataclasses
 from datetime import datetime
 from unittest import mock
 
 from portal.cli import main
 from portal.journeys import dispatch, rules
-from portal.reasons import Reason
 
 
-def _judge_ignoring_stops(stop: Reason | None, timing: rules.Timing, now: datetime) -> rules.Verdict:
-    return rules.judge(None, timing, now)
+def _decide_ignoring_stops(facts: rules.SendFacts, now: datetime) -> rules.Verdict:
+    return rules.decide_send(dataclasses.replace(facts, stop=None), now)
 
 
 if __name__ == "__main__":
-    with mock.patch.object(dispatch, "judge", _judge_ignoring_stops):
+    with mock.patch.object(dispatch, "decide_send", _decide_ignoring_stops):
         main(["worker"])

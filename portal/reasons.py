@@ -102,6 +102,8 @@ class Reason(Explained):
     RESENT = "resent", lazy("An administrator chose to send it again, as a new message.")
 
 
+CONSENT_REASONS = frozenset({Reason.NO_CONSENT, Reason.CONSENT_REVOKED, Reason.OPTED_OUT})
+
 FAULT_SENTENCES = {
     Fault.RESTRICTED: lazy("Meta has restricted or blocked this number. See WhatsApp Manager."),
     Fault.ACCOUNT_INCOMPLETE: lazy("The Meta account lacks a payment method, or the number is not registered."),

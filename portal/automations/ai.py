@@ -78,7 +78,7 @@ def _fault_in(text: str, request: Request) -> Unusable | None:
         return Unusable.EMPTY
     if len(text) > (MAX_PARAMETER if request.is_parameter else MAX_MESSAGE):
         return Unusable.TOO_LONG
-    if re.search(r"</?think", text) or variables.LABELS.keys() & variables.names_in(text):
+    if re.search(r"</?think", text) or any(map(variables.is_variable, variables.names_in(text))):
         return Unusable.NOT_A_MESSAGE
     if _links(text) - _links(request.trusted):
         return Unusable.FOREIGN_LINK

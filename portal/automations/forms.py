@@ -11,11 +11,12 @@ from wtforms.validators import InputRequired, Optional, StopValidation, Validati
 
 from portal.automations import offsets
 from portal.automations.hours import EVERY_DAY, SendingHours
-from portal.automations.rules import MAX_STEPS, MINUTES_PER_DAY, AutomationDraft, StepDraft, TemplateUse, Trigger
+from portal.automations.rules import MAX_STEPS, MINUTES_PER_DAY, AutomationDraft, StepDraft, TemplateUse
 from portal.core.i18n import _, lazy
 from portal.core.text import one_line
 from portal.providers.whatsapp import MAX_TEXT_LENGTH
 from portal.senders.models import Sender, Template
+from portal.triggers.base import StopRule, Trigger
 from portal.web.fields import CheckboxesField, Form, LineField, ParagraphField, choices, optional_id
 
 UNITS = choices({1: lazy("minutes"), 60: lazy("hours"), MINUTES_PER_DAY: lazy("days")})
@@ -206,8 +207,8 @@ class AutomationForm(Form):
     closes_at = TimeField(lazy("Send until"), [Optional()])
     weekdays = CheckboxesField(lazy("Days of the week"), choices=choices(dict(enumerate(WEEKDAYS))), coerce=int)
     skip_holidays = BooleanField(lazy("Skip national holidays"))
-    stop_on_delivery = BooleanField(lazy("Stop when the order is delivered"))
-    stop_on_new_prescription = BooleanField(lazy("Stop when a newer prescription arrives"))
+    stop_on_delivery = BooleanField(StopRule.DELIVERY.label)
+    stop_on_new_prescription = BooleanField(StopRule.NEW_PRESCRIPTION.label)
     test_phone = LineField(
         lazy("Phone for tests"),
         description=lazy("A test uses invented data and goes at once."),

@@ -5,10 +5,13 @@ from sqlalchemy import ForeignKey, Index
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from portal.automations.hours import SendingHours
-from portal.automations.rules import AutomationDraft, Lack, StepDraft, TemplateUse, Trigger
+from portal.automations.rules import AutomationDraft, Lack, StepDraft, TemplateUse
 from portal.automations.wording import is_deliverable, needs_template
 from portal.core.database import CreatedAt, Json, Owned, Record
+from portal.core.registry import MemberColumn
 from portal.senders.models import Sender
+from portal.triggers.base import Trigger
+from portal.triggers.registry import TRIGGERS
 
 
 class Step(Record):
@@ -42,7 +45,7 @@ class Automation(Owned):
     __table_args__ = (Index(None, "organization_id", "name", unique=True, postgresql_where="archived_at IS NULL"),)
 
     name: Mapped[str]
-    trigger: Mapped[Trigger]
+    trigger: Mapped[Trigger] = mapped_column(MemberColumn(TRIGGERS))
     sender_id: Mapped[int | None] = mapped_column(ForeignKey("senders.id"))
     active: Mapped[bool] = mapped_column(default=False)
     company_ids: Mapped[list[str]]
@@ -54,7 +57,7 @@ class Automation(Owned):
     stop_on_delivery: Mapped[bool]
     stop_on_new_prescription: Mapped[bool]
     planning_after: Mapped[int | None]
-    """While the birthdays of existing contacts are being scheduled: the id of the last contact done."""
+    """While the yearly runs of existing contacts are being scheduled: the id of the last contact done."""
     created_at: Mapped[CreatedAt]
     activated_at: Mapped[datetime | None]
     archived_at: Mapped[datetime | None]
@@ -92,7 +95,7 @@ class Automation(Owned):
 
     def overlaps(self, other: "Automation") -> bool:
         shares_a_shop = not self.company_ids or any(map(other.covers, self.company_ids))
-        return other is not self and other.trigger is self.trigger and shares_a_shop
+        return other is not self and other.trigger == self.trigger and shares_a_shop
 
     def as_draft(self) -> AutomationDraft:
         return AutomationDraft(

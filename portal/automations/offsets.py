@@ -3,8 +3,9 @@
 from datetime import time
 
 from portal.automations.hours import SendingHours
-from portal.automations.rules import MINUTES_PER_DAY, Trigger
+from portal.automations.rules import MINUTES_PER_DAY
 from portal.core.i18n import _, ngettext
+from portal.triggers.base import Trigger
 
 UNITS = (MINUTES_PER_DAY, 60, 1)
 DAYLIGHT = range(8 * 60, 21 * 60 + 1)

@@ -10,12 +10,14 @@ from sqlalchemy.orm import Session
 from portal.automations import service, variables
 from portal.automations.hours import SendingHours
 from portal.automations.models import Automation
-from portal.automations.rules import MINUTES_PER_DAY, AutomationDraft, StepDraft, TemplateUse, Trigger
+from portal.automations.rules import MINUTES_PER_DAY, AutomationDraft, StepDraft, TemplateUse
 from portal.core.actor import Actor
 from portal.core.database import get_owned, lock_organization, use_case
 from portal.core.errors import RefusedError
 from portal.core.i18n import _, lazy
 from portal.senders.models import Sender
+from portal.triggers.base import Trigger
+from portal.triggers.registry import TRIGGERS
 
 LANGUAGE = "pt_BR"
 OPT_OUT = "Para não receber mais mensagens, responda SAIR."
@@ -94,7 +96,7 @@ class Journey:
 THANKS = Journey(
     lazy("Thanks for the purchase"),
     lazy("Confirms the order, and shows the customer where to ask questions."),
-    Trigger.SALE,
+    TRIGGERS.named("venda_convertida"),
     DAYTIME,
     [
         ReadyMessage(
@@ -108,7 +110,7 @@ THANKS = Journey(
 GLASSES_READY = Journey(
     lazy("Glasses ready"),
     lazy("Says that the order can be collected, and reminds twice until it is."),
-    Trigger.RELEASE,
+    TRIGGERS.named("mercadoria_liberada"),
     SHOP_HOURS,
     [
         ReadyMessage(
@@ -137,7 +139,7 @@ GLASSES_READY = Journey(
 ADAPTATION = Journey(
     lazy("Adaptation and satisfaction"),
     lazy("Hears of discomfort before it becomes a return, then asks for a score."),
-    Trigger.DELIVERY,
+    TRIGGERS.named("venda_entregue"),
     SHOP_HOURS,
     [
         ReadyMessage(
@@ -159,7 +161,7 @@ ADAPTATION = Journey(
 PRESCRIPTION = Journey(
     lazy("Prescription about to expire"),
     lazy("Suggests a new eye exam in good time, and once more after the expiry."),
-    Trigger.PRESCRIPTION,
+    TRIGGERS.named("receita_vencida"),
     SHOP_HOURS,
     [
         ReadyMessage(
@@ -184,7 +186,7 @@ PRESCRIPTION = Journey(
 BIRTHDAY = Journey(
     lazy("Happy birthday"),
     lazy("A greeting on the day, Sundays and holidays included, with nothing to sell."),
-    Trigger.BIRTHDAY,
+    TRIGGERS.named("aniversario"),
     DAYTIME,  # A greeting lapses with its day, so no day may be closed.
     [
         ReadyMessage(

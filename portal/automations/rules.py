@@ -3,34 +3,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from portal.automations.hours import SendingHours
-from portal.core.codes import Explained, Labelled
+from portal.core.codes import Explained
 from portal.core.i18n import lazy
+from portal.triggers import base as triggers
 
 MINUTES_PER_DAY = 24 * 60
 MAX_LATENESS_MINUTES = 365 * MINUTES_PER_DAY
 MAX_STEPS = 12
-
-
-class Trigger(Labelled):
-    SALE = "venda_convertida", lazy("Sale converted")
-    RELEASE = "mercadoria_liberada", lazy("Goods released")
-    DELIVERY = "venda_entregue", lazy("Sale delivered")
-    PRESCRIPTION = "receita_vencida", lazy("Prescription expired")
-    BIRTHDAY = "aniversario", lazy("Birthday")
-
-    @property
-    def counts_from_a_date(self) -> bool:
-        """Its anchor is a midnight known in advance, so a step may come before it."""
-        return self in (Trigger.PRESCRIPTION, Trigger.BIRTHDAY)
-
-    @property
-    def precedes_delivery(self) -> bool:
-        return self in (Trigger.SALE, Trigger.RELEASE)
-
-    @property
-    def offset_days(self) -> tuple[int, int]:
-        """The earliest and latest day of a step. Half a year each way keeps one birthday apart from the next."""
-        return {Trigger.BIRTHDAY: (-180, 180), Trigger.PRESCRIPTION: (-730, 1825)}.get(self, (0, 1825))
 
 
 @dataclass(frozen=True)
@@ -71,13 +50,17 @@ class StepDraft:
 @dataclass(frozen=True)
 class AutomationDraft:
     name: str
-    trigger: Trigger
+    trigger: triggers.Trigger
     sender_id: int | None
     steps: Sequence[StepDraft]
     company_ids: Sequence[str] = ()
     hours: SendingHours = field(default_factory=SendingHours)
     stop_on_delivery: bool = False
     stop_on_new_prescription: bool = False
+
+    @property
+    def stop_rules(self) -> list[triggers.StopRule]:
+        return [rule for rule in triggers.StopRule if getattr(self, rule)]
 
 
 class Lack(Explained):

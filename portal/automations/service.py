@@ -1,4 +1,4 @@
-"""Changes to an automation's own rows. `journeys.editing` adds what they mean for its runs."""
+"""Changes to an automation's own rows. `journeys.services.automations` adds what they mean for its runs."""
 
 import dataclasses
 import itertools
@@ -9,14 +9,7 @@ from sqlalchemy.orm import Session
 from portal.audit import service as audit
 from portal.automations import queries, variables
 from portal.automations.models import Automation, Step
-from portal.automations.rules import (
-    MAX_LATENESS_MINUTES,
-    MAX_STEPS,
-    MINUTES_PER_DAY,
-    AutomationDraft,
-    StepDraft,
-    Trigger,
-)
+from portal.automations.rules import MAX_LATENESS_MINUTES, MAX_STEPS, MINUTES_PER_DAY, AutomationDraft, StepDraft
 from portal.automations.wording import template_of
 from portal.connections.queries import shops_of
 from portal.core import clock
@@ -26,6 +19,7 @@ from portal.core.errors import RefusedError
 from portal.core.i18n import _
 from portal.providers.whatsapp import MAX_TEXT_LENGTH
 from portal.senders.models import Sender
+from portal.triggers.base import Trigger
 
 
 @use_case
@@ -79,7 +73,7 @@ def _check(
 ) -> None:
     if automation and automation.archived_at:
         raise RefusedError(_("An archived automation cannot change. Duplicate it instead."))
-    if automation and automation.trigger is not draft.trigger:
+    if automation and automation.trigger != draft.trigger:
         raise RefusedError(_("An automation keeps its trigger. Create another one."))
     if queries.automation_named(session, organization_id, draft.name) not in (None, automation):
         raise RefusedError(_("Another automation has this name."), field="name")
@@ -90,9 +84,7 @@ def _check(
         raise RefusedError(_("Choose at least one day of the week."), field="weekdays")
     if draft.hours.closes_at is not None and draft.hours.closes_at <= (draft.hours.opens_at or time.min):
         raise RefusedError(_("Sending hours must end after they start."), field="closes_at")
-    if (draft.stop_on_delivery and not draft.trigger.precedes_delivery) or (
-        draft.stop_on_new_prescription and draft.trigger is not Trigger.PRESCRIPTION
-    ):
+    if set(draft.stop_rules) - set(draft.trigger.stop_rules):
         raise RefusedError(_("This stop rule does not apply to this trigger."))
     if len(draft.steps) > MAX_STEPS:
         raise RefusedError(_("An automation has at most %(most)d messages.", most=MAX_STEPS))

@@ -3,13 +3,12 @@
 import re
 from collections.abc import Mapping
 from datetime import date
-from decimal import Decimal
 
-from portal.automations.rules import Trigger
 from portal.contacts.rules import first_name
 from portal.core.errors import RefusedError
 from portal.core.i18n import _, lazy
-from portal.orders.variables import ORDER_LABELS, PRESCRIPTION_LABELS, of_order, of_prescription
+from portal.triggers.base import Trigger
+from portal.triggers.registry import TRIGGERS
 
 _VARIABLE = re.compile(r"\{([^{}\n]{1,60})\}")
 
@@ -18,12 +17,15 @@ _PERSON = {
     "nome": lazy("Full name"),
     "loja": lazy("Shop"),
 }
-LABELS = _PERSON | ORDER_LABELS | PRESCRIPTION_LABELS
 
 
 def supplied_by(trigger: Trigger) -> dict[str, str]:
-    """An order may hold no prescription or several, so only a prescription's own run can name one."""
-    return {Trigger.BIRTHDAY: _PERSON, Trigger.PRESCRIPTION: LABELS}.get(trigger, _PERSON | ORDER_LABELS)
+    """The trigger's variables and the person's, each with its label."""
+    return {**_PERSON, **trigger.variables}
+
+
+def is_variable(name: str) -> bool:
+    return any(name in supplied_by(trigger) for trigger in TRIGGERS)
 
 
 def names_in(text: str) -> list[str]:
@@ -34,7 +36,7 @@ def check(text: str, trigger: Trigger, field: str) -> None:
     if re.search(r"\{\{.*\}\}", text):
         raise RefusedError(_("Variables take single braces, as in {nome}."), field=field)
     for name in names_in(text):
-        if name not in LABELS:
+        if not is_variable(name):
             raise RefusedError(_("There is no variable {%(name)s}.", name=name), field=field)
         if name not in supplied_by(trigger):
             message = _("The trigger “%(trigger)s” cannot supply {%(name)s}.", trigger=trigger.label, name=name)
@@ -52,8 +54,4 @@ def of_person(name: str, shop: str) -> dict[str, str]:
 
 def sample(trigger: Trigger, shop: str, today: date) -> dict[str, str]:
     """Invented values for previews and test sends."""
-    event_type = Trigger.DELIVERY if trigger is Trigger.PRESCRIPTION else trigger
-    values = of_person("Marina Lopes", shop)
-    values |= of_order(event_type, "1", "A-1024", Decimal("1234.50"), today, ["Armação", "Lentes multifocais"])
-    values |= of_prescription(date.fromordinal(today.toordinal() - 335), date.fromordinal(today.toordinal() + 30))
-    return {name: str(values[name]) for name in supplied_by(trigger)}
+    return {**of_person("Marina Lopes", shop), **trigger.sample(today)}

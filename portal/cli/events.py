@@ -11,11 +11,11 @@ from sqlalchemy.orm import Session
 
 from portal.cli.common import find_organization, on_the_portal
 from portal.connections.models import Connection
+from portal.connections.rules import EventType
 from portal.core import clock
 from portal.core.database import new_session
 from portal.core.errors import RefusedError
 from portal.rb_events import samples
-from portal.rb_events.rules import EventType
 
 
 @click.group()

@@ -64,3 +64,11 @@ def is_loopback(url: str) -> bool:
         return ip_address(host).is_loopback
     except ValueError:
         return host == "localhost" or host.endswith(".localhost")
+
+
+class EventType(Labelled):
+    SALE = "venda_convertida", lazy("Sale converted")
+    RELEASE = "mercadoria_liberada", lazy("Goods released")
+    DELIVERY = "venda_entregue", lazy("Sale delivered")
+    CANCELLATION = "pedido_cancelado", lazy("Order cancelled")
+    REVOCATION = "consentimento_revogado", lazy("Consent revoked")

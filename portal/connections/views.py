@@ -12,12 +12,11 @@ from portal.connections import service
 from portal.connections.forms import ConnectionForm, ResumeForm
 from portal.connections.models import Connection
 from portal.connections.queries import connection_of
-from portal.connections.rules import ConnectionDraft, is_loopback
+from portal.connections.rules import ConnectionDraft, EventType, is_loopback
 from portal.core import clock, crypto
 from portal.core.i18n import _, ngettext
 from portal.rb_events import checklist, control, status
 from portal.rb_events.queries import recent_refusals
-from portal.rb_events.rules import EventType
 from portal.reasons import Reason
 from portal.web import stamps
 from portal.web.fields import flashing_refusals

@@ -16,7 +16,7 @@ from portal.core import bulk
 def record_rb_grants(
     session: Session, organization_id: int, grants: Iterable[tuple[Contact, uuid.UUID, datetime]]
 ) -> None:
-    """Each is the contact, the event that said so, and when it was observed."""
+    """Appends RB's grants. Each is the contact, the event that said so, and when it was observed."""
     shared = {"organization_id": organization_id, "kind": Kind.GRANT, "source": Source.RB}
     entries = [
         {**shared, "contact_id": contact.id, "rb_event_id": rb_event_id, "observed_at": observed_at}

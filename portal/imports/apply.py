@@ -5,24 +5,24 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from datetime import date
 
-from sqlalchemy import text
+from sqlalchemy import or_, text
 from sqlalchemy.orm import Session
 
 from portal.automations.queries import automations_of
-from portal.automations.rules import Trigger
 from portal.connections import homologation
 from portal.connections.rules import Case
 from portal.contacts.models import Contact
 from portal.contacts.queries import contacts_by_id
 from portal.contacts.rules import Kind, is_greeted
 from portal.core import clock
+from portal.core.database import among, owned
 from portal.imports.check import ambiguity_errors
 from portal.imports.models import Batch, Import, Overwritten
 from portal.imports.plan import Match, Plan, plan_batch
 from portal.imports.queries import append_to_ledger, id_array, store_refused
 from portal.imports.reading import Column
 from portal.imports.rules import Person, typed
-from portal.journeys import stops
+from portal.journeys import stops, yearly
 
 # Faster than COPY, which would parse the shared values again for every row. Each column travels as one text.
 # A blank cell observes nothing, so that even an older event from RB may still fill that field in.
@@ -119,9 +119,8 @@ def _tell_journeys(
     born = [person.birth_date for person in plan.new] + [each.values.get("birth_date", "") for each in plan.updates]
     if any(is_greeted(date.fromisoformat(day)) for day in born if day):
         homologation.note(session.connection(), organization_id, Case.BIRTHDAY_BY_IMPORT)
-    if any(each.active and each.trigger is Trigger.BIRTHDAY for each in automations_of(session, organization_id)):
-        dated = (each for each, person in zip(created_ids, plan.new, strict=True) if person.birth_date)
-        touched += contacts_by_id(session, organization_id, dated)
+    if dated := yearly.having_a_date(automations_of(session, organization_id)):
+        touched += session.scalars(owned(Contact, organization_id).where(among(Contact.id, created_ids), or_(*dated)))
     if touched:
         stops.reconsider(session, organization_id, touched)
 

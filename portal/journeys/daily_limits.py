@@ -1,51 +1,30 @@
-"""What a batch's contacts may already have received today, for the rules that count messages."""
+"""The rules that count what a contact has already received today."""
 
-import functools
-from collections import Counter
-from collections.abc import Sequence
-
-from sqlalchemy import select
-from sqlalchemy.orm import contains_eager
+from collections.abc import Iterable
+from datetime import datetime
 
 from portal.core import clock
-from portal.core.database import among
-from portal.journeys.facts import Facts
 from portal.messages.models import Run, Send
-from portal.messages.states import MAY_HAVE_GONE, SendKind
+from portal.messages.states import MAY_HAVE_GONE
 from portal.reasons import Reason
 
 
-class Today:
-    """Each question costs one query, and only if it is asked."""
+def _gone_today(sends: Iterable[Send], now: datetime) -> list[Send]:
+    midnight = clock.at(clock.day_of(now))
+    return [each for each in sends if each.state in MAY_HAVE_GONE and each.happened_at >= midnight]
 
-    def __init__(self, facts: Facts) -> None:
-        self._session = facts.session
-        self._messages = (
-            among(Send.contact_id, (contact.id for contact in facts.contacts))
-            & Send.run_id.is_not(None)
-            & Send.state.in_(MAY_HAVE_GONE)
-            & (Send.happened_at >= clock.at(clock.day_of(facts.now)))
-        )
 
-    @functools.cached_property
-    def counts(self) -> Counter[int | None]:
-        """By contact. A resend takes the place of the message that it repeats."""
-        counted = self._messages & Send.started_at.is_not(None) & (Send.reason != Reason.RESENT)
-        return Counter(self._session.scalars(select(Send.contact_id).where(counted)))
+def count_today(sends: Iterable[Send], now: datetime) -> int:
+    """How many of a contact's sends count toward the daily cap. A resend takes the place of the one that it repeats."""
+    return sum(each.started_at is not None and each.reason is not Reason.RESENT for each in _gone_today(sends, now))
 
-    @functools.cached_property
-    def _greetings(self) -> Sequence[Send]:
-        greetings = select(Send).join(Send.run).where(self._messages, Run.order_id.is_(None))
-        return self._session.scalars(greetings.options(contains_eager(Send.run))).all()
 
-    def already_greeted(self, send: Send, run: Run) -> Reason | None:
-        """Two birthday automations that run side by side both send. One that takes over on the day does not."""
-        if run.order_id is not None or send.kind is not SendKind.JOURNEY:
-            return None
-        since = run.automation.activated_at
-        for other in self._greetings:
-            if other.run and other.contact_id == run.contact_id and other.run.automation_id != run.automation_id:
-                came_first = since is not None and other.happened_at < since
-                if came_first or not other.run.automation.active:
-                    return Reason.ALREADY_GREETED
-        return None
+def was_greeted_today(run: Run, sends: Iterable[Send], now: datetime) -> bool:
+    """Whether a yearly run's automation has taken over from one that wrote today. Two side by side both send."""
+    automation, since = run.automation, run.automation.activated_at
+    return any(
+        other.run.automation.trigger == automation.trigger
+        and ((since is not None and other.happened_at < since) or not other.run.automation.active)
+        for other in _gone_today(sends, now)
+        if other.run and other.run.automation.id != automation.id
+    )

@@ -1,13 +1,14 @@
-"""Loads, once for a batch of contacts, every fact that the engine's rules ask about."""
+"""Loads, once for a batch of contacts, the records that the engine's decisions depend on."""
 
 import functools
 from collections import defaultdict
-from collections.abc import Collection, Iterable
-from datetime import date
+from collections.abc import Collection, Sequence
+from datetime import date, datetime
 
 from sqlalchemy import select
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import Session, joinedload
 
+from portal.accounts.models import Organization
 from portal.automations.models import Automation
 from portal.automations.queries import automations_of
 from portal.connections.queries import connection_of
@@ -15,15 +16,22 @@ from portal.contacts.ledger import consents_of
 from portal.contacts.models import Contact
 from portal.contacts.rules import Consent
 from portal.core import clock
-from portal.core.database import among
+from portal.core.database import among, owned
 from portal.journeys.rules import StopFacts
-from portal.messages.models import Run
+from portal.messages.models import Run, Send
+from portal.messages.states import MAY_HAVE_GONE, SendState
 from portal.orders.models import Order, Prescription
 from portal.reasons import Reason
+from portal.senders.models import Sender
+from portal.senders.queries import window_is_open
+from portal.triggers.base import Entrant
 
 
 class Facts:
-    """Build it under the organization's lock, after the change that it is to judge."""
+    """Each kind of record costs one query, and only if it is asked for. A rehearsal answers from its replay instead.
+
+    Build it under the organization's lock, after the change that it is to judge.
+    """
 
     def __init__(self, session: Session, organization_id: int, contacts: Collection[Contact]) -> None:
         self.session, self.organization_id, self.contacts = session, organization_id, contacts
@@ -31,10 +39,57 @@ class Facts:
         self.connection = connection_of(session, organization_id)
         self.shops: dict[str, str] = self.connection.companies if self.connection else {}
         self.automations = automations_of(session, organization_id)
+        self.active_automations = [each for each in self.automations if each.active]
+
+    @functools.cached_property
+    def organization(self) -> Organization:
+        return self.session.get_one(Organization, self.organization_id)
+
+    @property
+    def restored_at(self) -> datetime | None:
+        return self.organization.restored_at
 
     @functools.cached_property
     def consents(self) -> dict[int, Consent]:
         return consents_of(self.session, self.organization_id, self.contacts)
+
+    def consent_of(self, contact: Contact) -> Consent:
+        return self.consents[contact.id]
+
+    def prescriptions_of(self, contact: Contact) -> Sequence[tuple[int, date]]:
+        """Each as its order's id and its date."""
+        return self._prescriptions[contact.id]
+
+    def recent_sends_to(self, contact: Contact) -> Sequence[Send]:
+        """The journeys' messages that may have gone today, and those that are due and so may start in this batch."""
+        return self._recent_sends[contact.id]
+
+    def is_current(self, order: Order) -> bool:
+        return self.connection is not None and order.access_version == self.connection.access_version
+
+    def window_is_open(self, sender: Sender, phone: str) -> bool:
+        return window_is_open(self.session, sender, phone, self.now)
+
+    def stop_facts(self, automation: Automation, about: Run | Entrant) -> StopFacts:
+        contact, order, own = about.contact, about.order, about.prescription
+        return StopFacts(
+            self.consent_of(contact),
+            about.occurred_at,
+            access_changed=order is not None and not self.is_current(order),
+            order_cancelled=order is not None and order.cancelled_at is not None,
+            stopped_by_delivery=automation.stop_on_delivery and order is not None and order.delivered_at is not None,
+            stopped_by_prescription=automation.stop_on_new_prescription and own is not None and self._has_newer(own),
+            shop_removed=is_of_removed_shop(automation, about.company_id, self.shops, order is not None),
+            erased=contact.erased_at is not None,
+        )
+
+    def reason_to_stop(self, run: Run) -> Reason | None:
+        return self.stop_facts(run.automation, run).reason_to_stop
+
+    def _has_newer(self, own: Prescription) -> bool:
+        """Two prescriptions in one order are for two pairs of glasses: neither replaces the other."""
+        others = self.prescriptions_of(own.contact)
+        return any(order_id != own.order.id and issued_on > own.issued_on for order_id, issued_on in others)
 
     @functools.cached_property
     def _prescriptions(self) -> dict[int, list[tuple[int, date]]]:
@@ -44,56 +99,19 @@ class Facts:
             found[row.contact_id].append((row.order_id, row.issued_on))
         return found
 
-    def reason_to_stop(self, run: Run) -> Reason | None:
-        """Also judges a run that is not stored yet."""
-        if run.contact.erased_at:
-            return Reason.ERASED
-        asks_for_others = run.prescription is not None and run.automation.stop_on_new_prescription
-        return grounds_of(
-            run,
-            self.consents[run.contact.id],
-            self._prescriptions[run.prescription.contact_id] if run.prescription and asks_for_others else [],
-            access_changed=run.order is not None and not self.is_current(run.order),
-            shop_removed=is_of_removed_shop(run.automation, run.company_id, self.shops, run.order is not None),
-        ).reason_to_stop
-
-    def is_current(self, order: Order) -> bool:
-        return self.connection is not None and order.access_version == self.connection.access_version
+    @functools.cached_property
+    def _recent_sends(self) -> dict[int | None, list[Send]]:
+        gone = Send.state.in_(MAY_HAVE_GONE) & (Send.happened_at >= clock.at(clock.day_of(self.now)))
+        due = (Send.state == SendState.SCHEDULED) & (Send.next_try_at <= self.now)
+        query = owned(Send, self.organization_id).where(among(Send.contact_id, (each.id for each in self.contacts)))
+        found = defaultdict(list)
+        for send in self.session.scalars(
+            query.where(Send.run_id.is_not(None), gone | due).options(joinedload(Send.run))
+        ):
+            found[send.contact_id].append(send)
+        return found
 
 
 def is_of_removed_shop(automation: Automation, company_id: str | None, shops: Collection[str], has_order: bool) -> bool:
-    """A birthday is the customer's and not a shop's, unless its automation is limited to that shop."""
+    """Whether a run ends because its shop has left. One without an order does only if limited to that shop."""
     return company_id not in shops and (has_order or company_id in automation.company_ids)
-
-
-def grounds_of(
-    run: Run,
-    consent: Consent,
-    prescriptions: Iterable[tuple[int, date]],
-    access_changed: bool = False,
-    shop_removed: bool = False,
-) -> StopFacts:
-    """`prescriptions` are the customer's, each as its order's id and its date."""
-    automation, order, own = run.automation, run.order, run.prescription
-    if order is None:
-        return StopFacts(consent, shop_removed=shop_removed)
-    # Two prescriptions in one order are for two pairs of glasses: neither replaces the other.
-    newer = (own and order_id != order.id and issued_on > own.issued_on for order_id, issued_on in prescriptions)
-    return StopFacts(
-        consent,
-        run.occurred_at,
-        access_changed=access_changed,
-        order_cancelled=order.cancelled_at is not None,
-        stopped_by_delivery=automation.stop_on_delivery and order.delivered_at is not None,
-        stopped_by_prescription=automation.stop_on_new_prescription and any(newer),
-        shop_removed=shop_removed,
-    )
-
-
-def reason_to_pass_over(automation: Automation, contact: Contact, company_id: str | None) -> Reason | None:
-    """Why an automation is not for this contact at all."""
-    if contact.sender_id is None:
-        return Reason.NO_SENDER
-    if automation.sender_id != contact.sender_id:
-        return Reason.OTHER_SENDER
-    return None if automation.covers(company_id) else Reason.OTHER_SHOP

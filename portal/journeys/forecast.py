@@ -9,9 +9,8 @@ from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm import Session
 
 from portal.automations.models import Automation, Step
-from portal.automations.rules import Trigger
 from portal.automations.wording import is_deliverable
-from portal.journeys.rules import Timing, judge
+from portal.journeys.rules import SendFacts, SendTiming, decide_send
 from portal.messages.models import Send
 from portal.messages.states import SendKind, SendState
 from portal.reasons import Reason
@@ -44,18 +43,18 @@ def hold_on(sender: Sender, automation: Automation | None, step: Step | None, *,
 
 def timing_of(
     automation: Automation | None, step: Step | None, kind: SendKind, due_at: datetime, held_by: Reason | None
-) -> Timing:
-    """As far as it does not depend on the contact's other messages."""
+) -> SendTiming:
+    """A send's timing, as far as it does not depend on the contact's other messages."""
     if automation is None or step is None:
-        return Timing(due_at, held_by=held_by)
+        return SendTiming(due_at, held_by=held_by)
     lateness = step.lateness_minutes if kind is SendKind.JOURNEY else None  # A resend is late on purpose.
-    return Timing(due_at, lateness, automation.trigger is Trigger.BIRTHDAY, automation.hours, held_by)
+    return SendTiming(due_at, lateness, automation.trigger.is_yearly, automation.hours, held_by)
 
 
-def forecast(timing: Timing, start: datetime) -> Forecast:
+def forecast(timing: SendTiming, start: datetime) -> Forecast:
     """Judges the send again at the end of each wait, as the dispatcher will."""
     reason, at = Reason.NOT_DUE, max(start, timing.due_at)
-    while (verdict := judge(None, timing, at)).state is not SendState.SENDING:
+    while (verdict := decide_send(SendFacts(timing), at)).state is not SendState.SENDING:
         if verdict.look_again_at is None or verdict.reason is timing.held_by:
             return Forecast(verdict.reason, will_lapse=verdict.look_again_at is None)
         reason, at = verdict.reason, verdict.look_again_at
@@ -63,7 +62,7 @@ def forecast(timing: Timing, start: datetime) -> Forecast:
 
 
 def forecast_of(send: Send, now: datetime, *, is_paused: bool) -> Forecast:
-    """For a scheduled send. A wait that only the dispatcher can see, such as the daily cap, is read from the send."""
+    """When a scheduled send will go. A wait that only the dispatcher sees, such as the cap, is read from the send."""
     automation = send.run.automation if send.run else None
     held_by = hold_on(send.sender, automation, send.step, is_paused=is_paused)
     if held_by is None and send.reason in _OPEN_ENDED:
@@ -83,7 +82,7 @@ def time_shown(send: Send, ahead: Forecast | None) -> datetime:
 def count_forecasts(
     session: Session, which: ColumnElement[bool], now: datetime, *, is_paused: bool
 ) -> Counter[Forecast]:
-    """Of those scheduled sends of runs, without loading them: there may be a great many."""
+    """Forecasts those scheduled sends of runs without loading them, since there may be a great many."""
 
     @functools.cache
     def terms(step_id: int, sender_id: int) -> tuple[Automation, Step, Reason | None]:

@@ -1,4 +1,4 @@
-"""Changes reach only waiting sends. One that was with the provider meanwhile learns of them on its return."""
+"""Applies to a retried send the edits made while its last call was under way."""
 
 from collections.abc import Sequence
 
@@ -19,8 +19,8 @@ def catch_up(session: Session, sender: Sender, due: Sequence[Send]) -> list[Send
         if send.next_sender_id:
             send.sender_id, send.next_sender_id = send.next_sender_id, None
     returned = [(send, send.run) for send in due if send.started_at and send.run]
-    if celebrants := {run.contact for _, run in returned if run.order_id is None}:
-        yearly.plan(Facts(session, sender.organization_id, celebrants))
+    if dated := {run.contact for _, run in returned if run.automation.trigger.is_yearly}:
+        yearly.plan(Facts(session, sender.organization_id, dated))
     for send, run in returned:
         if send.state is SendState.SCHEDULED:
             _follow(send, run)
@@ -28,7 +28,7 @@ def catch_up(session: Session, sender: Sender, due: Sequence[Send]) -> list[Send
 
 
 def outdated(send: Send, run: Run) -> Reason | None:
-    """The changes that cancel a run's waiting sends, as seen by one that was not waiting then."""
+    """The edit that ends this send, which missed it because it was not waiting then."""
     if run.automation.archived_at:
         return Reason.AUTOMATION_ARCHIVED
     if send.step and send.step.removed:

@@ -1,8 +1,8 @@
-"""The engine's decisions, as pure functions of facts and time."""
+"""The engine's two decisions, as pure functions of facts and time: `decide_entry` and `decide_send`."""
 
-import calendar
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from datetime import date, datetime, timedelta
+from datetime import datetime, timedelta
 
 from portal.automations.hours import SendingHours
 from portal.contacts.rules import Consent, Standing
@@ -17,7 +17,7 @@ EXPIRY_MISSING_CODE = "RB_RECIPE_EXPIRY_MISSING"
 
 @dataclass(frozen=True)
 class StopFacts:
-    """What a run stands on. Enrolment, stop events and the last recheck all judge by this."""
+    """What can end a run, or keep it from starting."""
 
     consent: Consent
     occurred_at: datetime | None = None
@@ -26,10 +26,12 @@ class StopFacts:
     stopped_by_delivery: bool = False
     stopped_by_prescription: bool = False
     shop_removed: bool = False
+    erased: bool = False
 
     @property
     def reason_to_stop(self) -> Reason | None:
         causes = {
+            Reason.ERASED: self.erased,
             Reason.ACCESS_CHANGED: self.access_changed,
             Reason.ORDER_CANCELLED: self.order_cancelled,
             Reason.SHOP_REMOVED: self.shop_removed,
@@ -43,10 +45,60 @@ class StopFacts:
 
 
 @dataclass(frozen=True)
-class Timing:
+class EntryFacts:
+    stop: StopFacts
+    contact_sender_id: int | None
+    automation_sender_id: int | None
+    covers_shop: bool = True
+    lacks: Reason | None = None
+    """What the trigger misses, such as a date."""
+    has_identity: bool = True
+    has_entered: bool = False
+    may_return: bool = False
+    """Whether entering again can bring back sends that were stopped."""
+    due_times: Sequence[datetime] = ()
+    """Of the sends that it would get."""
+    only_ahead: bool = False
+    """Whether steps whose time has passed are left out."""
+
+
+@dataclass(frozen=True)
+class EntryVerdict:
+    reason: Reason
+
+    @property
+    def enters(self) -> bool:
+        return self.reason is Reason.ENROLLED
+
+
+def decide_entry(facts: EntryFacts, now: datetime) -> EntryVerdict:
+    """Whether a person enters an automation. Of several reasons not to, the first is given."""
+    if facts.lacks and not facts.has_identity:
+        return EntryVerdict(facts.lacks)
+    if facts.has_entered and not facts.may_return:
+        return EntryVerdict(Reason.ALREADY_ENROLLED)
+    if facts.contact_sender_id is None:
+        return EntryVerdict(Reason.NO_SENDER)
+    if facts.contact_sender_id != facts.automation_sender_id:
+        return EntryVerdict(Reason.OTHER_SENDER)
+    if not facts.covers_shop:
+        return EntryVerdict(Reason.OTHER_SHOP)
+    if stop := facts.stop.reason_to_stop:
+        return EntryVerdict(stop)
+    if facts.lacks:
+        return EntryVerdict(facts.lacks)
+    if facts.has_entered and not facts.due_times:
+        return EntryVerdict(Reason.ALREADY_ENROLLED)
+    if facts.only_ahead and all(due_at <= now for due_at in facts.due_times):
+        return EntryVerdict(Reason.TOO_LATE)
+    return EntryVerdict(Reason.ENROLLED)
+
+
+@dataclass(frozen=True)
+class SendTiming:
     due_at: datetime
     lateness_minutes: int | None = None
-    is_birthday: bool = False
+    lapses_with_its_day: bool = False
     hours: SendingHours = field(default_factory=SendingHours)
     held_by: Reason | None = None
     previous_step_until: datetime | None = None
@@ -54,10 +106,22 @@ class Timing:
 
     @property
     def lapse(self) -> tuple[datetime, Reason] | None:
-        limits = [(clock.end_of_day(self.due_at), Reason.DAY_ENDED)] if self.is_birthday else []
+        limits = [(clock.end_of_day(self.due_at), Reason.DAY_ENDED)] if self.lapses_with_its_day else []
         if self.lateness_minutes is not None:
             limits.append((self.due_at + timedelta(minutes=self.lateness_minutes), Reason.TOO_LATE))
         return min(limits, default=None)
+
+
+@dataclass(frozen=True)
+class SendFacts:
+    timing: SendTiming
+    stop: Reason | None = None
+    restored_at: datetime | None = None
+    """When the portal was last restored from a backup."""
+    already_received: bool = False
+    """Whether the run has had this wording as often as it stands among the steps."""
+    window_closed: bool = False
+    """Whether it is free text that the provider would not deliver now."""
 
 
 @dataclass(frozen=True)
@@ -67,20 +131,26 @@ class Verdict:
     look_again_at: datetime | None = None
 
 
-def judge(stop: Reason | None, timing: Timing, now: datetime) -> Verdict:
-    """Whether a scheduled send goes now, waits, or never goes."""
-    if stop:
-        return Verdict(SendState.CANCELLED, stop)
-    lapse = timing.lapse
+def decide_send(facts: SendFacts, now: datetime) -> Verdict:
+    """Whether a scheduled send goes now, waits, or ends."""
+    timing, lapse = facts.timing, facts.timing.lapse
+    if facts.restored_at and timing.due_at < facts.restored_at:
+        return Verdict(SendState.UNKNOWN, Reason.RESTORED)
+    if facts.stop:
+        return Verdict(SendState.CANCELLED, facts.stop)
     if lapse and now >= lapse[0]:
         return Verdict(SendState.EXPIRED, lapse[1])
     if wait := _wait(timing, now):
         reason, until = wait
         return Verdict(SendState.SCHEDULED, reason, min(until, lapse[0]) if lapse else until)
+    if facts.already_received:
+        return Verdict(SendState.CANCELLED, Reason.ALREADY_RECEIVED)
+    if facts.window_closed:
+        return Verdict(SendState.FAILED, Reason.WINDOW_CLOSED)
     return Verdict(SendState.SENDING, Reason.CALLING)
 
 
-def _wait(timing: Timing, now: datetime) -> tuple[Reason, datetime] | None:
+def _wait(timing: SendTiming, now: datetime) -> tuple[Reason, datetime] | None:
     if now < timing.due_at:
         return Reason.NOT_DUE, timing.due_at
     if timing.held_by:
@@ -92,18 +162,3 @@ def _wait(timing: Timing, now: datetime) -> tuple[Reason, datetime] | None:
     if timing.previous_step_until:
         return Reason.PREVIOUS_STEP, max(timing.previous_step_until, now + timedelta(seconds=0.5))
     return None
-
-
-def birthday_in(year: int, born: date) -> date:
-    return date(year, born.month, min(born.day, calendar.monthrange(year, born.month)[1]))
-
-
-def next_birthday(born: date, today: date) -> date:
-    """Today's counts; yesterday's is gone."""
-    this_year = birthday_in(today.year, born)
-    return this_year if this_year >= today else birthday_in(today.year + 1, born)
-
-
-def anchor_of(day: date) -> datetime:
-    """ERPs write 9999-12-31 for "never". Such dates are pulled in far enough to add any offset."""
-    return clock.at(min(max(day, date(1900, 1, 1)), date(2999, 12, 31)))

@@ -13,12 +13,13 @@ from portal.core.database import among, owned
 from portal.core.queue import Job, wake_after_commit
 from portal.journeys.facts import Facts
 from portal.journeys.models import Decision
+from portal.journeys.rules import SendFacts, SendTiming, Verdict, decide_send
 from portal.messages.models import Run, Send
 from portal.messages.states import SendKind, SendState
 from portal.orders.models import Prescription
+from portal.providers.whatsapp import Fault
 from portal.reasons import Reason
-
-CONSENT_REASONS = frozenset({Reason.NO_CONSENT, Reason.CONSENT_REVOKED, Reason.OPTED_OUT})
+from portal.triggers.base import Entrant
 
 
 class RunBatch:
@@ -30,7 +31,7 @@ class RunBatch:
         self._decisions: list[bulk.Row] = []
 
     def schedule(self, run: Run, steps: Iterable[Step], revive: Collection[Reason] = ()) -> bool:
-        """Returns whether anything was scheduled."""
+        """Gives the run its sends, as `give_sends` does. Returns whether anything was scheduled."""
         if run.id is None:
             self._new_runs[run] = None
         if scheduled := give_sends(run, steps, revive):
@@ -57,10 +58,21 @@ class RunBatch:
         )
 
     def store(self) -> None:
-        """Once, when the batch is done: the session never hears of a later change to a new run."""
+        """Stores the batch. Call it once, last: the session never hears of a later change to a new run."""
         bulk.insert_records(self._session, list(self._new_runs))
         bulk.insert_records(self._session, [send for run in self._new_runs for send in run.sends])
         bulk.insert_rows(self._session, Decision, self._decisions)
+
+
+def new_run(automation: Automation, entrant: Entrant) -> Run:
+    """A run with no anchor or sends yet. It is stored only if it is scheduled."""
+    run = Run(organization_id=automation.organization_id, automation=automation, identity=entrant.identity)
+    run.contact, run.data = entrant.contact, dict(entrant.data)
+    if entrant.order:
+        run.order = entrant.order
+    if entrant.prescription:
+        run.prescription = entrant.prescription
+    return run
 
 
 def give_sends(run: Run, steps: Iterable[Step], revive: Collection[Reason] = ()) -> bool:
@@ -110,19 +122,31 @@ def reroute_journeys(session: Session, sender_id: int, whose: ColumnElement[bool
     session.execute(under_way.values(sender_id=sender_id))
 
 
-def cancel_groundless(facts: Facts) -> None:
-    """Shows a stop at once, which the dispatcher would find only when each send came due.
+def hold_or_end(send: Send, verdict: Verdict, now: datetime, fault: Fault | None = None) -> None:
+    """Applies a verdict other than that the send goes."""
+    if verdict.look_again_at:
+        send.wait(verdict.reason, verdict.look_again_at, fault)
+    else:
+        send.close(verdict.state, verdict.reason, now)
 
-    A send that waited for an event, and outlives it, is judged again.
-    """
+
+def cancel_if_stopped(facts: Facts, send: Send) -> None:
+    """Ends a scheduled send at once if its run has stopped. Its timing is left to the dispatcher."""
+    if send.run and send.state is SendState.SCHEDULED:
+        verdict = decide_send(SendFacts(SendTiming(send.due_at), facts.reason_to_stop(send.run)), facts.now)
+        if verdict.state is SendState.CANCELLED:
+            hold_or_end(send, verdict, facts.now)
+
+
+def cancel_stopped(facts: Facts) -> None:
+    """Cancels these contacts' pending sends whose run has stopped, and frees those that waited for an event."""
     pending = owned(Send, facts.organization_id).where(
         among(Send.contact_id, (contact.id for contact in facts.contacts)), Send.state == SendState.SCHEDULED
     )
     with_run = joinedload(Send.run).options(joinedload(Run.order), joinedload(Run.prescription))
     for send in facts.session.scalars(pending.options(with_run)).all():
-        if send.run and (reason := facts.reason_to_stop(send.run)):
-            send.close(SendState.CANCELLED, reason, facts.now)
-        elif send.reason is Reason.EVENT_PENDING:
+        cancel_if_stopped(facts, send)
+        if send.reason is Reason.EVENT_PENDING:
             send.next_try_at = send.due_at
             wake_after_commit(facts.session, Job.DISPATCH_SENDS)
 

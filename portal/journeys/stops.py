@@ -6,7 +6,6 @@ from datetime import datetime
 
 from sqlalchemy.orm import Session
 
-from portal.automations.rules import Trigger
 from portal.connections.models import Connection
 from portal.contacts.ledger import phone_hasher
 from portal.contacts.models import ConsentEntry, Contact
@@ -23,12 +22,12 @@ from portal.reasons import Reason
 
 
 def reconsider(session: Session, organization_id: int, changed: Collection[Contact]) -> None:
-    """Call it, under the organization's lock, after changing these contacts or their consent."""
+    """Applies a change of these contacts, or of their consent, to their pending sends. Hold the lock."""
     session.flush()
     facts = Facts(session, organization_id, changed)
-    scheduling.cancel_groundless(facts)
+    scheduling.cancel_stopped(facts)
     yearly.plan(facts)
-    if any(each.active and each.trigger is Trigger.PRESCRIPTION for each in facts.automations):
+    if any(each.trigger.follows_prescriptions for each in facts.active_automations):
         diagnostics.review(session, organization_id, changed)
 
 
@@ -83,7 +82,7 @@ def hear_customer(
     contacts: Collection[Contact] | None = None,
     written_at: datetime | None = None,
 ) -> None:
-    """The customer's own opt-out or opt-in. It covers the phone, or with `contacts` only those.
+    """Records the customer's own opt-out or opt-in. It covers the phone, or with `contacts` only those.
 
     Each contact gets an entry of its own, so that an opt-out follows a person who changes number.
     """

@@ -5,13 +5,13 @@ from collections.abc import Collection
 
 from sqlalchemy import Text, column, select, table
 
-from portal.automations.rules import Trigger
+from portal.connections.rules import EventType
 from portal.contacts.models import Link
 from portal.core.database import among
 from portal.journeys.facts import Facts
 from portal.messages.models import Run
 
-# By name, since the inbox stands above the engine.
+# By name, since `rb_events` stands above the engine.
 _EVENTS = table(
     "events",
     column("organization_id"),
@@ -23,7 +23,7 @@ _EVENTS = table(
 )
 
 
-class UnprocessedEvents:
+class PendingEvents:
     """For one batch of runs. Each kind of question costs one query, and only if it is asked."""
 
     def __init__(self, facts: Facts, runs: Collection[Run]) -> None:
@@ -33,7 +33,7 @@ class UnprocessedEvents:
         )
 
     def could_stop(self, run: Run) -> bool:
-        """A delivery may end reminders; any event may correct a birth date or an expiry, or bring a prescription."""
+        """Whether such an event waits: a delivery for reminders; any, for a date that it may correct or replace."""
         automation, order = run.automation, run.order
         if order is None:
             return run.contact_id in self._contacts
@@ -47,7 +47,7 @@ class UnprocessedEvents:
     def _orders(self) -> set[tuple[str, str, bool]]:
         """Each as its shop, its number, and whether the event is a delivery."""
         numbers = {run.order.number for run in self._runs if run.order}
-        events = select(_EVENTS.c.company_id, _EVENTS.c.order_number, _EVENTS.c.type == Trigger.DELIVERY.value)
+        events = select(_EVENTS.c.company_id, _EVENTS.c.order_number, _EVENTS.c.type == EventType.DELIVERY.value)
         rows = self._facts.session.execute(events.where(self._unprocessed, among(_EVENTS.c.order_number, numbers)))
         return {(company_id, number, is_delivery) for company_id, number, is_delivery in rows}
 

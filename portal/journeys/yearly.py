@@ -1,41 +1,47 @@
-"""Keeps each contact's next birthday scheduled: one run per contact, automation and year."""
+"""Keeps each contact's next run of a yearly trigger scheduled: one run per contact, automation and year."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from datetime import date, datetime
 
-from sqlalchemy import select, update
+from sqlalchemy import ColumnElement, select, update
 from sqlalchemy.orm import Session, selectinload
 
 from portal.automations.models import Automation, single_sender
-from portal.automations.rules import Trigger
 from portal.contacts.models import Contact
 from portal.contacts.queries import contacts_by_id
-from portal.contacts.rules import PLACEHOLDER_BIRTH_DATE
 from portal.core import clock
 from portal.core.database import among, lock_organization, owned, use_case
 from portal.journeys import scheduling
-from portal.journeys.facts import Facts, is_of_removed_shop, reason_to_pass_over
+from portal.journeys.facts import Facts
+from portal.journeys.judging import judge_entry
 from portal.journeys.models import Decision
-from portal.journeys.rules import StopFacts, birthday_in, next_birthday
+from portal.journeys.rules import EntryVerdict
 from portal.messages.models import Run
 from portal.messages.states import MAY_HAVE_GONE, SendKind, SendState
 from portal.reasons import Reason
+from portal.triggers.base import Entrant, YearlyTrigger
+from portal.triggers.dates import anniversary_in, next_anniversary
 
 BATCH = 500
-REVIVED = scheduling.CONSENT_REASONS | {
-    Reason.ALREADY_GREETED,  # The other sender's call may yet fail.
-    Reason.BIRTH_DATE_CORRECTED,
-    Reason.NO_SENDER,
-    Reason.OTHER_SENDER,
-    Reason.OTHER_SHOP,
-    Reason.SHOP_REMOVED,
-}
+
+
+def _by_trigger(automations: Iterable[Automation]) -> dict[YearlyTrigger, list[Automation]]:
+    found = defaultdict(list)
+    for automation in automations:
+        if isinstance(automation.trigger, YearlyTrigger):
+            found[automation.trigger].append(automation)
+    return found
+
+
+def having_a_date(automations: Iterable[Automation]) -> list[ColumnElement[bool]]:
+    """For each yearly trigger among the active automations, the contacts that have its date."""
+    return [trigger.has_date for trigger in _by_trigger(each for each in automations if each.active)]
 
 
 def plan(facts: Facts) -> None:
-    """Makes the birthday runs of these contacts agree with what is known now. Repeating it changes nothing."""
-    automations = [each for each in facts.automations if each.trigger is Trigger.BIRTHDAY]
-    if not automations:
+    """Makes the yearly runs of these contacts agree with what is known now. Repeating it changes nothing."""
+    if not (by_trigger := _by_trigger(facts.automations)):
         return
     session, contact_ids = facts.session, [contact.id for contact in facts.contacts]
     runs: dict[tuple[int, int], dict[int, Run]] = defaultdict(dict)
@@ -45,23 +51,63 @@ def plan(facts: Facts) -> None:
     decided = select(Decision.contact_id, Decision.automation_id, Decision.reason).order_by(Decision.id)
     decided = decided.where(among(Decision.contact_id, contact_ids), Decision.event_id.is_(None))
     last_reasons = {(row.contact_id, row.automation_id): row.reason for row in session.execute(decided)}
-    consents, batch = facts.consents, scheduling.RunBatch(session)
+    batch, today = scheduling.RunBatch(session), clock.day_of(facts.now)
 
-    for contact in facts.contacts:
-        if contact.sender_id is None and contact.birth_date:
-            contact.sender_id = single_sender(facts.automations, contact.company_id)
-        for automation in automations:
-            key = contact.id, automation.id
-            stop = reason_to_pass_over(automation, contact, contact.company_id)
-            shop_removed = is_of_removed_shop(automation, contact.company_id, facts.shops, has_order=False)
-            stop = stop or StopFacts(consents[contact.id], shop_removed=shop_removed).reason_to_stop
-            reason = _plan_one(batch, automation, contact, runs[key], stop, facts.now)
-            # A run speaks for itself; a refusal is written down once, and again only if it changes or ends.
-            if reason and reason is not last_reasons.get(key, Reason.ENROLLED):
-                batch.note(contact, automation, reason)
-        its_runs = [run for automation in automations for run in runs[contact.id, automation.id].values()]
-        _drop_second_greetings(contact, its_runs, facts.now)
+    for trigger, automations in by_trigger.items():
+        for contact in facts.contacts:
+            if contact.sender_id is None and trigger.date_of(contact):
+                contact.sender_id = single_sender(facts.automations, contact.company_id)
+            for automation in automations:
+                key = contact.id, automation.id
+                verdict = plan_contact(facts, batch, automation, contact, runs[key], today)
+                # A run speaks for itself; a refusal is written down once, and again only if it changes or ends.
+                if verdict and verdict.reason is not last_reasons.get(key, Reason.ENROLLED):
+                    batch.note(contact, automation, verdict.reason)
+            its_runs = [run for automation in automations for run in runs[contact.id, automation.id].values()]
+            _drop_second_greetings(contact, its_runs, facts.now)
     batch.store()
+
+
+def plan_contact(
+    facts: Facts,
+    batch: scheduling.RunBatch,
+    automation: Automation,
+    contact: Contact,
+    runs: dict[int, Run],
+    today: date,
+) -> EntryVerdict | None:
+    """Schedules the contact's first run from `today` on, and mends or ends their other `runs`, which are by year.
+
+    Returns no verdict if the contact has no date, or the automation is inactive.
+    """
+    trigger = automation.trigger
+    assert isinstance(trigger, YearlyTrigger)
+    if (day := trigger.date_of(contact)) is None:
+        verdict = judge_entry(facts, automation, Entrant(contact, "", lacks=trigger.corrected))
+        for run in runs.values():
+            scheduling.cancel_run(run, verdict.reason, facts.now)
+        return None
+    upcoming = _upcoming(day, runs, today)
+    entrant = Entrant(contact, trigger.identity(contact, upcoming.year), clock.at(upcoming))
+    verdict = judge_entry(facts, automation, entrant)
+    for year, run in runs.items():
+        if not verdict.enters:
+            scheduling.cancel_run(run, verdict.reason, facts.now)
+        elif year == upcoming.year:
+            _move(run, upcoming)
+        elif clock.at(anniversary_in(year, day)) != run.anchor_at:  # One whose date is right keeps its later steps.
+            scheduling.cancel_run(run, trigger.corrected, facts.now)
+    if automation not in facts.active_automations:
+        return None
+    if verdict.enters:
+        run = runs[upcoming.year] = runs.get(upcoming.year) or scheduling.new_run(automation, entrant)
+        run.anchor_at = clock.at(upcoming)
+        run.renew_at = clock.end_of_day(run.anchor_at)
+        if _was_greeted(run):  # A step that replaces the greeting on the day must not greet again.
+            batch.schedule(run, [step for step in automation.steps if run.anchor_at + step.offset > facts.now])
+        else:
+            batch.schedule(run, automation.steps, {*trigger.revived_by_entry, trigger.corrected})
+    return verdict
 
 
 def _drop_second_greetings(contact: Contact, runs: list[Run], now: datetime) -> None:
@@ -77,63 +123,21 @@ def _drop_second_greetings(contact: Contact, runs: list[Run], now: datetime) -> 
             send.close(SendState.CANCELLED, Reason.ALREADY_GREETED, now)
 
 
-def _plan_one(
-    batch: scheduling.RunBatch,
-    automation: Automation,
-    contact: Contact,
-    runs: dict[int, Run],
-    stop: Reason | None,
-    now: datetime,
-) -> Reason | None:
-    born = contact.birth_date if contact.birth_date != PLACEHOLDER_BIRTH_DATE else None
-    upcoming = None if born is None or stop else _upcoming(born, runs, clock.day_of(now))
-    for year, run in runs.items():
-        if upcoming and year == upcoming.year:
-            _move(run, upcoming)
-        # A past birthday whose date is still right keeps the steps that follow it.
-        elif stop or born is None or clock.at(birthday_in(year, born)) != run.anchor_at:
-            scheduling.cancel_run(run, stop or Reason.BIRTH_DATE_CORRECTED, now)
-    if born is None or not automation.active:
-        return None
-    if upcoming is None:
-        return stop
-
-    run = runs[upcoming.year] = runs.get(upcoming.year) or Run(
-        organization_id=contact.organization_id,
-        automation=automation,
-        identity=run_identity(contact, upcoming),
-        contact=contact,
-        data={},
-    )
-    run.anchor_at = clock.at(upcoming)
-    run.renew_at = clock.end_of_day(run.anchor_at)
-    if _was_greeted(run):  # A step that replaces the greeting on the day must not greet again.
-        ahead = [step for step in automation.steps if run.anchor_at + step.offset > now]
-        batch.schedule(run, ahead)
-    else:
-        batch.schedule(run, automation.steps, REVIVED)
-    return Reason.ENROLLED
-
-
-def run_identity(contact: Contact, birthday: date) -> str:
-    return f"birthday:{contact.id}:{birthday.year}"
-
-
-def _upcoming(born: date, runs: dict[int, Run], today: date) -> date:
-    """The next birthday, unless that year's greeting already went on a date since corrected."""
-    birthday = next_birthday(born, today)
-    run = runs.get(birthday.year)
+def _upcoming(day: date, runs: dict[int, Run], today: date) -> date:
+    """The next anniversary, unless that year's greeting already went on a date since corrected."""
+    upcoming = next_anniversary(day, today)
+    run = runs.get(upcoming.year)
     if run and _was_greeted(run) and all(send.state is not SendState.SCHEDULED for send in run.sends):
-        return birthday if run.anchor_at == clock.at(birthday) else birthday_in(birthday.year + 1, born)
-    return birthday
+        return upcoming if run.anchor_at == clock.at(upcoming) else anniversary_in(upcoming.year + 1, day)
+    return upcoming
 
 
 def _was_greeted(run: Run) -> bool:
     return any(send.state in MAY_HAVE_GONE for send in run.sends)
 
 
-def _move(run: Run, birthday: date) -> None:
-    if shift := clock.at(birthday) - run.anchor_at:
+def _move(run: Run, day: date) -> None:
+    if shift := clock.at(day) - run.anchor_at:
         run.anchor_at += shift
         for send in run.sends:
             lapsed_on_the_wrong_date = send.state is SendState.EXPIRED and not _was_greeted(run)
@@ -149,7 +153,7 @@ def organizations_with_work(session: Session) -> list[int]:
 
 @use_case
 def plan_batch(session: Session, organization_id: int) -> None:
-    """One batch of the background work: birthdays that have passed, and contacts that an activation awaits."""
+    """Does one batch of the background work: runs whose day has passed, and contacts that an activation awaits."""
     lock_organization(session, organization_id)
     passed = select(Run.id).where(Run.organization_id == organization_id, Run.renew_at <= clock.now()).limit(BATCH)
     renewed = update(Run).where(Run.id.in_(passed)).values(renew_at=None).returning(Run.contact_id)
@@ -157,10 +161,10 @@ def plan_batch(session: Session, organization_id: int) -> None:
 
     awaiting = owned(Automation, organization_id).where(Automation.planning_after.is_not(None))
     if automation := session.scalar(awaiting.limit(1)):
+        assert isinstance(automation.trigger, YearlyTrigger)
         following = owned(Contact, organization_id).where(Contact.id > automation.planning_after)
-        batch = session.scalars(
-            following.where(Contact.birth_date.is_not(None)).order_by(Contact.id).limit(BATCH)
-        ).all()
+        following = following.where(automation.trigger.has_date)
+        batch = session.scalars(following.order_by(Contact.id).limit(BATCH)).all()
         automation.planning_after = batch[-1].id if len(batch) == BATCH else None
         contacts.update(batch)
     plan(Facts(session, organization_id, contacts))

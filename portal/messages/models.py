@@ -37,11 +37,11 @@ class Run(Owned):
     prescription_id: Mapped[int | None] = mapped_column(ForeignKey("prescriptions.id"))
     event_id: Mapped[int | None] = mapped_column(ForeignKey("events.id"))
     occurred_at: Mapped[datetime | None]
-    """When its event happened, which no revocation may follow. A birthday has none."""
+    """When its event happened, which no revocation may follow. A yearly run has none."""
     anchor_at: Mapped[datetime]
     data: Mapped[Json]
     renew_at: Mapped[datetime | None]
-    """When a birthday is over and the next year's is to be scheduled."""
+    """When a yearly run's day is over and the next year's is to be scheduled."""
     created_at: Mapped[CreatedAt]
 
     automation: Mapped[Automation] = relationship()

@@ -6,10 +6,13 @@ from dataclasses import dataclass
 from datetime import date, datetime
 from decimal import Decimal
 
-from portal.automations.rules import Trigger
+from portal.connections.rules import EventType
 from portal.contacts.models import Contact
 from portal.orders import variables
 from portal.orders.models import Order, Prescription
+
+MILESTONES = {EventType.SALE: "converted_at", EventType.RELEASE: "released_at", EventType.DELIVERY: "delivered_at"}
+"""The events that describe an order, each with the column that keeps its time."""
 
 
 @dataclass(frozen=True)
@@ -25,7 +28,7 @@ class OrderEvent:
 
     id: int
     rb_event_id: uuid.UUID
-    trigger: Trigger
+    type: EventType
     occurred_at: datetime
     received_at: datetime
     contact: Contact
@@ -45,17 +48,12 @@ class OrderEvent:
     @property
     def data(self) -> dict[str, str]:
         return variables.of_order(
-            self.trigger.value, self.company_id, self.order_number, self.total, self.issued_on, self.items
+            self.type.value, self.company_id, self.order_number, self.total, self.issued_on, self.items
         )
 
-    def run_identity(self, order: Order) -> str:
-        """An order is sold and delivered once, but may be released in parts."""
-        return f"order:{order.id}" + (f":release:{self.rb_event_id}" if self.trigger is Trigger.RELEASE else "")
-
     def update_order(self, order: Order) -> None:
-        milestone = {Trigger.SALE: "converted_at", Trigger.RELEASE: "released_at", Trigger.DELIVERY: "delivered_at"}
         news = {"number": self.order_number, "contact_id": self.contact.id, "total": self.total}
-        order.observe(news | {milestone[self.trigger]: self.occurred_at}, self.occurred_at, self.received_at)
+        order.observe(news | {MILESTONES[self.type]: self.occurred_at}, self.occurred_at, self.received_at)
 
     def update_prescription(self, prescription: Prescription, recipe: Recipe) -> None:
         news: dict[str, object] = {
@@ -63,6 +61,6 @@ class OrderEvent:
             "issued_on": recipe.issued_on,
             "expires_on": recipe.expires_on,
         }
-        if self.trigger is Trigger.DELIVERY:
+        if self.type is EventType.DELIVERY:
             news |= {"event_id": self.id, "delivered_at": self.consented_at, "data": self.data}
         prescription.observe(news, self.occurred_at, self.received_at)

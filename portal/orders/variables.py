@@ -48,3 +48,8 @@ def of_order(
 
 def of_prescription(issued_on: date, expires_on: date) -> dict[str, str]:
     return {"rb.recipe_date": _day(issued_on), "rb.recipe_expiry": _day(expires_on)}
+
+
+def sample_order(event_type: str, today: date) -> dict[str, str]:
+    """Invented values for previews and test sends."""
+    return of_order(event_type, "1", "A-1024", Decimal("1234.50"), today, ["Armação", "Lentes multifocais"])

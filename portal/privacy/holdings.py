@@ -8,6 +8,7 @@ from datetime import timedelta
 from sqlalchemy import ColumnElement, exists, or_, select, tuple_
 from sqlalchemy.orm import Session, undefer
 
+from portal.connections.rules import EventType
 from portal.contacts.directory import is_somebody_else
 from portal.contacts.models import Contact, Link
 from portal.contacts.queries import contacts_with_phones, links_of
@@ -20,7 +21,6 @@ from portal.orders.models import Order
 from portal.privacy.rules import Marks, mentions
 from portal.rb_events import contract
 from portal.rb_events.models import Event
-from portal.rb_events.rules import EventType
 from portal.senders.models import Conversation
 from portal.whatsapp_inbound.models import Reply
 

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, GetPydanticSc
 from pydantic_core import core_schema
 
 from portal.accounts.rules import Role
-from portal.automations.rules import MAX_LATENESS_MINUTES, Trigger
+from portal.automations.rules import MAX_LATENESS_MINUTES
 from portal.connections.rules import MAX_ID_LENGTH
 from portal.core.errors import RefusedError
 from portal.core.registry import Registry
@@ -15,6 +15,8 @@ from portal.core.text import clean, is_email, one_line
 from portal.providers.base import Provider
 from portal.providers.registry import PROVIDERS
 from portal.senders.rules import MAX_GAP_SECONDS
+from portal.triggers.base import Trigger
+from portal.triggers.registry import TRIGGERS
 
 
 def _line(text: str) -> str:
@@ -115,7 +117,7 @@ class StepPart(Part):
 
 
 class AutomationPart(Named):
-    trigger: Trigger
+    trigger: Annotated[Trigger, _one_of(TRIGGERS)]
     sender: Line
     active: bool | None = None
     steps: list[StepPart]

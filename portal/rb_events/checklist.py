@@ -7,11 +7,10 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from portal.connections.models import Connection, SeenCase
-from portal.connections.rules import Case
+from portal.connections.rules import Case, EventType
 from portal.core.database import owned
 from portal.core.i18n import _, lazy
 from portal.rb_events.models import Event
-from portal.rb_events.rules import EventType
 
 _CASES = {
     Case.DUPLICATE: (

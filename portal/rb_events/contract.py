@@ -9,10 +9,11 @@ from typing import Any, NoReturn
 from pydantic import BaseModel, Field, ValidationError
 from pydantic_core import ErrorDetails
 
+from portal.connections.rules import EventType
 from portal.contacts.rules import Profile
 from portal.core.i18n import _
 from portal.rb_events import fields
-from portal.rb_events.rules import EventType, Refusal, RequestRefusedError
+from portal.rb_events.rules import Refusal, RequestRefusedError
 
 MAX_DEPTH = 32
 MAX_FAULTS = 500

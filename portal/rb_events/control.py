@@ -1,4 +1,4 @@
-"""An administrator's levers on the connection, with what they mean for waiting events and sends."""
+"""An administrator's changes to the connection, with what they mean for waiting events and sends."""
 
 from collections import Counter
 from collections.abc import Collection
@@ -64,7 +64,7 @@ def count_linked_customers(session: Session, connection: Connection) -> int:
 
 
 def _of_shops(company_ids: Collection[str]) -> ColumnElement[bool]:
-    """The sends that end with these shops: `facts.is_of_removed_shop`, in SQL."""
+    """The sends that end with these shops: `journeys.facts.is_of_removed_shop`, in SQL."""
     of_order = Run.order.has(among(Order.company_id, company_ids))
     limited = Run.contact.has(
         among(Contact.company_id, company_ids)

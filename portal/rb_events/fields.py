@@ -9,12 +9,11 @@ from typing import Annotated, Any
 
 from pydantic import PlainValidator, ValidationInfo, WithJsonSchema
 
-from portal.connections.rules import MAX_ID_LENGTH
+from portal.connections.rules import MAX_ID_LENGTH, EventType
 from portal.contacts.rules import MAX_NAME_LENGTH, PLACEHOLDER_BIRTH_DATE
 from portal.core import clock, phones
 from portal.core.i18n import _
 from portal.core.text import is_email, one_line
-from portal.rb_events.rules import EventType
 
 MAX_SAFE_INTEGER = 2**53 - 1
 MAX_AMOUNT = Decimal(10) ** 15

@@ -4,10 +4,11 @@ from datetime import datetime
 from sqlalchemy import ForeignKey, Index, UniqueConstraint, func
 from sqlalchemy.orm import Mapped, column_property, mapped_column, relationship
 
+from portal.connections.rules import EventType
 from portal.contacts.models import Contact
 from portal.core.database import CreatedAt, Owned, Record
 from portal.rb_events import contract
-from portal.rb_events.rules import EventState, EventType, Problem, Refusal
+from portal.rb_events.rules import EventState, Problem, Refusal
 
 
 class Event(Owned):

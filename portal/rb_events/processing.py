@@ -13,7 +13,6 @@ from sqlalchemy.orm import Session
 
 from portal.automations.models import Automation, single_sender
 from portal.automations.queries import automations_of
-from portal.automations.rules import Trigger
 from portal.connections import homologation
 from portal.connections.models import Connection
 from portal.connections.queries import connection_of
@@ -185,7 +184,7 @@ def process(session: Session, lease: Lease) -> None:
 def _identify(
     directory: Directory, automations: list[Automation], event: Event, content: MessageEvent
 ) -> Contact | Problem:
-    """Only a person can mend these two problems, so they block at once, with no retries."""
+    """The event's contact, or a problem that only a person can mend and that therefore blocks it at once."""
     try:
         known = directory.find(content.customer_id, content.profile)
     except AmbiguousContactError:
@@ -203,7 +202,7 @@ def as_order_event(event: Event, content: MessageEvent, contact: Contact) -> Ord
     return OrderEvent(
         id=event.id,
         rb_event_id=event.rb_event_id,
-        trigger=Trigger(event.type),
+        type=event.type,
         occurred_at=event.occurred_at,
         received_at=event.received_at,
         contact=contact,

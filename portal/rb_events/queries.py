@@ -3,13 +3,14 @@ from collections.abc import Sequence
 from sqlalchemy import Select, or_, select
 from sqlalchemy.orm import Session, selectinload
 
+from portal.connections.rules import EventType
 from portal.contacts.queries import matching
 from portal.core.clock import Period
 from portal.core.database import among, during, owned
 from portal.orders.models import Order
 from portal.rb_events.fields import read_uuid
 from portal.rb_events.models import Event, RefusedRequest
-from portal.rb_events.rules import QUEUED, EventState, EventType
+from portal.rb_events.rules import QUEUED, EventState
 
 CONTACTS_SEARCHED = 100
 

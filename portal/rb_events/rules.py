@@ -7,14 +7,6 @@ MAX_BODY_BYTES = 2**20
 KEPT_REFUSALS = 50
 
 
-class EventType(Labelled):
-    SALE = "venda_convertida", lazy("Sale converted")
-    RELEASE = "mercadoria_liberada", lazy("Goods released")
-    DELIVERY = "venda_entregue", lazy("Sale delivered")
-    CANCELLATION = "pedido_cancelado", lazy("Order cancelled")
-    REVOCATION = "consentimento_revogado", lazy("Consent revoked")
-
-
 class EventState(Labelled):
     PENDING = "pending", lazy("Pending")
     PROCESSING = "processing", lazy("Processing")

@@ -9,12 +9,11 @@ from typing import Any
 from sqlalchemy.orm import Session
 
 from portal.connections.models import Connection
-from portal.connections.rules import secret_place
+from portal.connections.rules import EventType, secret_place
 from portal.core import clock, crypto
 from portal.core.errors import RefusedError
 from portal.core.i18n import _
 from portal.rb_events import intake, signature
-from portal.rb_events.rules import EventType
 
 NO_AREA = "+5523"
 """Brazil has no area code 23, so its phones reach nobody. Unlike 00, it is shown and imported like a real one."""

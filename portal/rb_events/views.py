@@ -4,6 +4,7 @@ from flask.typing import ResponseReturnValue
 from portal.accounts.guards import actor, affiliation, allow, organization_id
 from portal.accounts.rules import ADMINISTRATORS, MEMBERS
 from portal.connections.queries import connection_of, shops_of
+from portal.connections.rules import EventType
 from portal.contacts.models import Contact
 from portal.core import clock
 from portal.core.database import get_owned
@@ -17,7 +18,7 @@ from portal.messages.queries import sends
 from portal.rb_events import control, escalation, queries, samples
 from portal.rb_events.forms import NotifyForm
 from portal.rb_events.models import Event
-from portal.rb_events.rules import EventState, EventType, Problem, RequestRefusedError
+from portal.rb_events.rules import EventState, Problem, RequestRefusedError
 from portal.senders.queries import senders_of
 from portal.web.fields import choices, flashing_refusals
 from portal.web.pages import done, form_page

@@ -10,42 +10,43 @@ from datetime import date, datetime
 
 from sqlalchemy import ColumnElement, Select, extract, func, select
 from sqlalchemy.orm import Session, undefer
+from sqlalchemy.orm.attributes import set_committed_value
 
 from portal.automations.models import Automation
-from portal.automations.rules import Trigger
 from portal.connections.queries import connection_of
+from portal.connections.rules import EventType
 from portal.contacts.directory import AmbiguousContactError, Directory
 from portal.contacts.ledger import entries_about
 from portal.contacts.models import ConsentEntry, Contact
 from portal.contacts.queries import contacts_by_id
-from portal.contacts.rules import PLACEHOLDER_BIRTH_DATE, Kind, Source
+from portal.contacts.rules import Kind, Source
 from portal.core.clock import Period
 from portal.core.database import OwnedT, among, during, owned
 from portal.core.errors import RefusedError
 from portal.core.i18n import _
-from portal.journeys.rules import birthday_in
 from portal.messages.models import Run, Send
 from portal.messages.states import MAY_HAVE_GONE
-from portal.orders.events import OrderEvent
+from portal.orders.events import MILESTONES, OrderEvent
 from portal.orders.models import Order
 from portal.rb_events.contract import MessageEvent
 from portal.rb_events.models import Event
 from portal.rb_events.processing import as_order_event
-from portal.rb_events.rules import EventState, EventType
+from portal.rb_events.rules import EventState
+from portal.triggers.base import Trigger, YearlyTrigger
+from portal.triggers.dates import anniversary_in
 
 MAX_RECORDS = 5_000
 """Of events, and of contacts. A rehearsal runs while its page is requested."""
-MESSAGE_TYPES = (EventType.SALE, EventType.RELEASE, EventType.DELIVERY)
 
 
-def birthdays_in(period: Period, born: date) -> list[date]:
-    days = (birthday_in(year, born) for year in range(period.first.year, period.last.year + 1))
-    return [day for day in days if period.first <= day <= period.last]
+def anniversaries_in(period: Period, day: date) -> list[date]:
+    days = (anniversary_in(year, day) for year in range(period.first.year, period.last.year + 1))
+    return [each for each in days if period.first <= each <= period.last]
 
 
 class History:
     def __init__(self, session: Session, automation: Automation, period: Period) -> None:
-        self._session, self._organization_id = session, automation.organization_id
+        self.session, self._organization_id = session, automation.organization_id
         connection = connection_of(session, self._organization_id)
         self._version = connection.access_version if connection else 0
         self.shops: dict[str, str] = connection.companies if connection else {}
@@ -55,8 +56,8 @@ class History:
         self.skipped = 0
         self._newcomers: dict[str, Contact] = {}
         self._unrecorded_grants: dict[int, list[ConsentEntry]] = defaultdict(list)
-        if automation.trigger is Trigger.BIRTHDAY:
-            self._read_birthdays(period)
+        if isinstance(automation.trigger, YearlyTrigger):
+            self._read_contacts(automation.trigger, period)
         else:
             self._read_events(automation.trigger, period)
         self.ledgers = self._read_ledgers()
@@ -64,45 +65,46 @@ class History:
         self.other_sends = self._read_other_sends(automation)
 
     def _bounded(self, query: Select[OwnedT]) -> Sequence[OwnedT]:
-        found = self._session.scalars(query.limit(MAX_RECORDS + 1)).all()
+        found = self.session.scalars(query.limit(MAX_RECORDS + 1)).all()
         if len(found) > MAX_RECORDS:
             raise RefusedError(_("This period is too large to rehearse. Choose a shorter one."))
         return found
 
     def _copy(self, contact: Contact) -> Contact:
         if contact.id not in self.contacts:
-            fields = ("id", "name", "phone", "birth_date", "company_id", "sender_id")
-            self.contacts[contact.id] = Contact(**{field: getattr(contact, field) for field in fields})
+            fields = Contact.__table__.columns.keys()
+            self.contacts[contact.id] = copy = Contact()
+            for field in fields:
+                set_committed_value(copy, field, getattr(contact, field))
         return self.contacts[contact.id]
 
-    def _read_birthdays(self, period: Period) -> None:
+    def _read_contacts(self, trigger: YearlyTrigger, period: Period) -> None:
         leap_year = Period(date(2000, 1, 1), date(2000, 12, 31))
-        days = [born.month * 100 + born.day for born in leap_year.days if birthdays_in(period, born)]
-        born_on = extract("month", Contact.birth_date) * 100 + extract("day", Contact.birth_date)
-        query = owned(Contact, self._organization_id).where(Contact.birth_date != PLACEHOLDER_BIRTH_DATE)
-        for contact in self._bounded(query.where(born_on.in_(days)).order_by(Contact.id)):
+        days = [day.month * 100 + day.day for day in leap_year.days if anniversaries_in(period, day)]
+        its_day = extract("month", trigger.column) * 100 + extract("day", trigger.column)
+        query = owned(Contact, self._organization_id).where(trigger.has_date, its_day.in_(days))
+        for contact in self._bounded(query.order_by(Contact.id)):
             self._copy(contact)
 
     def _stored(self, *conditions: ColumnElement[bool]) -> Select[Event]:
         return owned(Event, self._organization_id).where(Event.access_version == self._version, *conditions)
 
     def _read_events(self, trigger: Trigger, period: Period) -> None:
-        """The period's customers with their whole past and future, which may stop or correct a journey."""
-        types = MESSAGE_TYPES if trigger is Trigger.PRESCRIPTION else [EventType(trigger)]
-        seeds = self._bounded(self._stored(Event.type.in_(types), during(Event.received_at, period)))
+        """Reads the period's customers with their whole past and future, which may stop or correct a journey."""
+        seeds = self._bounded(self._stored(Event.type.in_(trigger.event_types), during(Event.received_at, period)))
         related = (
             among(Event.contact_id, {event.contact_id for event in seeds})
             | among(Event.customer_id, {event.customer_id for event in seeds})
             | among(Event.order_number, {event.order_number for event in seeds})
             | among(Event.id, (event.id for event in seeds))
         )
-        query = self._stored(Event.type.in_(MESSAGE_TYPES), Event.state != EventState.CLOSED, related)
+        query = self._stored(Event.type.in_(MILESTONES), Event.state != EventState.CLOSED, related)
         stored = self._bounded(query.options(undefer(Event.body)).order_by(Event.id))
         contents = {each: read for each in stored if each.body and isinstance(read := each.read(), MessageEvent)}
-        for contact in contacts_by_id(self._session, self._organization_id, {e.contact_id or 0 for e in contents}):
+        for contact in contacts_by_id(self.session, self._organization_id, {e.contact_id or 0 for e in contents}):
             self._copy(contact)
         waiting = [(read.customer_id, read.profile) for event, read in contents.items() if event.contact_id is None]
-        directory = Directory(self._session, self._organization_id, self._version, waiting)
+        directory = Directory(self.session, self._organization_id, self._version, waiting)
         for event, content in contents.items():
             try:
                 customer = self.contacts[event.contact_id] if event.contact_id else self._identify(directory, content)
@@ -125,12 +127,12 @@ class History:
         return self._newcomers[content.customer_id]
 
     def _read_ledgers(self) -> dict[int, list[tuple[datetime, ConsentEntry]]]:
-        ledgers = entries_about(self._session, self._organization_id, self.contacts.values())
+        ledgers = entries_about(self.session, self._organization_id, self.contacts.values())
         # What linking would do: a customer's revocation follows them, and leaves the phone that they share.
         for contact in self._newcomers.values():
             ledgers[contact.id] -= {each for each in ledgers[contact.id] if each.access_version == self._version}
         revocations = owned(ConsentEntry, self._organization_id).where(ConsentEntry.access_version == self._version)
-        for entry in self._session.scalars(revocations.where(among(ConsentEntry.customer_id, self._newcomers))):
+        for entry in self.session.scalars(revocations.where(among(ConsentEntry.customer_id, self._newcomers))):
             ledgers[self._newcomers[entry.customer_id or ""].id].add(entry)
 
         # An event's grant is written when it is processed, but the replay takes each event at its receipt.
@@ -157,14 +159,14 @@ class History:
             Order.cancelled_at.is_not(None),
             among(Order.rb_id, {event.order_id for event in self.events}),
         )
-        return {(company_id, rb_id): heard for company_id, rb_id, heard in self._session.execute(query) if heard}
+        return {(company_id, rb_id): heard for company_id, rb_id, heard in self.session.execute(query) if heard}
 
     def _read_other_sends(self, automation: Automation) -> dict[int, list[datetime]]:
         """When other automations really sent to each contact, which uses up the daily cap."""
         query = select(Run.contact_id, Send.started_at).join(Send.run).where(among(Send.contact_id, self.contacts))
         query = query.where(Run.automation_id != automation.id, Send.state.in_(MAY_HAVE_GONE))
         found = defaultdict(list)
-        for contact_id, started_at in self._session.execute(query):
+        for contact_id, started_at in self.session.execute(query):
             if started_at:
                 found[contact_id].append(started_at)
         return found

@@ -1,4 +1,4 @@
-"""Replays history against one automation, on a clock of its own and with the engine's rules.
+"""Replays history against one automation, on a clock of its own and through the engine's own code.
 
 Runs, sends, orders and prescriptions here are the engine's models, but none is ever given to a session.
 """
@@ -14,28 +14,27 @@ from functools import partial
 from sqlalchemy.orm import Session
 
 from portal.accounts.models import Organization
-from portal.automations.models import Automation, single_sender
+from portal.automations.models import Automation, Step, single_sender
 from portal.automations.queries import automations_of
-from portal.automations.rules import Trigger
-from portal.automations.wording import word
 from portal.contacts.models import Contact
-from portal.contacts.rules import consent_from
 from portal.core import clock
 from portal.core.clock import Period
 from portal.core.errors import RefusedError
 from portal.core.i18n import _
 from portal.journeys import scheduling, yearly
-from portal.journeys.dispatch import previous_step_until, values_of
-from portal.journeys.enrolment import REVIVED_BY_A_CORRECTION
-from portal.journeys.facts import grounds_of, is_of_removed_shop, reason_to_pass_over
-from portal.journeys.rules import Timing, anchor_of, judge
+from portal.journeys.dispatch import mark_started
+from portal.journeys.enrolment import Enroller
+from portal.journeys.judging import send_facts
+from portal.journeys.rules import decide_send
+from portal.journeys.scheduling import RunBatch
 from portal.messages.models import Run, Send
 from portal.messages.states import SendState
-from portal.orders import variables
 from portal.orders.events import OrderEvent
-from portal.orders.models import Order, Prescription
+from portal.orders.models import Prescription
 from portal.reasons import Reason
-from portal.rehearsal.history import History, birthdays_in
+from portal.rehearsal.facts import PastFacts
+from portal.rehearsal.history import History, anniversaries_in
+from portal.triggers.base import YearlyTrigger
 
 MAX_DAYS = 366
 
@@ -64,7 +63,7 @@ class Rehearsal:
 
 
 def rehearse(session: Session, automation: Automation, period: Period) -> Rehearsal:
-    """Only reads, and takes no lock."""
+    """What the automation would do in the period. It only reads, and takes no lock."""
     if not automation.steps or automation.sender is None:
         raise RefusedError(_("Give the automation a sender and a message before rehearsing it."))
     if not 0 <= (period.last - period.first).days < MAX_DAYS:
@@ -77,7 +76,21 @@ def rehearse(session: Session, automation: Automation, period: Period) -> Rehear
     return Rehearsal(sorted(outcomes, key=lambda outcome: outcome.at), history.skipped)
 
 
+class ReplayBatch(RunBatch):
+    """Hands each scheduled run to the replay, and stores nothing."""
+
+    def __init__(self, on_schedule: Callable[[Run], None]) -> None:
+        self._on_schedule = on_schedule
+
+    def schedule(self, run: Run, steps: Iterable[Step], revive: Collection[Reason] = ()) -> bool:
+        scheduled = scheduling.give_sends(run, steps, revive)
+        self._on_schedule(run)
+        return scheduled
+
+
 class Replay:
+    """The rehearsal's clock: it takes each piece of news and each due send to the engine, in the order of time."""
+
     def __init__(
         self,
         automation: Automation,
@@ -86,188 +99,119 @@ class Replay:
         period: Period,
         history: History,
     ) -> None:
-        self._automation, self._automations, self._organization = automation, automations, organization
-        self._period, self._history, self._now = period, history, period.start
+        self._automation, self._automations, self._period, self._history = automation, automations, period, history
+        self._facts = PastFacts(automation, history)
+        self._facts.organization = organization
+        self._enroller = Enroller(self._facts, (), ReplayBatch(self._enqueue_run))
         self._steps = {step.id: (number, step) for number, step in enumerate(automation.steps, 1)}
         self._ids = itertools.count(1)
         self._news: list[tuple[datetime, int, Callable[[], None]]] = []
         self._queue: list[tuple[datetime, int, Send]] = []
-        self._orders: dict[tuple[str, str], Order] = {}
-        self._prescriptions: dict[tuple[int, str], Prescription] = {}
-        self._prescriptions_of: dict[int, set[Prescription]] = defaultdict(set)
         self._followed: set[Prescription] = set()
-        self._runs: dict[str, Run] = {}
-        self._runs_of: dict[int, list[Run]] = defaultdict(list)
-        self._started = defaultdict(list, {contact_id: [*times] for contact_id, times in history.other_sends.items()})
+        self._yearly_runs: dict[int, dict[int, Run]] = defaultdict(dict)
         self._waits: dict[Send, Reason] = {}
         self._refusals: dict[object, Outcome] = {}
 
     def play(self) -> list[Outcome]:
         self._list_news()
         while self._news or self._queue:
-            self._now = min(heap[0][0] for heap in (self._news, self._queue) if heap)
-            while self._news and self._news[0][0] <= self._now:
+            self._facts.now = min(heap[0][0] for heap in (self._news, self._queue) if heap)
+            while self._news and self._news[0][0] <= self._facts.now:
                 heapq.heappop(self._news)[2]()
             self._dispatch()
-        sends = [self._outcome_of(run, send) for run in self._runs.values() for send in run.sends]
+        sends = [self._outcome_of(send) for sends in self._facts.sends.values() for send in sends]
         return [*self._refusals.values(), *sends]
 
     def _list_news(self) -> None:
-        history = self._history
+        history, trigger = self._history, self._automation.trigger
         news: list[tuple[datetime, Callable[[], None]]] = []
         news += [(event.received_at, partial(self._hear, event)) for event in history.events]
         for event in history.events:
             if heard_at := history.cancellations.get((event.company_id, event.order_id)):
-                news.append((heard_at, partial(self._reconsider, event.contact)))
+                news.append((heard_at, partial(self._hear_cancellation, event)))
         for contact in history.contacts.values():
             changes = [known_at for known_at, _entry in history.ledgers[contact.id]]
             news += [(known_at, partial(self._reconsider, contact)) for known_at in changes]
-            if self._automation.trigger is Trigger.BIRTHDAY and contact.birth_date:
-                for day in birthdays_in(self._period, contact.birth_date):
-                    # As if active before the first step is due. Consent can still come until the day ends.
-                    since = self._period.start + min(self._automation.steps[0].offset, timedelta())
-                    times = [since, *(at for at in changes if since < at < clock.end_of_day(clock.at(day)))]
-                    news += [(at, partial(self._enter_birthday, contact, day)) for at in times]
+            if isinstance(trigger, YearlyTrigger) and (its_date := trigger.date_of(contact)):
+                # As if active before the first step is due. Consent can still come until the day ends.
+                since = self._period.start + min(self._automation.steps[0].offset, timedelta())
+                for day in anniversaries_in(self._period, its_date):
+                    ends = clock.end_of_day(clock.at(day))
+                    times = [since, *(at for at in changes if since < at < ends)]
+                    news += [(at, partial(self._plan_year, contact, day)) for at in times]
+                    since = ends
         self._news = sorted((at, next(self._ids), action) for at, action in news)
 
-    def _reason_to_stop(self, run: Run) -> Reason | None:
-        contact, order = run.contact, run.order
-        if order and (heard_at := self._history.cancellations.get((order.company_id, order.rb_id))):
-            order.cancelled_at = heard_at if heard_at <= self._now else None
-        is_outdated = run.prescription and run.identity != run.prescription.run_identity
-        consent = consent_from(entry for known_at, entry in self._history.ledgers[contact.id] if known_at <= self._now)
-        held = [(p.order.id, p.issued_on) for p in self._prescriptions_of[contact.id] if p.contact is contact]
-        shop_removed = is_of_removed_shop(self._automation, run.company_id, self._history.shops, order is not None)
-        stop = grounds_of(run, consent, held, shop_removed=shop_removed).reason_to_stop
-        return stop or (Reason.EXPIRY_CORRECTED if is_outdated else None)
-
     def _reconsider(self, contact: Contact) -> None:
-        for run in self._runs_of[contact.id]:
-            if any(send.state is SendState.SCHEDULED for send in run.sends) and (stop := self._reason_to_stop(run)):
-                scheduling.cancel_run(run, stop, self._now)
+        for send in self._facts.sends[contact.id]:
+            scheduling.cancel_if_stopped(self._facts, send)
+
+    def _hear_cancellation(self, event: OrderEvent) -> None:
+        self._facts.note_cancellation(event)
+        self._reconsider(event.contact)
 
     def _hear(self, event: OrderEvent) -> None:
-        new_order = Order(id=next(self._ids), company_id=event.company_id, rb_id=event.order_id)
-        event.update_order(order := self._orders.setdefault((event.company_id, event.order_id), new_order))
-        listed = {}
-        for recipe in event.recipes:
-            new = Prescription(id=next(self._ids), order=order)
-            listed[recipe.rb_id] = prescription = self._prescriptions.setdefault((order.id, recipe.rb_id), new)
-            event.update_prescription(prescription, recipe)
-            self._prescriptions_of[prescription.contact.id].add(prescription)
-        for contact in {event.contact, *(each.contact for each in listed.values())}:
+        order, listed = self._facts.record(event)
+        for contact in {event.contact, *(each.contact for each in listed)}:
             self._reconsider(contact)
+        self._enroller.drop_corrected(listed)
+        trigger, in_period = self._automation.trigger, self._period.start <= event.received_at < self._period.end
+        for entrant in trigger.entrants(event, order, listed) if event.type in trigger.event_types else ():
+            if in_period and entrant.prescription:
+                self._followed.add(entrant.prescription)  # A later correction still moves its reminders.
+            if in_period or entrant.prescription in self._followed:
+                self._give_sender(entrant.contact, entrant.company_id)
+                if not (verdict := self._enroller.enter(self._automation, entrant)).enters:
+                    self._refusals[object()] = Outcome(entrant.contact, order.number, self._facts.now, verdict.reason)
 
-        in_period = self._period.start <= event.received_at < self._period.end
-        if self._automation.trigger is Trigger.PRESCRIPTION:
-            delivered = [each for each in listed.values() if each.delivered_at]
-            self._followed.update(delivered if in_period else [])  # A later correction still moves its reminders.
-            for prescription in delivered:
-                if prescription in self._followed:
-                    self._enter_prescription(prescription)
-            if in_period and event.trigger is Trigger.DELIVERY and not delivered:
-                self._refuse(self._new_run("", event.contact, order), Reason.NO_PRESCRIPTION)
-        elif in_period and event.trigger is self._automation.trigger:
-            self._enter_order(event, order)
+    def _plan_year(self, contact: Contact, day: date) -> None:
+        """Keeps one answer for each anniversary, where the engine notes each change of mind."""
+        self._give_sender(contact, contact.company_id)
+        runs = self._yearly_runs[contact.id]
+        verdict = yearly.plan_contact(self._facts, self._enroller.batch, self._automation, contact, runs, day)
+        if day.year in runs:
+            self._refusals.pop((contact, day), None)
+        elif verdict:
+            self._refusals[contact, day] = Outcome(contact, None, clock.at(day), verdict.reason)
 
-    def _new_run(self, identity: str, contact: Contact, order: Order | None = None) -> Run:
-        return Run(automation=self._automation, identity=identity, contact=contact, order=order, data={})
-
-    def _reason_to_refuse(self, run: Run) -> Reason | None:
-        contact = run.contact
-        company_id = run.order.company_id if run.order else contact.company_id
+    def _give_sender(self, contact: Contact, company_id: str | None) -> None:
         contact.sender_id = contact.sender_id or single_sender(self._automations, company_id)
-        return reason_to_pass_over(self._automation, contact, company_id) or self._reason_to_stop(run)
 
-    def _refuse(self, run: Run, reason: Reason) -> None:
-        self._refusals[run] = Outcome(run.contact, run.order.number if run.order else None, self._now, reason)
-
-    def _enter_order(self, event: OrderEvent, order: Order) -> None:
-        run = self._new_run(event.run_identity(order), event.contact, order)
-        run.occurred_at, run.anchor_at, run.data = event.consented_at, event.occurred_at, event.data
-        if reason := Reason.ALREADY_ENROLLED if run.identity in self._runs else self._reason_to_refuse(run):
-            self._refuse(run, reason)
-        else:
-            self._schedule(run)
-
-    def _enter_prescription(self, prescription: Prescription) -> None:
-        new = self._new_run(prescription.run_identity, prescription.contact, prescription.order)
-        new.prescription, new.occurred_at = prescription, prescription.delivered_at
-        if (reason := self._reason_to_refuse(new)) or prescription.expires_on is None:
-            self._refuse(new, reason or Reason.EXPIRY_MISSING)
-            return
-        run = self._runs.get(new.identity, new)
-        run.anchor_at = anchor_of(prescription.expires_on)
-        if self._schedule(run, REVIVED_BY_A_CORRECTION):
-            dates = variables.of_prescription(prescription.issued_on, prescription.expires_on)
-            run.occurred_at, run.data = prescription.delivered_at, (prescription.data or {}) | dates
-        else:
-            self._refuse(new, Reason.ALREADY_ENROLLED)
-
-    def _enter_birthday(self, contact: Contact, day: date) -> None:
-        identity = yearly.run_identity(contact, day)
-        run = self._runs.get(identity) or self._new_run(identity, contact)
-        run.anchor_at = clock.at(day)
-        if (reason := self._reason_to_refuse(run)) is None:
-            self._refusals.pop(identity, None)
-            self._schedule(run, yearly.REVIVED)
-        elif identity not in self._runs:
-            self._refusals[identity] = Outcome(contact, None, run.anchor_at, reason)
-
-    def _schedule(self, run: Run, revive: Collection[Reason] = ()) -> bool:
-        if run.identity not in self._runs:
-            self._runs[run.identity] = run
-            self._runs_of[run.contact.id].append(run)
-        scheduled = scheduling.give_sends(run, self._automation.steps, revive)
+    def _enqueue_run(self, run: Run) -> None:
         for send in run.sends:
-            send.id = send.id or next(self._ids)
+            if send.id is None:
+                send.id, send.step = next(self._ids), self._steps[send.step_id or 0][1]
+                self._facts.sends[run.contact.id].append(send)
         self._enqueue(run.sends)
-        return scheduled
 
     def _enqueue(self, sends: Iterable[Send]) -> None:
         for send in sends:
             if send.next_try_at:
-                heapq.heappush(self._queue, (max(send.next_try_at, self._now), next(self._ids), send))
+                heapq.heappush(self._queue, (max(send.next_try_at, self._facts.now), next(self._ids), send))
 
     def _dispatch(self) -> None:
-        due = set()
-        while self._queue and self._queue[0][0] <= self._now:
+        now, sender, due = self._facts.now, self._automation.sender, set()
+        assert sender is not None
+        while self._queue and self._queue[0][0] <= now:
             send = heapq.heappop(self._queue)[2]
-            if send.next_try_at and send.next_try_at <= self._now:  # Else it was stopped or moved since.
+            if send.next_try_at and send.next_try_at <= now:  # Else it was stopped or moved since.
                 due.add(send)
         for send in sorted(due, key=lambda send: (send.due_at, send.id)):
-            self._judge(send)
+            verdict = decide_send(send_facts(self._facts, send, sender), now)
+            if verdict.state is SendState.SENDING:
+                mark_started(self._facts, send, sender)
+            else:
+                scheduling.hold_or_end(send, verdict, now)
+            if verdict.look_again_at:
+                self._waits.setdefault(send, verdict.reason)
         for send in due:
             if send.state is SendState.SENDING:
-                send.close(SendState.SENT, Reason.ACCEPTED, self._now)
+                send.close(SendState.SENT, Reason.ACCEPTED, now)
         self._enqueue(due)
 
-    def _judge(self, send: Send) -> None:
-        run, sender, now, cap = send.run, self._automation.sender, self._now, self._organization.daily_message_cap
-        assert run is not None and sender is not None
-        step, started = self._steps[send.step_id or 0][1], self._started[run.contact.id]
-        timing = Timing(
-            send.due_at,
-            step.lateness_minutes,
-            is_birthday=self._automation.trigger is Trigger.BIRTHDAY,
-            hours=self._automation.hours,
-            previous_step_until=previous_step_until(send, run.sends, now),
-            cap_reached=cap is not None and sum(clock.at(clock.day_of(now)) <= at <= now for at in started) >= cap,
-        )
-        verdict = judge(self._reason_to_stop(run), timing, now)
-        if verdict.look_again_at:
-            send.wait(verdict.reason, verdict.look_again_at)
-            self._waits.setdefault(send, verdict.reason)
-        elif verdict.state is not SendState.SENDING:
-            send.close(verdict.state, verdict.reason, now)
-        elif sender.uses_templates and step.template is None:  # No shop can count on the customer having written.
-            send.close(SendState.FAILED, Reason.WINDOW_CLOSED, now)
-        else:
-            values = values_of(run, self._history.shops, self._organization.name)
-            send.state, send.text = SendState.SENDING, word(step.as_draft(), sender, values).text
-            started.append(now)
-
-    def _outcome_of(self, run: Run, send: Send) -> Outcome:
-        order_number, step_number = run.order.number if run.order else None, self._steps[send.step_id or 0][0]
+    def _outcome_of(self, send: Send) -> Outcome:
+        run, step_number = send.run, self._steps[send.step_id or 0][0]
+        assert run is not None
         waited_for = self._waits.get(send) if send.happened_at - send.due_at >= timedelta(minutes=1) else None
+        order_number = run.order.number if run.order else None
         return Outcome(run.contact, order_number, send.happened_at, send.reason, step_number, send.text, waited_for)

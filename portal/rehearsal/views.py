@@ -9,7 +9,6 @@ from wtforms.validators import InputRequired
 from portal.accounts.guards import allow, organization_id
 from portal.accounts.rules import MEMBERS
 from portal.automations.models import Automation
-from portal.automations.rules import Trigger
 from portal.core import clock
 from portal.core.clock import Period
 from portal.core.database import get_owned
@@ -17,6 +16,7 @@ from portal.core.i18n import _, lazy
 from portal.reasons import Reason
 from portal.rehearsal.history import MAX_RECORDS
 from portal.rehearsal.replay import Rehearsal, rehearse
+from portal.triggers.base import Trigger
 from portal.web.fields import Form
 from portal.web.paging import PAGE_SIZE
 from portal.web.requests import choice_argument, db, id_argument
@@ -36,8 +36,8 @@ class PeriodForm(Form):
 
 
 def _usual_period(trigger: Trigger, today: date) -> dict[str, str]:
-    """Birthdays to come; for any other trigger, the events just past."""
-    first = today if trigger is Trigger.BIRTHDAY else today - USUAL_SPAN
+    """The days to come for a yearly trigger; for any other, the days just past."""
+    first = today if trigger.is_yearly else today - USUAL_SPAN
     return {"first": first.isoformat(), "last": (first + USUAL_SPAN).isoformat()}
 
 

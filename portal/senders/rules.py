@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from portal.core.errors import RefusedError
 from portal.core.i18n import _
-from portal.providers.base import Provider
+from portal.providers import base as providers
 
 MAX_GAP_SECONDS = 3600
 RATE_LIMIT_PAUSE = timedelta(seconds=5)
@@ -15,7 +15,7 @@ RESTRICTION_PAUSE = timedelta(minutes=15)
 @dataclass(frozen=True)
 class SenderDraft:
     name: str
-    provider: Provider
+    provider: providers.Provider
     agent_id: int | None
     gap_seconds: float = 0
     active: bool = True
@@ -23,7 +23,7 @@ class SenderDraft:
     """A setting that is left out keeps its stored value."""
 
 
-def check_settings(provider: Provider, values: Mapping[str, str]) -> None:
+def check_settings(provider: providers.Provider, values: Mapping[str, str]) -> None:
     if unknown := values.keys() - {setting.name for setting in provider.settings}:
         raise RefusedError(_("This provider has no setting called %(name)s.", name=min(unknown)))
     for setting in provider.settings:

@@ -5,8 +5,8 @@ import pytest
 from portal.automations import offsets
 from portal.automations.hours import SendingHours
 from portal.automations.models import Automation
-from portal.automations.rules import Trigger
 from portal.senders.models import Agent, Sender
+from portal.triggers.registry import TRIGGERS
 from tests.support.browser import words
 from tests.support.shop import Shop, phone, work
 
@@ -22,13 +22,13 @@ def fields(shop, **changes):
 @pytest.mark.parametrize(
     ("trigger", "minutes", "text"),
     [
-        (Trigger.SALE, 0, "Na hora"),
-        (Trigger.SALE, 90, "90 minutos depois"),
-        (Trigger.SALE, 60, "1 hora depois"),
-        (Trigger.DELIVERY, 7 * 1440, "7 dias depois"),
-        (Trigger.PRESCRIPTION, -30 * 1440 + 540, "30 dias antes, às 09:00"),
-        (Trigger.BIRTHDAY, 570, "No dia, às 09:30"),
-        (Trigger.BIRTHDAY, 1440, "1 dia depois, às 00:00"),
+        (TRIGGERS.named("venda_convertida"), 0, "Na hora"),
+        (TRIGGERS.named("venda_convertida"), 90, "90 minutos depois"),
+        (TRIGGERS.named("venda_convertida"), 60, "1 hora depois"),
+        (TRIGGERS.named("venda_entregue"), 7 * 1440, "7 dias depois"),
+        (TRIGGERS.named("receita_vencida"), -30 * 1440 + 540, "30 dias antes, às 09:00"),
+        (TRIGGERS.named("aniversario"), 570, "No dia, às 09:30"),
+        (TRIGGERS.named("aniversario"), 1440, "1 dia depois, às 00:00"),
     ],
 )
 def test_offsets_read_in_peoples_terms(trigger, minutes, text):
@@ -38,12 +38,12 @@ def test_offsets_read_in_peoples_terms(trigger, minutes, text):
 @pytest.mark.parametrize(
     ("trigger", "minutes", "hours", "at_night"),
     [
-        (Trigger.BIRTHDAY, 0, SendingHours(), True),
-        (Trigger.BIRTHDAY, 0, SendingHours(time(9), time(18)), False),
-        (Trigger.BIRTHDAY, 540, SendingHours(), False),
-        (Trigger.SALE, 1440, SendingHours(), False),
-        (Trigger.SALE, 360, SendingHours(), True),
-        (Trigger.SALE, 360, SendingHours(closes_at=time(19)), True),
+        (TRIGGERS.named("aniversario"), 0, SendingHours(), True),
+        (TRIGGERS.named("aniversario"), 0, SendingHours(time(9), time(18)), False),
+        (TRIGGERS.named("aniversario"), 540, SendingHours(), False),
+        (TRIGGERS.named("venda_convertida"), 1440, SendingHours(), False),
+        (TRIGGERS.named("venda_convertida"), 360, SendingHours(), True),
+        (TRIGGERS.named("venda_convertida"), 360, SendingHours(closes_at=time(19)), True),
     ],
 )
 def test_which_steps_may_go_at_night(trigger, minutes, hours, at_night):

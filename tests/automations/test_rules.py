@@ -8,10 +8,12 @@ import pytest
 from portal.automations import service, variables
 from portal.automations.hours import SendingHours
 from portal.automations.models import Automation
-from portal.automations.rules import AutomationDraft, StepDraft, Trigger
+from portal.automations.rules import AutomationDraft, StepDraft
 from portal.core.errors import NotFoundError, RefusedError
 from portal.journeys.services import automations as automation_service
+from portal.orders.variables import money
 from portal.senders.models import Sender
+from portal.triggers.registry import TRIGGERS
 from tests.journeys.helpers import BIRTHDAY, DAY, SALE, activate, automation, edit, local
 
 
@@ -28,7 +30,7 @@ from tests.journeys.helpers import BIRTHDAY, DAY, SALE, activate, automation, ed
     ],
 )
 def test_a_step_that_cannot_work_is_refused_on_saving(shop, trigger, offset, text, field):
-    draft = AutomationDraft("Nova", Trigger(trigger), None, [StepDraft(offset, text)])
+    draft = AutomationDraft("Nova", TRIGGERS.named(trigger), None, [StepDraft(offset, text)])
     with pytest.raises(RefusedError) as refusal:
         automation_service.save_automation(shop.db, shop.actor, None, draft)
     assert (refusal.value.field, len(shop.all(Automation))) == (f"steps-0-{field}", 1)
@@ -39,7 +41,7 @@ def test_a_step_that_cannot_work_is_refused_on_saving(shop, trigger, offset, tex
     [
         {"steps": []},
         {"sender_id": None},
-        {"trigger": Trigger.DELIVERY},
+        {"trigger": TRIGGERS.named("venda_entregue")},
         {"company_ids": ["9"]},
         {"hours": SendingHours(weekdays=frozenset())},
         {"hours": SendingHours(time(18), time(9))},
@@ -92,7 +94,7 @@ def test_the_next_opening_skips_nights_weekends_and_national_holidays(now, openi
 
 @pytest.mark.parametrize(("amount", "written"), [("0", "R$ 0,00"), ("1234567.5", "R$ 1.234.567,50")])
 def test_money_reads_as_in_brazil(amount, written):
-    assert variables.money(Decimal(amount)) == written
+    assert money(Decimal(amount)) == written
 
 
 @pytest.mark.parametrize(("name", "first"), [("Ana Luz", "Ana"), ("JOÃO LUZ", "João"), ("Luz, Ana Maria", "Ana")])

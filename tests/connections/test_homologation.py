@@ -1,8 +1,8 @@
 import dataclasses
 from datetime import timedelta
 
+from portal.connections.rules import EventType
 from portal.rb_events import checklist, control
-from portal.rb_events.rules import EventType
 from tests.imports.conftest import bring, upload  # noqa: F401
 from tests.support.browser import words
 from tests.support.shop import START

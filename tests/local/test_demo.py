@@ -6,8 +6,8 @@ from sqlalchemy import select, text
 from sqlalchemy.exc import OperationalError
 
 from portal.accounts.models import Organization
-from portal.automations.rules import Trigger
 from portal.connections.models import Connection
+from portal.connections.rules import EventType
 from portal.contacts.models import Contact
 from portal.core import clock as time
 from portal.imports.models import Import
@@ -20,7 +20,7 @@ from portal.messages.states import WENT
 from portal.orders.models import Order
 from portal.rb_events import samples
 from portal.rb_events.models import Event
-from portal.rb_events.rules import EventType
+from portal.triggers.registry import TRIGGERS
 from portal.whatsapp_inbound.models import Reply
 from portal.whatsapp_inbound.queries import UNANSWERED
 from tests.support.browser import Visitor, words
@@ -44,7 +44,7 @@ def test_the_history_shows_every_case_and_stays_marked_as_simulated(app, db):
 
     sends = every(Send)
     went = [send for send in sends if send.state in WENT]
-    assert {send.run.automation.trigger for send in went if send.run} == set(Trigger)
+    assert {send.run.automation.trigger for send in went if send.run} == set(TRIGGERS)
     assert {send.state for send in sends} >= {"sent", "delivered", "read", "failed", "unknown", "scheduled"}
     assert {send.reason for send in sends} >= {"consent_revoked", "opted_out", "order_cancelled", "order_delivered"}
     assert SUNDAY_NIGHT - min(send.started_at for send in went) > timedelta(days=60)

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from portal.rb_events.rules import EventType
+from portal.connections.rules import EventType
 from tests.support.manual import first_example
 
 WEBHOOK = "/api/integrations/rb/v1/connections/{publicConnectionId}/events"

@@ -9,9 +9,10 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from portal.connections.rules import EventType
 from portal.contacts.models import Contact
 from portal.rb_events.models import Event
-from portal.rb_events.rules import EventState, EventType
+from portal.rb_events.rules import EventState
 from tests.support.shop import Shop, work
 
 BAD_IDS = [..., None, "", " ", "\x00", True, 1.5, 2**53, [], "9" * 129]

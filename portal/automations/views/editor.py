@@ -13,7 +13,7 @@ from portal.automations.forms import USUAL_HOUR, AutomationForm
 from portal.automations.models import Automation
 from portal.automations.preview import preview, template_warning
 from portal.automations.queries import automations_of
-from portal.automations.rules import MAX_STEPS, AutomationDraft, StepDraft, Trigger
+from portal.automations.rules import MAX_STEPS, AutomationDraft, StepDraft
 from portal.automations.service import checked_step
 from portal.connections.queries import shops_of
 from portal.core.database import get_owned
@@ -25,6 +25,7 @@ from portal.journeys.services import manual
 from portal.journeys.services import senders as sender_service
 from portal.messages.queries import count_scheduled_of_removed_steps
 from portal.senders.queries import senders_of
+from portal.triggers.registry import TRIGGERS
 from portal.web import stamps, versions
 from portal.web.pages import done
 from portal.web.requests import choice_argument, db, id_argument
@@ -35,8 +36,8 @@ blueprint = Blueprint("editor", __name__, url_prefix="/automations")
 @blueprint.route("/new", methods=["GET", "POST"])
 @allow(ADMINISTRATORS)
 def new() -> ResponseReturnValue:
-    if (trigger := choice_argument("trigger", Trigger)) is None:
-        return render_template("automations/new.html", triggers=Trigger)
+    if (trigger := choice_argument("trigger", TRIGGERS)) is None:
+        return render_template("automations/new.html", triggers=TRIGGERS)
     senders = senders_of(db(), organization_id())
     first = StepDraft(offsets.minute_of(USUAL_HOUR) if trigger.counts_from_a_date else 0, "")
     return _editor(None, lambda: AutomationDraft("", trigger, senders[0].id if len(senders) == 1 else None, [first]))

@@ -9,7 +9,6 @@ from portal.automations import offsets, queries, service
 from portal.automations.forms import WEEKDAYS, ActivationForm
 from portal.automations.models import Automation
 from portal.automations.preview import preview
-from portal.automations.rules import Trigger
 from portal.connections.queries import shops_of
 from portal.core.database import get_owned
 from portal.core.i18n import _, ngettext
@@ -92,9 +91,7 @@ def activate(automation_id: int) -> ResponseReturnValue:
     if request.method == "GET" or (warnings and not confirmed()):
         return confirmation_page(
             _("Activate “%(name)s”?", name=automation.name),
-            _("Whoever was already greeted today is not greeted again.")
-            if automation.trigger is Trigger.BIRTHDAY
-            else _("Events that were already processed do not enter it."),
+            str(automation.trigger.activation_note),
             *warnings,
             action=_("Activate"),
             back=its_page,

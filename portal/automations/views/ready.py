@@ -9,12 +9,13 @@ from portal.automations import ready, variables
 from portal.automations.forms import WEEKDAYS
 from portal.automations.preview import preview
 from portal.automations.queries import automations_of
-from portal.automations.rules import Lack, Trigger
+from portal.automations.rules import Lack
 from portal.core import clock
 from portal.core.errors import RefusedError
 from portal.core.i18n import _
 from portal.journeys.services.manual import sample_shop
 from portal.senders.queries import senders_of
+from portal.triggers.registry import TRIGGERS
 from portal.web.pages import done
 from portal.web.requests import choice_argument, db, id_argument
 
@@ -30,7 +31,7 @@ def index() -> ResponseReturnValue:
         "automations/ready.html",
         journeys=ready.JOURNEYS.values(),
         previews={draft.trigger: [preview(draft, step, None, shop) for step in draft.steps] for draft in drafts},
-        examples=variables.sample(Trigger.PRESCRIPTION, shop, clock.day_of(clock.now())),
+        examples={trigger: variables.sample(trigger, shop, clock.day_of(clock.now())) for trigger in TRIGGERS},
         automations=automations_of(db(), organization_id()),
         senders=senders_of(db(), organization_id()),
         weekdays=WEEKDAYS,
@@ -40,7 +41,7 @@ def index() -> ResponseReturnValue:
 @blueprint.post("")
 @allow(ADMINISTRATORS)
 def add() -> ResponseReturnValue:
-    if (trigger := choice_argument("trigger", Trigger)) is None:
+    if (trigger := choice_argument("trigger", ready.JOURNEYS)) is None:
         abort(400)
     try:
         automation = ready.add(db(), actor(), ready.JOURNEYS[trigger], id_argument("sender_id"))

@@ -2,20 +2,20 @@
 
 from datetime import datetime
 
-from sqlalchemy import ColumnElement, exists, func, insert, literal, select, update
+from sqlalchemy import ColumnElement, exists, func, insert, literal, or_, select, update
 from sqlalchemy.orm import Session, joinedload
 
 from portal.automations import service as automations
 from portal.automations.models import Automation, Step
 from portal.automations.queries import automations_of
-from portal.automations.rules import AutomationDraft, Trigger
+from portal.automations.rules import AutomationDraft
 from portal.contacts.models import Contact
 from portal.core import clock
 from portal.core.actor import Actor
 from portal.core.database import lock_organization, owned, use_case
 from portal.core.queue import Job, wake_after_commit
-from portal.journeys import diagnostics, scheduling
-from portal.journeys.enrolment import Enrolment
+from portal.journeys import diagnostics, scheduling, yearly
+from portal.journeys.enrolment import Enroller, runs_of_orders
 from portal.journeys.facts import Facts
 from portal.messages.models import Run, Send
 from portal.messages.states import SendKind, SendState
@@ -82,31 +82,31 @@ def _add_to_open_runs(session: Session, automation: Automation, step: Step) -> N
     )
 
 
-def replan_birthdays(session: Session, automation: Automation) -> None:
-    """Leaves the existing contacts to a worker, since there may be a million."""
-    if automation.trigger is Trigger.BIRTHDAY and automation.active:
+def replan_yearly(session: Session, automation: Automation) -> None:
+    """Has a worker plan a yearly automation's existing contacts again, since there may be a million."""
+    if automation.trigger.is_yearly and automation.active:
         automation.planning_after = 0
         wake_after_commit(session, Job.PLAN_BIRTHDAYS)
 
 
 def follow_wide_change(session: Session, organization_id: int) -> None:
-    """Judges diagnostics, birthdays and waiting sends afresh, after a change to many contacts' sender or shop."""
+    """Judges diagnostics, yearly runs and waiting sends afresh, after a change to many contacts' sender or shop."""
     diagnostics.review(session, organization_id)
     for automation in automations_of(session, organization_id):
-        replan_birthdays(session, automation)
+        replan_yearly(session, automation)
     scheduling.release_waiting(session, organization_id)
 
 
 def _follow_change(session: Session, changed: Automation) -> None:
-    if changed.trigger is Trigger.PRESCRIPTION:
+    if changed.trigger.follows_prescriptions:
         diagnostics.review(session, changed.organization_id)
     # A change to any automation may leave a single sender for the contacts that still have none.
-    unassigned = owned(Contact, changed.organization_id).where(
-        Contact.sender_id.is_(None), Contact.birth_date.is_not(None)
-    )
-    concerns_all = session.scalar(select(unassigned.exists()))
-    for automation in automations_of(session, changed.organization_id) if concerns_all else [changed]:
-        replan_birthdays(session, automation)
+    every = automations_of(session, changed.organization_id)
+    unassigned = owned(Contact, changed.organization_id).where(Contact.sender_id.is_(None))
+    dated = yearly.having_a_date(every)
+    concerns_all = dated and session.scalar(select(unassigned.where(or_(*dated)).exists()))
+    for automation in every if concerns_all else [changed]:
+        replan_yearly(session, automation)
 
 
 @use_case
@@ -144,7 +144,7 @@ def _prescriptions_ahead(automation: Automation, now: datetime) -> list[ColumnEl
 
 
 def count_prescriptions_ahead(session: Session, automation: Automation) -> int:
-    if automation.trigger is not Trigger.PRESCRIPTION or not automation.steps:
+    if not automation.trigger.follows_prescriptions or not automation.steps:
         return 0
     return (
         session.scalar(select(func.count(Prescription.id)).where(*_prescriptions_ahead(automation, clock.now()))) or 0
@@ -152,7 +152,7 @@ def count_prescriptions_ahead(session: Session, automation: Automation) -> int:
 
 
 def enrol_stored_prescriptions(session: Session, automation: Automation) -> int:
-    """In batches, so that stop events never wait long for the lock. Returns how many entered."""
+    """Enrols those with a step ahead, in batches so that no stop event waits long. Returns how many entered."""
     entered, after = 0, 0
     while reasons := _enrol_batch(session, automation, after):
         entered += list(reasons.values()).count(Reason.ENROLLED)
@@ -163,16 +163,17 @@ def enrol_stored_prescriptions(session: Session, automation: Automation) -> int:
 @use_case
 def _enrol_batch(session: Session, automation: Automation, after: int) -> dict[int, Reason]:
     lock_organization(session, automation.organization_id)
-    if not automation.active or automation.trigger is not Trigger.PRESCRIPTION:
+    if not automation.active or not automation.trigger.follows_prescriptions:
         return {}
     query = select(Prescription).where(*_prescriptions_ahead(automation, clock.now()), Prescription.id > after)
     query = query.options(joinedload(Prescription.order), joinedload(Prescription.contact))
     prescriptions = session.scalars(query.order_by(Prescription.id).limit(BATCH)).all()
     facts = Facts(session, automation.organization_id, {each.contact for each in prescriptions})
-    enrolment = Enrolment(facts, (each.order_id for each in prescriptions))
+    enroller = Enroller(facts, runs_of_orders(facts, (each.order_id for each in prescriptions)))
     reasons = {}
     for each in prescriptions:
-        reasons[each.id] = enrolment.enter_prescription(automation, each, only_ahead=True)
-        enrolment.batch.note(each.contact, automation, reasons[each.id], each.event_id, each)
-    enrolment.batch.store()
+        verdict = enroller.enter(automation, automation.trigger.stored_entrant(each), only_ahead=True)
+        enroller.batch.note(each.contact, automation, verdict.reason, each.event_id, each)
+        reasons[each.id] = verdict.reason
+    enroller.batch.store()
     return reasons

@@ -23,7 +23,7 @@ from portal.senders.models import Sender
 def save_contact(
     session: Session, actor: Actor, contact: Contact | None, profile: Profile, sender_id: int | None = None
 ) -> Contact:
-    """What a person typed stands, an emptied field included. `sender_id` is for a new contact."""
+    """Stores the profile as typed, an emptied field included. `sender_id` is for a new contact."""
     organization_id = actor.organization_id
     lock_organization(session, organization_id)
     if contact is None:
@@ -72,7 +72,7 @@ def attach_revocation(session: Session, actor: Actor, entry_id: int, contact: Co
 
 @use_case
 def move_contact(session: Session, actor: Actor, contact: Contact, target: Sender) -> None:
-    """Journeys under way continue through the new sender; birthdays pass to its own automations."""
+    """Moves the contact. Journeys under way continue through the new sender; yearly ones pass to its automations."""
     lock_organization(session, actor.organization_id)
     contact.require_present()
     contact.sender_id = target.id

@@ -7,7 +7,6 @@ from sqlalchemy.orm import Session
 
 from portal.accounts.models import Organization
 from portal.audit import service as audit
-from portal.automations.rules import Trigger
 from portal.automations.wording import Wording, asks_the_model, word
 from portal.connections.queries import shops_of
 from portal.contacts.ledger import refusal_of_phone
@@ -19,8 +18,8 @@ from portal.core.i18n import _
 from portal.core.queue import Job, wake_after_commit
 from portal.journeys import scheduling
 from portal.journeys.ai_text import kept_text
-from portal.journeys.dispatch import values_of
 from portal.journeys.facts import Facts
+from portal.journeys.judging import values_of
 from portal.journeys.retries import outdated
 from portal.messages.models import Run, Send
 from portal.messages.states import MAY_HAVE_GONE, SendKind, SendState
@@ -36,7 +35,7 @@ def may_resend(send: Send) -> bool:
 
 
 def wording_today(session: Session, send: Send) -> str | None:
-    """For a journey's message that is yet to go, or that may have gone without being written here."""
+    """The text of a journey's message that is yet to go, or that may have gone without being written here."""
     if send.state is SendState.SCHEDULED or (send.text is None and send.state in MAY_HAVE_GONE):
         return _wording(session, send, send.sender)
     return None
@@ -63,7 +62,7 @@ def _sender_of_resend(send: Send) -> int:
 
 
 def _take(session: Session, send: Send) -> None:
-    """The row's lock too, because outcomes and receipts arrive without the organization's."""
+    """Locks the organization and the send's row, because outcomes and receipts arrive without the organization's."""
     lock_organization(session, send.organization_id)
     session.refresh(send, with_for_update=True)
 
@@ -96,12 +95,12 @@ def _obstacle_to_resending(session: Session, send: Send, run: Run) -> Reason | N
     if stop := Facts(session, send.organization_id, [run.contact]).reason_to_stop(run) or outdated(send, run):
         return stop
     its_day_is_over = run.automation.hours.next_opening(clock.now()) >= clock.end_of_day(send.due_at)
-    return Reason.DAY_ENDED if its_day_is_over and run.automation.trigger is Trigger.BIRTHDAY else None
+    return Reason.DAY_ENDED if its_day_is_over and run.automation.trigger.is_yearly else None
 
 
 @use_case
 def resend(session: Session, actor: Actor, send: Send) -> Send:
-    """The same step once more, due now, under its automation's rules. The first keeps its state."""
+    """Queues the same step once more, due now, under its automation's rules. The first keeps its state."""
     _take(session, send)
     if not may_resend(send) or send.run is None:
         raise _overtaken()
@@ -123,7 +122,7 @@ def sample_shop(session: Session, organization_id: int) -> str:
 
 @use_case
 def send_test(session: Session, actor: Actor, sender: Sender | None, wording: Wording, typed_phone: str) -> Send:
-    """A preview's words, to a typed phone. It passes the same last recheck as any message."""
+    """Queues a preview's words to a typed phone. It passes the same last recheck as any message."""
     organization_id = actor.organization_id
     lock_organization(session, organization_id)
     if sender is None:

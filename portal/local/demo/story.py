@@ -9,9 +9,9 @@ from datetime import date, datetime, time, timedelta
 from typing import Any
 
 from portal.automations.ready import SHOP_HOURS
+from portal.connections.rules import EventType
 from portal.core import clock
 from portal.providers.whatsapp import Fault, Outcome, Result
-from portal.rb_events.rules import EventType
 from portal.rb_events.samples import NO_AREA
 
 ACCESS_ID = "70"

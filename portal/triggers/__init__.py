@@ -1,0 +1,1 @@
+"""What starts a journey. Each trigger is one module, and one line in `registry`."""
