@@ -1,1 +1,5 @@
 """Jornadas: WhatsApp journeys for optical shops."""
+
+from portal import released
+
+released.install()
