@@ -8,6 +8,7 @@ from sqlalchemy import MetaData
 
 from portal.accounts import guards
 from portal.core.database import Base
+from portal.released.endpoints import url_of_renamed
 from portal.submissions import drafts, repeats
 from portal.web import errors, requests, security, templating, tracing
 from portal.web.unread_bodies import close_after_unread_body
@@ -55,6 +56,7 @@ def create_app() -> Flask:
         part.init_app(app)
     for name in BLUEPRINTS:
         app.register_blueprint(importlib.import_module(f"portal.{name}").blueprint)
+    app.url_build_error_handlers.append(url_of_renamed)
     app.wsgi_app = close_after_unread_body(app.wsgi_app)  # type: ignore[method-assign, assignment]
     return app
 

@@ -25,6 +25,7 @@ class Reason(Explained):
     OTHER_SHOP = "other_shop", lazy("The automation is limited to other shops.")
     NO_PRESCRIPTION = "no_prescription", lazy("The order came with no prescription.")
     EXPIRY_MISSING = "expiry_missing", lazy("The prescription has no expiry date; RB must send it in a new event.")
+    CONDITION_UNMET = "condition_unmet", lazy("Does not meet a condition of the automation.")
     # Waiting
     NOT_DUE = "not_due", lazy("Waiting for its time.")
     PAUSED = "paused", lazy("Waiting: the RB connection is paused.")
@@ -49,6 +50,10 @@ class Reason(Explained):
     NO_CONSENT = "no_consent", lazy("No consent is recorded for this contact.")
     CONSENT_REVOKED = "consent_revoked", lazy("The customer revoked consent.")
     OPTED_OUT = "opted_out", lazy("The customer asked on WhatsApp to get no more messages.")
+    OFFERS_REFUSED = "offers_refused", lazy("The customer refused offers, and this is marketing.")
+    STEP_SKIPPED = "step_skipped", lazy("Skipped by a condition of this message; the journey goes on.")
+    SUPERSEDED = "superseded", lazy("A later message of this journey was due too, and only the latest goes.")
+    REPEAT = "repeat", lazy("The customer got this same text less than 20 hours before.")
     ORDER_CANCELLED = "order_cancelled", lazy("The order was cancelled.")
     ORDER_DELIVERED = "order_delivered", lazy("The order has been delivered.")
     NEWER_PRESCRIPTION = "newer_prescription", lazy("The customer has a newer prescription.")
@@ -102,7 +107,7 @@ class Reason(Explained):
     RESENT = "resent", lazy("An administrator chose to send it again, as a new message.")
 
 
-CONSENT_REASONS = frozenset({Reason.NO_CONSENT, Reason.CONSENT_REVOKED, Reason.OPTED_OUT})
+CONSENT_REASONS = frozenset({Reason.NO_CONSENT, Reason.CONSENT_REVOKED, Reason.OPTED_OUT, Reason.OFFERS_REFUSED})
 
 FAULT_SENTENCES = {
     Fault.RESTRICTED: lazy("Meta has restricted or blocked this number. See WhatsApp Manager."),
@@ -111,7 +116,7 @@ FAULT_SENTENCES = {
     Fault.RECIPIENT_RATE_LIMITED: lazy("Too many messages went to this customer in a short time."),
     Fault.WINDOW_CLOSED: Reason.WINDOW_CLOSED.sentence,
     Fault.WITHHELD: lazy("Meta withheld it, as it limits the marketing that each person gets."),
-    Fault.OPTED_OUT: Reason.OPTED_OUT.sentence,
+    Fault.OPTED_OUT: lazy("The customer has turned off offers in WhatsApp's settings."),
     Fault.BAD_PARAMETERS: lazy("Meta refused the values in the template's blanks."),
     Fault.TEMPLATE_UNAVAILABLE: lazy("Meta refused the template."),
     Fault.UNREACHABLE: lazy("The provider could not be reached."),

@@ -1,8 +1,9 @@
+import functools
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import time
 from decimal import Decimal
-from typing import Any
+from typing import Any, TypeVar
 
 from flask import request
 from wtforms import BooleanField, Field, FieldList, FormField, HiddenField, RadioField, SelectField, TimeField
@@ -12,6 +13,10 @@ from wtforms.validators import InputRequired, Optional, StopValidation, Validati
 from portal.automations import offsets
 from portal.automations.hours import EVERY_DAY, SendingHours
 from portal.automations.rules import MAX_STEPS, MINUTES_PER_DAY, AutomationDraft, StepDraft, TemplateUse
+from portal.automations.summary import conditions_in_words
+from portal.conditions import rules as conditions
+from portal.conditions.base import Condition
+from portal.contacts.rules import Purpose
 from portal.core.i18n import _, lazy
 from portal.core.text import one_line
 from portal.providers.whatsapp import MAX_TEXT_LENGTH
@@ -22,6 +27,7 @@ from portal.web.fields import CheckboxesField, Form, LineField, ParagraphField, 
 UNITS = choices({1: lazy("minutes"), 60: lazy("hours"), MINUTES_PER_DAY: lazy("days")})
 WEEKDAYS = [lazy("Mon"), lazy("Tue"), lazy("Wed"), lazy("Thu"), lazy("Fri"), lazy("Sat"), lazy("Sun")]
 USUAL_HOUR = time(9)
+F = TypeVar("F", bound="FormWithConditions")
 _AMOUNT = re.compile(r"[0-9]{1,8}([.,][0-9]{1,2})?")
 
 
@@ -53,7 +59,36 @@ class AmountField(LineField):
             raise StopValidation(_("Type a number such as 2 or 1.5, with no thousands separator."))
 
 
-class StepForm(Form):
+class FormWithConditions(Form):
+    """`_with_conditions` gives a subclass one field for each condition that it offers."""
+
+    offered: Sequence[Condition] = ()
+
+    @property
+    def condition_fields(self) -> list[Field]:
+        return [self[conditions.field_of(each)] for each in self.offered]
+
+    def typed_conditions(self) -> dict[str, Any]:
+        return {
+            each.code: field.data for each, field in zip(self.offered, self.condition_fields, strict=True) if field.data
+        }
+
+
+def _with_conditions(base: type[F], offered: tuple[Condition, ...]) -> type[F]:
+    fields = {
+        conditions.field_of(each): BooleanField(each.label, description=each.hint)
+        if each.kind.is_checkbox
+        else LineField(each.label, description=each.hint, max_length=2000)
+        for each in offered
+    }
+    return type(base.__name__, (base,), {"offered": offered, **fields})
+
+
+def _values_of_conditions(stored: conditions.Conditions) -> dict[str, Any]:
+    return {conditions.field_of(each): each.kind.as_typed(value) for each, value in conditions.given(stored)}
+
+
+class StepForm(FormWithConditions):
     """An order's trigger uses `amount` and `unit`; a date's uses `amount`, `direction` and `hour`."""
 
     step_id = HiddenField()
@@ -85,6 +120,7 @@ class StepForm(Form):
     def values_of(step: StepDraft, trigger: Trigger) -> dict[str, Any]:
         values: dict[str, Any] = {"step_id": step.id, "text": step.text}
         values |= {"uses_ai": step.ai_instructions is not None, "ai_instructions": step.ai_instructions}
+        values |= _values_of_conditions(step.conditions)
         if use := step.template:
             values |= {
                 "template": _key(use),
@@ -157,7 +193,9 @@ class StepForm(Form):
             offset = int(self.amount.minutes(self.unit.data))
         lateness = int(self.lateness.minutes(self.lateness_unit.data)) or None
         instructions = self.ai_instructions.text if self.uses_ai.data else None
-        return StepDraft(offset, self.text.text, lateness, self.template_use, instructions, self.stored_id)
+        return StepDraft(
+            offset, self.text.text, lateness, self.template_use, instructions, self.stored_id, self.typed_conditions()
+        )
 
     def in_words(self) -> str:
         step, lines = self.draft(), []
@@ -173,7 +211,12 @@ class StepForm(Form):
             lines.append(f"{self.ai_parameter.label.text}: {use.ai_parameter}")
         if step.lateness_minutes:
             lines.append(_("Gives up if late by %(span)s", span=offsets.duration(step.lateness_minutes)))
+        if asked := self.conditions_in_words():
+            lines.append(_("Only if %(conditions)s", conditions=asked))
         return "\n".join(lines)
+
+    def conditions_in_words(self) -> str:
+        return conditions_in_words(self.typed_conditions(), self.trigger)
 
 
 def _key(template: Template | TemplateUse) -> str:
@@ -198,9 +241,15 @@ def _stored_values(start: AutomationDraft, posted: Mapping[str, str]) -> Iterato
         yield StepForm.values_of(step, start.trigger) if step else {}
 
 
-class AutomationForm(Form):
+class AutomationForm(FormWithConditions):
     name = LineField(lazy("Name"), [InputRequired()])
     sender_id = SelectField(lazy("Sender"), coerce=optional_id)
+    purpose = SelectField(
+        lazy("Purpose"),
+        choices=choices({each: each.label for each in Purpose}),
+        coerce=Purpose,
+        description=lazy("Whoever refused offers still gets service, which is about their own order."),
+    )
     steps = FieldList(FormField(StepForm), max_entries=MAX_STEPS)
     company_ids = CheckboxesField(lazy("Only these shops"), description=lazy("With none ticked, it serves every shop."))
     opens_at = TimeField(lazy("Send from"), [Optional()])
@@ -209,6 +258,13 @@ class AutomationForm(Form):
     skip_holidays = BooleanField(lazy("Skip national holidays"))
     stop_on_delivery = BooleanField(StopRule.DELIVERY.label)
     stop_on_new_prescription = BooleanField(StopRule.NEW_PRESCRIPTION.label)
+    skip_repeats = BooleanField(
+        lazy("Skip repeats"), description=lazy("A contact gets a message's identical text at most once in 20 hours.")
+    )
+    latest_step_only = BooleanField(
+        lazy("Send only the latest"),
+        description=lazy("When several messages are overdue together, only the last goes."),
+    )
     test_phone = LineField(
         lazy("Phone for tests"),
         description=lazy("A test uses invented data and goes at once."),
@@ -224,7 +280,8 @@ class AutomationForm(Form):
         self, start: AutomationDraft, senders: Sequence[Sender], shops: Mapping[str, str], **options: Any
     ) -> None:
         steps = list(_stored_values(start, options.get("formdata", request.form) or {}))
-        super().__init__(data=vars(start) | vars(start.hours) | {"steps": steps}, **options)
+        values = vars(start) | vars(start.hours) | _values_of_conditions(start.conditions)
+        super().__init__(data=values | {"steps": steps, "purpose": start.purpose or start.trigger.purpose}, **options)
         self.trigger, self._start, self._senders = start.trigger, start, senders
         self.sender_id.choices = choices({"": _("None yet"), **{sender.id: sender.name for sender in senders}})
         # A removed shop stays ticked: without it, the automation might come to serve every shop.
@@ -250,11 +307,19 @@ class AutomationForm(Form):
             SendingHours(self.opens_at.data, self.closes_at.data, weekdays, self.skip_holidays.data),
             self.stop_on_delivery.data,
             self.stop_on_new_prescription.data,
+            self.purpose.data,
+            self.typed_conditions(),
+            self.skip_repeats.data,
+            self.latest_step_only.data,
         )
 
     def add_step(self) -> None:
         if len(steps := self.draft().steps) < MAX_STEPS:
-            new = StepDraft(steps[-1].offset_minutes + MINUTES_PER_DAY if steps else 0, "")
+            new = StepDraft(
+                steps[-1].offset_minutes + MINUTES_PER_DAY if steps else 0,
+                "",
+                steps[-1].lateness_minutes if steps else None,
+            )
             self.steps.append_entry(StepForm.values_of(new, self.trigger))
             self.step_forms[-1].set_up(self._start, self.sender, self._senders)
 
@@ -269,6 +334,20 @@ class AutomationForm(Form):
             f"step {step.stored_id or -number}": (_("Message"), step.in_words())
             for number, step in enumerate(self.step_forms, 1)
         }
+
+
+def automation_form(
+    start: AutomationDraft, senders: Sequence[Sender], shops: Mapping[str, str], **options: Any
+) -> AutomationForm:
+    """With the fields of the conditions that its trigger allows, on the automation and on each step."""
+    on_entry, on_steps = (tuple(conditions.offered(start.trigger, on_step=each)) for each in (False, True))
+    return _form_class(on_entry, on_steps)(start, senders, shops, **options)
+
+
+@functools.cache
+def _form_class(on_entry: tuple[Condition, ...], on_steps: tuple[Condition, ...]) -> type[AutomationForm]:
+    steps = FieldList(FormField(_with_conditions(StepForm, on_steps)), max_entries=MAX_STEPS)
+    return type("AutomationForm", (_with_conditions(AutomationForm, on_entry),), {"steps": steps})
 
 
 class ActivationForm(Form):

@@ -2,11 +2,13 @@ import dataclasses
 from datetime import datetime, time, timedelta
 
 from sqlalchemy import ForeignKey, Index
+from sqlalchemy.engine.default import DefaultExecutionContext
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from portal.automations.hours import SendingHours
 from portal.automations.rules import AutomationDraft, Lack, StepDraft, TemplateUse
-from portal.automations.wording import is_deliverable, needs_template
+from portal.automations.wording import is_deliverable, needs_template, purpose_of
+from portal.contacts.rules import Purpose
 from portal.core.database import CreatedAt, Json, Owned, Record
 from portal.core.registry import MemberColumn
 from portal.senders.models import Sender
@@ -23,6 +25,7 @@ class Step(Record):
     text: Mapped[str]
     template: Mapped[Json | None]
     ai_instructions: Mapped[str | None]
+    conditions: Mapped[Json] = mapped_column(server_default="{}")
     removed: Mapped[bool] = mapped_column(default=False)
     """The row stays because past sends refer to it."""
 
@@ -32,12 +35,26 @@ class Step(Record):
 
     def as_draft(self) -> StepDraft:
         template = TemplateUse(**self.template) if self.template else None
-        return StepDraft(self.offset_minutes, self.text, self.lateness_minutes, template, self.ai_instructions, self.id)
+        return StepDraft(
+            self.offset_minutes,
+            self.text,
+            self.lateness_minutes,
+            template,
+            self.ai_instructions,
+            self.id,
+            self.conditions or {},
+        )
 
     def take(self, draft: StepDraft) -> None:
         self.offset_minutes, self.lateness_minutes = draft.offset_minutes, draft.lateness_minutes
-        self.text, self.ai_instructions = draft.text, draft.ai_instructions
+        self.text, self.ai_instructions, self.conditions = draft.text, draft.ai_instructions, dict(draft.conditions)
         self.template = dataclasses.asdict(draft.template) if draft.template else None
+
+
+def _purpose_of_trigger(context: DefaultExecutionContext) -> Purpose:
+    return (
+        TRIGGERS.named(context.current_parameters["trigger"]).purpose if context.current_parameters else Purpose.SERVICE
+    )
 
 
 class Automation(Owned):
@@ -56,6 +73,10 @@ class Automation(Owned):
     skip_holidays: Mapped[bool]
     stop_on_delivery: Mapped[bool]
     stop_on_new_prescription: Mapped[bool]
+    purpose: Mapped[Purpose] = mapped_column(default=_purpose_of_trigger)
+    conditions: Mapped[Json] = mapped_column(server_default="{}")
+    skip_repeats: Mapped[bool] = mapped_column(server_default="false")
+    latest_step_only: Mapped[bool] = mapped_column(server_default="false")
     planning_after: Mapped[int | None]
     """While the yearly runs of existing contacts are being scheduled: the id of the last contact done."""
     created_at: Mapped[CreatedAt]
@@ -90,6 +111,9 @@ class Automation(Owned):
             number for number, step in enumerate(self.steps, 1) if sender and needs_template(step.as_draft(), sender)
         ]
 
+    def purpose_of(self, step: Step | None, sender: Sender | None) -> Purpose:
+        return purpose_of(self.purpose, step.as_draft(), sender) if step and step.template else self.purpose
+
     def covers(self, company_id: str | None) -> bool:
         return not self.company_ids or company_id in self.company_ids
 
@@ -107,6 +131,10 @@ class Automation(Owned):
             self.hours,
             self.stop_on_delivery,
             self.stop_on_new_prescription,
+            self.purpose,
+            self.conditions,
+            self.skip_repeats,
+            self.latest_step_only,
         )
 
 

@@ -1,5 +1,6 @@
 """What a step will look like, and what the editor should point out about it."""
 
+import dataclasses
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -7,7 +8,7 @@ from portal.automations import ai, offsets, variables
 from portal.automations.models import Automation, Step
 from portal.automations.rules import AutomationDraft, StepDraft
 from portal.automations.service import checked_step
-from portal.automations.wording import Wording, asks_the_model, is_deliverable, needs_template, word
+from portal.automations.wording import Wording, asks_the_model, is_deliverable, needs_template, purpose_of, word
 from portal.core import clock
 from portal.core.errors import RefusedError
 from portal.core.i18n import _
@@ -27,11 +28,11 @@ class Preview:
 def preview(
     draft: AutomationDraft, step: StepDraft, sender: Sender | None, shop: str, with_ai: bool = False
 ) -> Preview:
-    """With invented data. `with_ai` calls the model, so no transaction should be open."""
+    """Previews a step with invented data. `with_ai` calls the model, so no transaction should be open."""
     warnings = _warnings(draft, step, sender)
     try:
         if step.text or step.template:
-            step = checked_step(step, draft.trigger, sender)
+            step = checked_step(dataclasses.replace(step, conditions={}), draft.trigger, sender)
     except RefusedError as refusal:
         warnings.append(str(refusal))
     values = variables.sample(draft.trigger, shop, clock.day_of(clock.now()))
@@ -84,6 +85,9 @@ def _warnings(draft: AutomationDraft, step: StepDraft, sender: Sender | None) ->
                 "write the message."
             )
         )
+    stated = draft.purpose or draft.trigger.purpose
+    if purpose_of(stated, step, sender) is not stated:
+        warnings.append(_("Meta classes this template as marketing, so whoever refused offers does not get it."))
     if step.ai_instructions and not (settings().llm_base_url and settings().llm_model):
         warnings.append(str(ai.SENTENCES[Unusable.NO_MODEL]))
     return warnings

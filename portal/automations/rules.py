@@ -3,6 +3,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from portal.automations.hours import SendingHours
+from portal.conditions.rules import Conditions
+from portal.contacts.rules import Purpose
 from portal.core.codes import Explained
 from portal.core.i18n import lazy
 from portal.triggers import base as triggers
@@ -32,6 +34,7 @@ class StepDraft:
     ai_instructions: str | None = None
     id: int | None = None
     """The step that this edits; absent for a new one."""
+    conditions: Conditions = field(default_factory=dict, hash=False)
 
     @property
     def content(self) -> object:
@@ -57,6 +60,11 @@ class AutomationDraft:
     hours: SendingHours = field(default_factory=SendingHours)
     stop_on_delivery: bool = False
     stop_on_new_prescription: bool = False
+    purpose: Purpose | None = None
+    """Absent for the trigger's own."""
+    conditions: Conditions = field(default_factory=dict, hash=False)
+    skip_repeats: bool = False
+    latest_step_only: bool = False
 
     @property
     def stop_rules(self) -> list[triggers.StopRule]:

@@ -11,6 +11,7 @@ from portal.automations import queries, variables
 from portal.automations.models import Automation, Step
 from portal.automations.rules import MAX_LATENESS_MINUTES, MAX_STEPS, MINUTES_PER_DAY, AutomationDraft, StepDraft
 from portal.automations.wording import template_of
+from portal.conditions import rules as conditions
 from portal.connections.queries import shops_of
 from portal.core import clock
 from portal.core.actor import Actor
@@ -36,6 +37,7 @@ def save_automation(
     _check(session, organization_id, automation, draft, original or automation)
     sender = get_owned(session, Sender, organization_id, draft.sender_id) if draft.sender_id else None
     steps = [checked_step(step, draft.trigger, sender, f"steps-{index}-") for index, step in enumerate(draft.steps)]
+    on_entry = conditions.checked(draft.conditions, draft.trigger, on_step=False)
     before = automation.as_draft() if automation else None
 
     automation = automation or Automation(organization_id=organization_id, trigger=draft.trigger)
@@ -44,6 +46,8 @@ def save_automation(
     automation.weekdays, automation.skip_holidays = sorted(draft.hours.weekdays), draft.hours.skip_holidays
     automation.stop_on_delivery = draft.stop_on_delivery
     automation.stop_on_new_prescription = draft.stop_on_new_prescription
+    automation.purpose, automation.conditions = draft.purpose or draft.trigger.purpose, on_entry
+    automation.skip_repeats, automation.latest_step_only = draft.skip_repeats, draft.latest_step_only
     _replace_steps(automation, steps)
     session.add(automation)
     session.flush()
@@ -111,7 +115,9 @@ def checked_step(step: StepDraft, trigger: Trigger, sender: Sender | None, prefi
         message = _("Write the message, in at most %(most)d characters.", most=MAX_TEXT_LENGTH)
         raise RefusedError(message, field=f"{prefix}text")
     variables.check(step.text, trigger, field=f"{prefix}text")
-    return step
+    return dataclasses.replace(
+        step, conditions=conditions.checked(step.conditions, trigger, on_step=True, prefix=prefix)
+    )
 
 
 def _with_template_text(step: StepDraft, trigger: Trigger, sender: Sender | None, prefix: str) -> StepDraft:
@@ -167,7 +173,7 @@ def archive(session: Session, actor: Actor, automation: Automation) -> None:
 
 @use_case
 def duplicate(session: Session, actor: Actor, original: Automation) -> Automation:
-    """The copy starts inactive."""
+    """Stores an inactive copy."""
     lock_organization(session, actor.organization_id)
     name = free_name(session, actor.organization_id, original.name)
     return save_automation(session, actor, None, dataclasses.replace(original.as_draft(), name=name), original)

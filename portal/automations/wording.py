@@ -6,6 +6,7 @@ from typing import Any
 
 from portal.automations import variables
 from portal.automations.rules import StepDraft
+from portal.contacts.rules import Purpose
 from portal.providers.whatsapp import MAX_TEXT_LENGTH
 from portal.senders.models import Sender, Template
 
@@ -21,8 +22,14 @@ def template_of(step: StepDraft, sender: Sender | None) -> Template | None:
     return sender.template(step.template.name, step.template.language) if sender and step.template else None
 
 
+def purpose_of(stated: Purpose, step: StepDraft, sender: Sender | None) -> Purpose:
+    """A step's purpose: its automation's, unless its template is in the marketing category."""
+    template = template_of(step, sender)
+    return Purpose.MARKETING if template and template.is_marketing else stated
+
+
 def is_deliverable(step: StepDraft, sender: Sender) -> bool:
-    """A template must be approved, and still have the blanks that the step fills. Off Meta it goes as plain text."""
+    """Whether its template is approved and has the blanks that it fills. Without templates it goes as plain text."""
     if step.template is None or not sender.uses_templates:
         return True
     template = template_of(step, sender)
@@ -35,12 +42,12 @@ def needs_template(step: StepDraft, sender: Sender) -> bool:
 
 
 def asks_the_model(step: StepDraft, sender: Sender | None) -> bool:
-    """A blank's instruction cannot write a whole message, so without its template such a step reads as its text."""
+    """Whether a model writes for this step. One that fills a blank does not, on a sender without that template."""
     return bool(step.ai_instructions) and (step.template is None or template_of(step, sender) is not None)
 
 
 def word(step: StepDraft, sender: Sender | None, values: Mapping[str, str], ai_text: str | None = None) -> Wording:
-    """Without `ai_text`, an AI step reads as its fallback. The model's words are never searched for variables."""
+    """Fills in a step. Without `ai_text` an AI step reads as its fallback; with it, no variable in it is replaced."""
     template = template_of(step, sender)
     if step.template is None or template is None:
         written = None if step.template else ai_text

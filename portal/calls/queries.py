@@ -7,6 +7,7 @@ from sqlalchemy import Select, or_
 from sqlalchemy.orm import Session, selectinload
 
 from portal.contacts.ledger import consents_of
+from portal.contacts.rules import Consent, Purpose
 from portal.core import clock
 from portal.core.database import owned
 from portal.messages.models import Run, Send
@@ -48,7 +49,7 @@ def undelivered_messages(organization_id: int, company_id: str) -> Select[Send]:
 def callable_ids(
     session: Session, model: type[Subject], query: Select[Subject], most: int, before: int | None
 ) -> list[int]:
-    """The newest ones. Consent is judged in Python, so it reads on past any number of people who refused."""
+    """The newest ones that may be called. Consent is judged in Python, so it reads on past those who refused."""
     ids: list[int] = []
     while len(ids) < most:
         older = query if before is None else query.where(model.id < before)
@@ -56,6 +57,11 @@ def callable_ids(
             break
         contacts = {each.id: each.contact for each in subjects if each.contact and each.contact.phone}
         consents = consents_of(session, subjects[0].organization_id, set(contacts.values()))
-        ids += [subject_id for subject_id, contact in contacts.items() if not consents[contact.id].is_refused]
+        ids += [each.id for each in subjects if each.id in contacts and _may_call(each, consents[contacts[each.id].id])]
         before = subjects[-1].id
     return ids
+
+
+def _may_call(subject: Order | Send, consent: Consent) -> bool:
+    is_offer = isinstance(subject, Send) and subject.purpose is Purpose.MARKETING
+    return not (consent.is_refused or (is_offer and consent.refuses_offers))

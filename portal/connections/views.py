@@ -206,6 +206,8 @@ def _consequences_of_resuming(connection: Connection) -> Iterator[str]:
             yield _("%(overdue)s, and will go as soon as you resume.", overdue=overdue)
         elif found.at:
             yield _("%(overdue)s, with the next sending hours on %(when)s.", overdue=overdue, when=moment(found.at))
+        elif found.reason is Reason.SUPERSEDED:
+            yield _("%(overdue)s, and will give way to a later message of the same journey.", overdue=overdue)
         elif found.will_lapse:
             yield _("%(overdue)s, with no sending hours left within the time limit.", overdue=overdue)
         elif found.reason is Reason.PAUSED:

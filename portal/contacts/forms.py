@@ -42,6 +42,10 @@ class NewContactForm(ContactForm):
     sender_id = SelectField(lazy("Sender"), coerce=optional_id)
 
 
+class TagsForm(Form):
+    tags = LineField(lazy("Tags"), max_length=2000, description=lazy("Separate them with commas."))
+
+
 class ConsentForm(Form):
     kind = RadioField(
         lazy("What did the customer say?"),

@@ -12,7 +12,7 @@ from portal.accounts.models import Organization
 from portal.contacts import queries
 from portal.contacts.models import ConsentEntry, Link
 from portal.contacts.queries import ABOUT_LINKED_CUSTOMER
-from portal.contacts.rules import Consent, Source, consent_from
+from portal.contacts.rules import Consent, Purpose, Source, consent_from
 from portal.core import crypto, phones
 from portal.core.database import among, owned
 
@@ -110,12 +110,16 @@ def consents_of_phones(session: Session, organization_id: int, numbers: Iterable
     return {each.phone: consents[each.id] for each in newcomers}
 
 
-def refusal_of_phone(session: Session, organization_id: int, phone: str) -> Consent | None:
-    """For a message to a bare number: the refusal of anybody who has that phone."""
+def refusal_of_phone(
+    session: Session, organization_id: int, phone: str, purpose: Purpose = Purpose.SERVICE
+) -> Consent | None:
+    """The latest refusal of such messages by anybody who has that phone, for a message to a bare number."""
     contacts = queries.contacts_with_phones(session, organization_id, [phone])
     consents = list(consents_of(session, organization_id, contacts).values())
     if not contacts:
         about_phone = ConsentEntry.phone_hash == phone_hasher(session, organization_id)(phone)
         in_force = (ConsentEntry.source == Source.CUSTOMER) | ~exists().where(ABOUT_LINKED_CUSTOMER)
         consents = [consent_from(session.scalars(owned(ConsentEntry, organization_id).where(about_phone, in_force)))]
-    return next((consent for consent in consents if consent.is_refused), None)
+    refused = sorted((each for each in consents if each.is_refused), key=lambda each: each.last_revoked_at or 0)
+    of_offers = (each for each in consents if each.refuses_offers and purpose is Purpose.MARKETING)
+    return refused[-1] if refused else next(of_offers, None)

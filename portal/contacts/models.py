@@ -81,6 +81,7 @@ class Contact(Observed, Owned):
     company_id: Mapped[str | None]
     """The shop of the latest order."""
     sender_id: Mapped[int | None] = _checked_by_statement()
+    tags: Mapped[list[str] | None]
     former_names: Mapped[list[Json] | None] = mapped_column(JSONB(none_as_null=True))
     """The oldest first, each as its `name` and `until` when it stood."""
     created_at: Mapped[CreatedAt]

@@ -12,6 +12,7 @@ from portal.core.i18n import lazy
 from portal.core.text import fold
 
 MAX_NAME_LENGTH = 200
+MAX_TAGS, MAX_TAG_LENGTH = 30, 40
 _TITLE = re.compile(r"^(sr|sra|srta|senhora?|dr|dra|d|dona|seu|profa?)(\.\s*|\s+)(?=\w)", re.IGNORECASE)
 PLACEHOLDER_BIRTH_DATE = date(1900, 1, 1)
 """The earliest date accepted, and what systems store when they do not know: kept, but never greeted."""
@@ -28,6 +29,22 @@ class Kind(StrEnum):
     """Takes back one earlier grant, as if it had never been recorded."""
     LIFTING = "lifting"
     """Restates, for an erased person, that a refusal had been lifted. It grants nothing."""
+    OFFERS_REFUSAL = "offers_refusal"
+    """The customer wrote or tapped that they want no offers."""
+    OFFERS_OFF = "offers_off"
+    """They turned offers off in WhatsApp's settings."""
+    OFFERS_ON = "offers_on"
+    """They turned them on again there. It lifts only `OFFERS_OFF`."""
+
+
+OFFER_REFUSALS = (Kind.OFFERS_REFUSAL, Kind.OFFERS_OFF)
+
+
+class Purpose(Labelled):
+    """What a message is for. Service needs consent; marketing also needs that offers were not refused."""
+
+    SERVICE = "service", lazy("Service")
+    MARKETING = "marketing", lazy("Marketing")
 
 
 class Source(StrEnum):
@@ -76,6 +93,8 @@ Entry = TypeVar("Entry", bound=Observation)
 class Consent:
     standing: Standing
     last_revoked_at: datetime | None = None
+    refuses_offers: bool = False
+    offers_refused_at: datetime | None = None
 
     @property
     def stands(self) -> bool:
@@ -90,31 +109,49 @@ class Consent:
         revoked = self.last_revoked_at
         return self.stands and (occurred_at is None or revoked is None or revoked < occurred_at)
 
+    def stops_offers(self, occurred_at: datetime | None) -> bool:
+        """Whether a refusal of offers, in force or since lifted, stops the marketing of a journey begun then."""
+        refused = self.offers_refused_at
+        return self.refuses_offers or (occurred_at is not None and refused is not None and refused >= occurred_at)
+
 
 def consent_from(entries: Iterable[Observation]) -> Consent:
-    """The latest observation wins and a revocation wins a tie, whatever the order of arrival."""
+    """What the entries add up to. The latest wins and a refusal wins a tie, whatever the order of arrival."""
     entries = _not_withdrawn(entries)
-    in_force, dates = set(), []
-    for revocation, lifted_by in revocations_in(entries):
-        if not lifted_by:
-            in_force.add(revocation.source)
-        # One that arrived after its own lifting stops no journey that began in between.
-        dates.append(min(entry.observed_at for entry in (revocation, *lifted_by) if entry.observed_at))
-    if in_force:
+    revocations, of_offers = revocations_in(entries), revocations_in(entries, OFFER_REFUSALS)
+    if in_force := {revocation.source for revocation, lifted_by in revocations if not lifted_by}:
         standing = Standing.OPTED_OUT if Source.CUSTOMER in in_force else Standing.REVOKED
     else:
         is_granted = any(entry.kind is Kind.GRANT and entry.source in _RECORDS for entry in entries)
         standing = Standing.GRANTED if is_granted else Standing.UNKNOWN
-    return Consent(standing, max(dates, default=None))
+    if not (revocations or of_offers):
+        return Consent(standing)
+    refuses_offers = any(not lifted_by for _, lifted_by in of_offers)
+    return Consent(standing, _latest(revocations), refuses_offers, _latest(of_offers))
 
 
-def revocations_in(entries: Collection[Entry]) -> list[tuple[Entry, list[Entry]]]:
-    """Each revocation, with the entries that lift it. It is in force if there are none."""
-    revocations = [entry for entry in entries if entry.kind is Kind.REVOCATION and entry.observed_at]
-    grants = (
-        [each for each in _not_withdrawn(entries) if each.kind in (Kind.GRANT, Kind.LIFTING)] if revocations else []
-    )
-    return [(each, [grant for grant in grants if _lifts(grant, each)]) for each in revocations]
+def _latest(refusals: Iterable[tuple[Entry, list[Entry]]]) -> datetime | None:
+    """One that arrived after its own lifting dates from that lifting, and stops no journey begun in between."""
+    dates = (min(each.observed_at for each in (own, *lifted_by) if each.observed_at) for own, lifted_by in refusals)
+    return max(dates, default=None)
+
+
+def revocations_in(
+    entries: Collection[Entry], kinds: Collection[Kind] = (Kind.REVOCATION,)
+) -> list[tuple[Entry, list[Entry]]]:
+    """Each refusal of those kinds, with the entries that lift it. It is in force if there are none."""
+    refusals = [entry for entry in entries if entry.kind in kinds and entry.observed_at]
+    others = _not_withdrawn(entries) if refusals else []
+    return [(each, [other for other in others if _lifts(other, each)]) for each in refusals]
+
+
+def deciding_entry(entries: Collection[Entry], purpose: Purpose) -> Entry | None:
+    """Why a person does or does not get such messages: the latest refusal in force, or else the latest consent."""
+    for kinds in [(Kind.REVOCATION,), OFFER_REFUSALS if purpose is Purpose.MARKETING else ()]:
+        if in_force := [refusal for refusal, lifted_by in revocations_in(entries, kinds) if not lifted_by]:
+            return max(in_force, key=lambda entry: entry.id)
+    grants = [each for each in _not_withdrawn(entries) if each.kind is Kind.GRANT and each.source in _RECORDS]
+    return max(grants, key=lambda entry: entry.id, default=None)
 
 
 def _not_withdrawn(entries: Iterable[Entry]) -> Sequence[Entry]:
@@ -125,6 +162,9 @@ def _not_withdrawn(entries: Iterable[Entry]) -> Sequence[Entry]:
 
 def _lifts(grant: Observation, revocation: Observation) -> bool:
     """An undated grant, such as a spreadsheet's `S`, lifts nothing."""
+    is_switch = grant.kind is Kind.OFFERS_ON and revocation.kind is Kind.OFFERS_OFF
+    if not (is_switch or grant.kind in (Kind.GRANT, Kind.LIFTING)):
+        return False
     granted_at, revoked_at = (getattr(entry, "written_at", None) for entry in (grant, revocation))
     if not (granted_at and revoked_at):  # The customer's own words count in the order in which they were written.
         granted_at, revoked_at = grant.observed_at, revocation.observed_at

@@ -8,18 +8,19 @@ from portal.accounts.rules import ADMINISTRATORS, MEMBERS, STAFF
 from portal.automations.preview import template_warning
 from portal.connections.queries import shops_of
 from portal.contacts import ledger, queries
-from portal.contacts.forms import ConsentForm, ContactForm, NewContactForm, offer_senders
+from portal.contacts.forms import ConsentForm, ContactForm, NewContactForm, TagsForm, offer_senders
 from portal.contacts.models import ConsentEntry, Contact
 from portal.contacts.rules import Kind
 from portal.core.database import get_owned
 from portal.core.i18n import _
+from portal.core.text import entries_in
 from portal.journeys.queries import search_contacts, steps_under_way
 from portal.journeys.services import contacts as contact_service
 from portal.messages.models import Send
 from portal.senders.forms import MoveForm
 from portal.senders.models import Sender
 from portal.senders.queries import senders_of
-from portal.timeline.queries import timeline_of
+from portal.timeline.queries import permissions_of, timeline_of
 from portal.web.pages import confirmation_page, confirmed, done, form_page
 from portal.web.paging import PAGE_SIZE, Page, newest_first
 from portal.web.requests import db, id_argument, text_argument
@@ -61,6 +62,7 @@ def show(contact_id: int) -> ResponseReturnValue:
         "contacts/show.html",
         contact=contact,
         consent=ledger.consents_of(db(), organization_id(), [contact])[contact.id],
+        permissions=permissions_of(db(), contact),
         timeline=timeline_of(db(), contact),
         senders={sender.id: sender.name for sender in senders_of(db(), organization_id())},
         shop=shops_of(db(), organization_id()).get(contact.company_id or ""),
@@ -95,13 +97,27 @@ def edit(contact_id: int) -> ResponseReturnValue:
     return form_page(form, contact.name, lead=lead, back=_page_of(contact))
 
 
+@blueprint.route("/<id:contact_id>/tags", methods=["GET", "POST"])
+@allow(STAFF)
+def tags(contact_id: int) -> ResponseReturnValue:
+    contact = _contact(contact_id)
+    form = editing(lambda **options: TagsForm(data={"tags": ", ".join(contact.tags or ())}, **options))
+    if form.validate_on_submit():
+        with form.showing_refusals():
+            contact_service.set_tags(db(), actor(), contact, entries_in(form.tags.text))
+            return done(_("Tags saved."), _page_of(contact))
+    lead = _("An automation, or one of its messages, can be limited to contacts with or without a tag.")
+    return form_page(form, _("Tags of %(name)s", name=contact.name), lead=lead, back=_page_of(contact))
+
+
 @blueprint.route("/<id:contact_id>/consent", methods=["GET", "POST"])
 @allow(STAFF)
 def record_consent(contact_id: int) -> ResponseReturnValue:
     contact, form = _contact(contact_id), ConsentForm()
 
     def version() -> str:
-        return version_of(ledger.consents_of(db(), organization_id(), [contact])[contact.id].last_revoked_at)
+        consent = ledger.consents_of(db(), organization_id(), [contact])[contact.id]
+        return version_of(consent.last_revoked_at, consent.offers_refused_at)
 
     if form.validate_on_submit():
         if form.kind.data == Kind.GRANT:  # It must not lift a refusal that came while the form was open.
@@ -113,7 +129,7 @@ def record_consent(contact_id: int) -> ResponseReturnValue:
     form.version = version() if form.form_errors else request.form.get(VERSION_FIELD) or version()
     lead = _(
         "A revocation cancels the pending messages at once, and a later sale in RB does not lift it. A new "
-        "consent does not bring back the messages of past orders."
+        "consent also lifts a refusal of offers, but does not bring back the messages of past orders."
     )
     title = _("Consent of %(name)s", name=contact.name)
     return form_page(form, title, lead=lead, submit=_("Record"), back=_page_of(contact))

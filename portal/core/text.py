@@ -2,12 +2,14 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 
 # PostgreSQL holds neither NUL nor lone surrogates; the other control characters only ever do harm.
 _UNSTORABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f\ud800-\udfff]")
 _ACCENTS_AND_APOSTROPHES = re.compile(r"[\u0300-\u036f'’]")
 _WORD = re.compile(r"[^\W_]+")
 _EMAIL = re.compile(r"[^\s@,;:<>()\[\]\\\"]+@[\w-]+(\.[\w-]+)+")
+_SEPARATOR = re.compile(r"[;\n]|(?<!\d),|,(?!\d)")
 MAX_EMAIL_LENGTH = 254
 
 
@@ -27,3 +29,22 @@ def fold(text: str) -> str:
 
 def is_email(text: str) -> bool:
     return len(text) <= MAX_EMAIL_LENGTH and text.isprintable() and _EMAIL.fullmatch(text) is not None
+
+
+def entries_in(typed: str) -> list[str]:
+    """The entries of a typed list, each once whatever its case and accents. The comma in 1,67 separates nothing."""
+    entries = filter(None, map(one_line, _SEPARATOR.split(typed)))
+    found: dict[str, str] = {}
+    for entry in entries:
+        found.setdefault(fold(entry), entry)
+    return list(found.values())
+
+
+def as_one_entry(text: str) -> str:
+    """Without what would split it in a typed list. It folds to the same words."""
+    return one_line(_SEPARATOR.sub(" ", text))
+
+
+def listed(words: Sequence[str], conjunction: str) -> str:
+    """As in a sentence: a, b and c."""
+    return f"{', '.join(words[:-1])} {conjunction} {words[-1]}" if len(words) > 1 else "".join(words)

@@ -8,6 +8,7 @@ from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.orm import Session, contains_eager
 
 from portal.automations.models import Automation
+from portal.automations.queries import automations_of
 from portal.contacts.models import Contact
 from portal.core import clock
 from portal.core.database import among
@@ -62,7 +63,8 @@ def review(session: Session, organization_id: int, contacts: Collection[Contact]
     if contacts is not None:
         unneeded = unneeded.where(Diagnostic.prescription_id.in_(select(Prescription.id).where(theirs)))
     session.execute(unneeded.values(resolved_at=clock.now()))
-    if contacts is None:  # Consent is slow to judge, and each change of it has reviewed the open ones already.
+    # Judging is slow, and a change of consent or of tags has reviewed the open ones already.
+    if contacts is None and not any(each.conditions for each in _following(automations_of(session, organization_id))):
         is_open = exists().where(Diagnostic.prescription_id == Prescription.id, Diagnostic.resolved_at.is_(None))
         awaited = awaited.where(~is_open)
     awaited = awaited.options(contains_eager(Prescription.order), contains_eager(Prescription.contact))
@@ -75,9 +77,12 @@ def review(session: Session, organization_id: int, contacts: Collection[Contact]
         _open(session, organization_id, owed.values())
 
 
+def _following(automations: list[Automation]) -> list[Automation]:
+    return [each for each in automations if each.active and each.trigger.follows_prescriptions]
+
+
 def _is_needed(facts: Facts, prescription: Prescription) -> bool:
-    following = (each for each in facts.active_automations if each.trigger.follows_prescriptions)
-    entrants = ((each, each.trigger.stored_entrant(prescription)) for each in following)
+    entrants = ((each, each.trigger.stored_entrant(prescription)) for each in _following(facts.automations))
     return any(is_owed_its_expiry(entrant, judge_entry(facts, each, entrant)) for each, entrant in entrants)
 
 

@@ -133,7 +133,7 @@ class Dispatch:
         run, connection = send.run, self._facts.connection
         is_paused = bool(connection and connection.holds_sends)
         held_by = hold_on(self._sender, run.automation if run else None, send.step, is_paused=is_paused)
-        if run and not held_by and self._unprocessed.could_stop(run):
+        if run and not held_by and self._unprocessed.could_stop(run, send.step):
             held_by = Reason.EVENT_PENDING
         facts = send_facts(self._facts, send, self._sender, held_by, outdated(send, run) if run else None)
         return decide_send(facts, self._now)
@@ -167,6 +167,7 @@ def mark_started(facts: Facts, send: Send, sender: Sender) -> None:
         wording = word(step, sender, values_for(facts, send.run), send.ai_text)
         send.phone, send.text, send.template = send.run.contact.phone, wording.text, wording.template
         send.wording_key = step.wording_key(by_ai=send.ai_text is not None)
+        send.purpose = send.run.automation.purpose_of(send.step, sender)
     send.state, send.reason, send.fault, send.detail = SendState.SENDING, Reason.CALLING, None, None
     send.started_at = facts.now
 

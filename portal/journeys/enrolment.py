@@ -64,7 +64,9 @@ class Enroller:
         ]
         for automation, entrant in proposed:
             verdict = self.enter(automation, entrant)
-            self.batch.note(event.contact, automation, verdict.reason, event.id, entrant.prescription)
+            self.batch.note(
+                event.contact, automation, verdict.reason, event.id, entrant.prescription, verdict.condition
+            )
         if not proposed:
             self.batch.note(event.contact, None, Reason.NO_AUTOMATION, event.id)
 
@@ -82,6 +84,7 @@ class Enroller:
             steps = [step for step in steps if not only_ahead or run.anchor_at + step.offset > self._facts.now]
             with self._facts.session.no_autoflush:
                 self.batch.schedule(run, steps, automation.trigger.revived_by_entry)
+                scheduling.cancel_refused_offers(self._facts, run)
         return verdict
 
     def drop_corrected(self, prescriptions: Collection[Prescription]) -> None:

@@ -4,20 +4,22 @@ import functools
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from datetime import date, datetime
+from typing import Any
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session, joinedload
 
 from portal.accounts.models import Organization
-from portal.automations.models import Automation
+from portal.automations.models import Automation, Step
 from portal.automations.queries import automations_of
+from portal.conditions.base import Condition
 from portal.connections.queries import connection_of
 from portal.contacts.ledger import consents_of
 from portal.contacts.models import Contact
 from portal.contacts.rules import Consent
 from portal.core import clock
 from portal.core.database import among, owned
-from portal.journeys.rules import StopFacts
+from portal.journeys.rules import REPEAT_WINDOW, StopFacts
 from portal.messages.models import Run, Send
 from portal.messages.states import MAY_HAVE_GONE, SendState
 from portal.orders.models import Order, Prescription
@@ -40,6 +42,7 @@ class Facts:
         self.shops: dict[str, str] = self.connection.companies if self.connection else {}
         self.automations = automations_of(session, organization_id)
         self.active_automations = [each for each in self.automations if each.active]
+        self._loaded: dict[Condition, Any] = {}
 
     @functools.cached_property
     def organization(self) -> Organization:
@@ -61,8 +64,16 @@ class Facts:
         return self._prescriptions[contact.id]
 
     def recent_sends_to(self, contact: Contact) -> Sequence[Send]:
-        """The journeys' messages that may have gone today, and those that are due and so may start in this batch."""
+        """The journeys' messages that may have gone lately, and those that are due and so may start in this batch."""
         return self._recent_sends[contact.id]
+
+    def orders_of(self, contact: Contact) -> Sequence[Order]:
+        return self._orders[contact.id]
+
+    def loaded_for(self, condition: Condition) -> Any:
+        if condition not in self._loaded:
+            self._loaded[condition] = condition.load(self.session, self.organization_id, self.contacts)
+        return self._loaded[condition]
 
     def is_current(self, order: Order) -> bool:
         return self.connection is not None and order.access_version == self.connection.access_version
@@ -70,7 +81,10 @@ class Facts:
     def window_is_open(self, sender: Sender, phone: str) -> bool:
         return window_is_open(self.session, sender, phone, self.now)
 
-    def stop_facts(self, automation: Automation, about: Run | Entrant) -> StopFacts:
+    def stop_facts(
+        self, automation: Automation, about: Run | Entrant, step: Step | None = None, sender: Sender | None = None
+    ) -> StopFacts:
+        """Of a run, or of one of its steps on that sender."""
         contact, order, own = about.contact, about.order, about.prescription
         return StopFacts(
             self.consent_of(contact),
@@ -81,10 +95,11 @@ class Facts:
             stopped_by_prescription=automation.stop_on_new_prescription and own is not None and self._has_newer(own),
             shop_removed=is_of_removed_shop(automation, about.company_id, self.shops, order is not None),
             erased=contact.erased_at is not None,
+            purpose=automation.purpose_of(step, sender),
         )
 
-    def reason_to_stop(self, run: Run) -> Reason | None:
-        return self.stop_facts(run.automation, run).reason_to_stop
+    def reason_to_stop(self, run: Run, step: Step | None = None, sender: Sender | None = None) -> Reason | None:
+        return self.stop_facts(run.automation, run, step, sender).reason_to_stop
 
     def _has_newer(self, own: Prescription) -> bool:
         """Two prescriptions in one order are for two pairs of glasses: neither replaces the other."""
@@ -100,8 +115,17 @@ class Facts:
         return found
 
     @functools.cached_property
+    def _orders(self) -> dict[int | None, list[Order]]:
+        theirs = owned(Order, self.organization_id).where(among(Order.contact_id, (each.id for each in self.contacts)))
+        found = defaultdict(list)
+        for order in self.session.scalars(theirs):
+            found[order.contact_id].append(order)
+        return found
+
+    @functools.cached_property
     def _recent_sends(self) -> dict[int | None, list[Send]]:
-        gone = Send.state.in_(MAY_HAVE_GONE) & (Send.happened_at >= clock.at(clock.day_of(self.now)))
+        since = min(clock.at(clock.day_of(self.now)), self.now - REPEAT_WINDOW)
+        gone = Send.state.in_(MAY_HAVE_GONE) & (Send.happened_at >= since)
         due = (Send.state == SendState.SCHEDULED) & (Send.next_try_at <= self.now)
         query = owned(Send, self.organization_id).where(among(Send.contact_id, (each.id for each in self.contacts)))
         found = defaultdict(list)

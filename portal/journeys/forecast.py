@@ -2,6 +2,7 @@
 
 import functools
 from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -22,7 +23,7 @@ _OPEN_ENDED = (Reason.EVENT_PENDING, Reason.PREVIOUS_STEP, Reason.WRITING)
 @dataclass(frozen=True)
 class Forecast:
     reason: Reason
-    """What the send waits for, or why it will lapse."""
+    """What the send waits for, or why it will not go."""
     at: datetime | None = None
     """Absent while its wait has no known end, and if it will lapse."""
     will_lapse: bool = False
@@ -51,10 +52,20 @@ def timing_of(
     return SendTiming(due_at, lateness, automation.trigger.is_yearly, automation.hours, held_by)
 
 
-def forecast(timing: SendTiming, start: datetime) -> Forecast:
+def _later_steps(
+    automation: Automation, step: Step, kind: SendKind, due_at: datetime, among: Iterable[Step]
+) -> list[SendTiming]:
+    """Those that would surely take its place under `latest_step_only`. Nobody can foresee a condition."""
+    if not automation.latest_step_only or kind is not SendKind.JOURNEY:
+        return []
+    later = (each for each in among if each.offset > step.offset and not (each.conditions or each.removed))
+    return [timing_of(automation, each, kind, due_at + each.offset - step.offset, None) for each in later]
+
+
+def forecast(timing: SendTiming, start: datetime, later_steps: Sequence[SendTiming] = ()) -> Forecast:
     """Judges the send again at the end of each wait, as the dispatcher will."""
     reason, at = Reason.NOT_DUE, max(start, timing.due_at)
-    while (verdict := decide_send(SendFacts(timing), at)).state is not SendState.SENDING:
+    while (verdict := decide_send(SendFacts(timing, later_steps=later_steps), at)).state is not SendState.SENDING:
         if verdict.look_again_at is None or verdict.reason is timing.held_by:
             return Forecast(verdict.reason, will_lapse=verdict.look_again_at is None)
         reason, at = verdict.reason, verdict.look_again_at
@@ -68,7 +79,10 @@ def forecast_of(send: Send, now: datetime, *, is_paused: bool) -> Forecast:
     if held_by is None and send.reason in _OPEN_ENDED:
         held_by = send.reason
     start = now if held_by else max(now, send.next_try_at or now)
-    found = forecast(timing_of(automation, send.step, send.kind, send.due_at, held_by), start)
+    found = forecast(timing := timing_of(automation, send.step, send.kind, send.due_at, held_by), start)
+    if send.run and send.step and send.run.automation.latest_step_only and found.at and found.at > send.due_at:
+        pending = (each.step for each in send.run.sends if each.step and each.state is SendState.SCHEDULED)
+        found = forecast(timing, start, _later_steps(send.run.automation, send.step, send.kind, send.due_at, pending))
     return Forecast(send.reason, found.at) if found.reason is Reason.NOT_DUE else found
 
 
@@ -94,5 +108,6 @@ def count_forecasts(
     sends = select(Send.step_id, Send.sender_id, Send.kind, Send.due_at).where(Send.state == SendState.SCHEDULED)
     for step_id, sender_id, kind, due_at in session.execute(sends.where(Send.step_id.is_not(None), which)).all():
         automation, step, held_by = terms(step_id, sender_id)
-        found[forecast(timing_of(automation, step, kind, due_at, held_by), now)] += 1
+        later = _later_steps(automation, step, kind, due_at, automation.all_steps)
+        found[forecast(timing_of(automation, step, kind, due_at, held_by), now, later)] += 1
     return found

@@ -4,19 +4,26 @@ import dataclasses
 from collections.abc import Sequence
 from datetime import datetime
 
+from sqlalchemy.orm import Session
+
 from portal.automations import variables
 from portal.automations.models import Automation, Step
+from portal.automations.wording import is_deliverable
+from portal.conditions.base import Case
+from portal.conditions.rules import Conditions, given
 from portal.contacts.ledger import refusal_of_phone
+from portal.contacts.rules import Consent, Purpose
 from portal.journeys.ai_text import is_by_ai
 from portal.journeys.daily_limits import count_today, was_greeted_today
 from portal.journeys.facts import Facts
 from portal.journeys.forecast import timing_of
-from portal.journeys.repeats import would_repeat
+from portal.journeys.repeats import twin_sent_at, would_repeat
 from portal.journeys.rules import EntryFacts, EntryVerdict, SendFacts, SendTiming, StopFacts, decide_entry
 from portal.messages.models import Run, Send
-from portal.messages.states import PENDING, SendKind, SendState
+from portal.messages.states import MAY_HAVE_GONE, PENDING, SendKind, SendState
 from portal.reasons import Reason
 from portal.senders.models import Sender
+from portal.senders.queries import has_asked_since
 from portal.triggers.base import Entrant
 
 
@@ -41,6 +48,7 @@ def judge_entry(
         may_return=bool(automation.trigger.revived_by_entry),
         due_times=[entrant.anchor_at + step.offset for step in steps] if entrant.anchor_at else [],
         only_ahead=only_ahead,
+        unmet=_unmet(facts, automation.conditions, entrant, entrant.occurred_at or facts.now),
     )
     return decide_entry(entry, facts.now)
 
@@ -51,28 +59,93 @@ def send_facts(
     """All that decides a due send. The dispatcher adds what holds it and what edit ends it; a rehearsal has neither."""
     run, step = send.run, send.step
     if run is None or step is None:
-        refusal = refusal_of_phone(facts.session, send.organization_id, send.phone or "")
-        return SendFacts(
-            SendTiming(send.due_at, held_by=held_by),
-            StopFacts(refusal).reason_to_stop if refusal else None,
-            facts.restored_at,
-            window_closed=send.template is None and not facts.window_is_open(sender, send.phone or ""),
-        )
+        return _facts_without_a_run(facts, send, sender, held_by)
     automation, contact, cap = run.automation, run.contact, facts.organization.daily_message_cap
     timing = dataclasses.replace(
         timing_of(automation, step, send.kind, send.due_at, held_by),
         previous_step_until=previous_step_until(send, run.sends, facts.now),
         cap_reached=cap is not None and count_today(facts.recent_sends_to(contact), facts.now) >= cap,
     )
-    return SendFacts(
+    found = SendFacts(
         timing,
-        facts.reason_to_stop(run) or outdated or _already_greeted(facts, send, run),
+        facts.reason_to_stop(run, step, sender) or outdated or _already_greeted(facts, send, run),
         facts.restored_at,
         already_received=would_repeat(
             send, run, run.sends, sender, values_for(facts, run), by_ai=is_by_ai(send, sender)
         ),
         window_closed=step.template is None and not facts.window_is_open(sender, contact.phone),
     )
+    if send.kind is not SendKind.JOURNEY:  # A person chose to send it again, whatever the automation would skip.
+        return found
+    return dataclasses.replace(
+        found,
+        unmet=_unmet_by_step(facts, run, step),
+        later_steps=_later_steps(facts, send, run, sender) if automation.latest_step_only else (),
+        twin_sent_at=_twin_sent_at(facts, run, step, sender) if automation.skip_repeats else None,
+    )
+
+
+def _facts_without_a_run(facts: Facts, send: Send, sender: Sender, held_by: Reason | None) -> SendFacts:
+    phone, purpose = send.phone or "", send.purpose or Purpose.SERVICE
+    if send.kind is SendKind.REPLY:
+        refusal = refusal_of_answer(facts.session, sender, phone, facts.now)
+    else:
+        refusal = refusal_of_phone(facts.session, send.organization_id, phone, purpose)
+    stop = None
+    if refusal:  # A bare phone needs no consent on record, so only its refusal counts.
+        stop = StopFacts(refusal).reason_to_stop if refusal.is_refused else Reason.OFFERS_REFUSED
+    window_closed = send.template is None and not facts.window_is_open(sender, phone)
+    return SendFacts(SendTiming(send.due_at, held_by=held_by), stop, facts.restored_at, window_closed=window_closed)
+
+
+def refusal_of_answer(session: Session, sender: Sender, phone: str, now: datetime) -> Consent | None:
+    """The refusal that bars an answer to a phone. Whoever has written since refusing may be answered."""
+    refusal = refusal_of_phone(session, sender.organization_id, phone)
+    since = refusal and refusal.last_revoked_at
+    return None if since and has_asked_since(session, sender, phone, since, now) else refusal
+
+
+def _unmet(
+    facts: Facts,
+    conditions: Conditions,
+    about: Run | Entrant,
+    began_at: datetime,
+    first_message_at: datetime | None = None,
+) -> Conditions | None:
+    """The first condition that does not hold, with its value."""
+    for condition, value in given(conditions):
+        orders = facts.orders_of(about.contact) if condition.reads_orders else ()
+        loaded = facts.loaded_for(condition)
+        if not condition.holds(
+            value, Case(facts.now, about.contact, about.order, began_at, first_message_at, orders, loaded)
+        ):
+            return {condition.code: value}
+    return None
+
+
+def _unmet_by_step(facts: Facts, run: Run, step: Step) -> Conditions | None:
+    if not step.conditions:
+        return None
+    # A message skipped as a repeat stands for the identical one that went, which the customer may have answered.
+    went = (each.started_at if each.state in MAY_HAVE_GONE else each.twin_sent_at for each in run.sends)
+    # A yearly run is stored up to a year ahead, and begins with its first step.
+    began_at = run.occurred_at or min(each.due_at for each in run.sends)
+    return _unmet(facts, step.conditions, run, began_at, min(filter(None, went), default=None))
+
+
+def _later_steps(facts: Facts, send: Send, run: Run, sender: Sender) -> list[SendTiming]:
+    """Steps with one offset are meant to go together, so only a later time counts."""
+    return [
+        timing_of(run.automation, other.step, other.kind, other.due_at, None)
+        for other in run.sends
+        if other.state is SendState.SCHEDULED and other.kind is SendKind.JOURNEY and other.step
+        if send.due_at < other.due_at <= facts.now and is_deliverable(other.step.as_draft(), sender)
+        if not (facts.reason_to_stop(run, other.step, sender) or _unmet_by_step(facts, run, other.step))
+    ]
+
+
+def _twin_sent_at(facts: Facts, run: Run, step: Step, sender: Sender) -> datetime | None:
+    return twin_sent_at(run, step, facts.recent_sends_to(run.contact), sender, lambda its: values_for(facts, its))
 
 
 def _already_greeted(facts: Facts, send: Send, run: Run) -> Reason | None:

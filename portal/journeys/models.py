@@ -4,7 +4,8 @@ from sqlalchemy import ForeignKey, Index
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from portal.automations.models import Automation
-from portal.core.database import CreatedAt, Owned
+from portal.conditions.rules import explained
+from portal.core.database import CreatedAt, Json, Owned
 from portal.orders.models import Prescription
 from portal.reasons import Reason
 
@@ -33,7 +34,13 @@ class Decision(Owned):
     automation_id: Mapped[int | None] = mapped_column(ForeignKey("automations.id"))
     prescription_id: Mapped[int | None] = mapped_column(ForeignKey("prescriptions.id"))
     reason: Mapped[Reason]
+    condition: Mapped[Json | None]
+    """The condition that did not hold, with the value that it had then."""
     created_at: Mapped[CreatedAt]
 
     automation: Mapped[Automation | None] = relationship()
     prescription: Mapped[Prescription | None] = relationship()
+
+    @property
+    def explanation(self) -> str:
+        return explained(self.reason.sentence, self.condition)

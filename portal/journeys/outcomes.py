@@ -58,7 +58,7 @@ def record(session: Session, call: StartedSend, outcome: Outcome) -> None:
     if not is_plain:
         lock_organization(session, call.organization_id)
     if outcome.fault is Fault.OPTED_OUT:
-        stops.hear_customer(session, call.organization_id, call.message.phone, Kind.REVOCATION, clock.now())
+        stops.hear_customer(session, call.organization_id, call.message.phone, Kind.OFFERS_OFF, clock.now())
     token = uuid.UUID(call.message.attempt_id)
     send = session.get(Send, call.send_id, with_for_update=True, populate_existing=True)
     _note_attempt(session, token, outcome)

@@ -1,9 +1,13 @@
-"""Keeps an edit of a live automation from giving a run a wording that it has already had."""
+"""Recognises a message that the customer has already had: in this run before an edit, or in another run."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
+from datetime import datetime
 
+from portal.automations import variables
+from portal.automations.models import Step
 from portal.automations.rules import StepDraft
-from portal.automations.wording import word
+from portal.automations.wording import asks_the_model, word
+from portal.core.phones import match_key
 from portal.messages.models import Run, Send
 from portal.messages.states import MAY_HAVE_GONE
 from portal.senders.models import Sender
@@ -39,3 +43,27 @@ def _keys_of(gone: Send) -> Collection[str | None]:
     """A fallback that went also stands for the instruction that it took the place of."""
     keys = gone.step.as_draft().wording_keys if gone.step and gone.ai_unusable else set()
     return keys if gone.wording_key in keys else {gone.wording_key}
+
+
+def twin_sent_at(
+    run: Run, step: Step, others: Iterable[Send], sender: Sender, values_of: Callable[[Run], Mapping[str, str]]
+) -> datetime | None:
+    """When another run last sent this step's identical text to the contact's phone.
+
+    A model words each message anew, so its step is identical when it would be given the same.
+    """
+    draft = step.as_draft()
+
+    def request_of(its: Run) -> tuple[str, str]:
+        return word(draft, sender, values_of(its)).text, variables.render(draft.ai_instructions or "", values_of(its))
+
+    def is_identical(other: Send, its: Run) -> bool:
+        return request_of(its) == request_of(run) if asks_the_model(draft, sender) else other.text == request_of(run)[0]
+
+    times = (
+        other.started_at
+        for other in others
+        if other.step_id == step.id and other.state in MAY_HAVE_GONE and other.run and other.run is not run
+        if match_key(other.phone or "") == run.contact.phone_key and is_identical(other, other.run)
+    )
+    return max(filter(None, times), default=None)

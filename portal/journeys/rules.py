@@ -5,13 +5,15 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
 from portal.automations.hours import SendingHours
-from portal.contacts.rules import Consent, Standing
+from portal.conditions.rules import Conditions
+from portal.contacts.rules import Consent, Purpose, Standing
 from portal.core import clock
 from portal.messages.states import SendState
 from portal.reasons import Reason
 
 RECHECK_HELD = timedelta(minutes=15)
 """Mending the cause releases a held send at once. This is the net for a cause mended some other way."""
+REPEAT_WINDOW = timedelta(hours=20)
 EXPIRY_MISSING_CODE = "RB_RECIPE_EXPIRY_MISSING"
 
 
@@ -27,9 +29,11 @@ class StopFacts:
     stopped_by_prescription: bool = False
     shop_removed: bool = False
     erased: bool = False
+    purpose: Purpose = Purpose.SERVICE
 
     @property
     def reason_to_stop(self) -> Reason | None:
+        is_offer = self.purpose is Purpose.MARKETING
         causes = {
             Reason.ERASED: self.erased,
             Reason.ACCESS_CHANGED: self.access_changed,
@@ -38,6 +42,7 @@ class StopFacts:
             Reason.OPTED_OUT: self.consent.standing is Standing.OPTED_OUT,
             Reason.NO_CONSENT: self.consent.standing is Standing.UNKNOWN,
             Reason.CONSENT_REVOKED: not self.consent.covers(self.occurred_at),
+            Reason.OFFERS_REFUSED: is_offer and self.consent.stops_offers(self.occurred_at),
             Reason.ORDER_DELIVERED: self.stopped_by_delivery,
             Reason.NEWER_PRESCRIPTION: self.stopped_by_prescription,
         }
@@ -60,11 +65,14 @@ class EntryFacts:
     """Of the sends that it would get."""
     only_ahead: bool = False
     """Whether steps whose time has passed are left out."""
+    unmet: Conditions | None = None
+    """The first of the automation's conditions that does not hold."""
 
 
 @dataclass(frozen=True)
 class EntryVerdict:
     reason: Reason
+    condition: Conditions | None = None
 
     @property
     def enters(self) -> bool:
@@ -85,6 +93,8 @@ def decide_entry(facts: EntryFacts, now: datetime) -> EntryVerdict:
         return EntryVerdict(Reason.OTHER_SHOP)
     if stop := facts.stop.reason_to_stop:
         return EntryVerdict(stop)
+    if facts.unmet and (facts.due_times or not facts.has_entered):
+        return EntryVerdict(Reason.CONDITION_UNMET, facts.unmet)
     if facts.lacks:
         return EntryVerdict(facts.lacks)
     if facts.has_entered and not facts.due_times:
@@ -111,6 +121,9 @@ class SendTiming:
             limits.append((self.due_at + timedelta(minutes=self.lateness_minutes), Reason.TOO_LATE))
         return min(limits, default=None)
 
+    def has_lapsed(self, now: datetime) -> bool:
+        return (lapse := self.lapse) is not None and now >= lapse[0]
+
 
 @dataclass(frozen=True)
 class SendFacts:
@@ -122,6 +135,12 @@ class SendFacts:
     """Whether the run has had this wording as often as it stands among the steps."""
     window_closed: bool = False
     """Whether it is free text that the provider would not deliver now."""
+    unmet: Conditions | None = None
+    """The first of the step's conditions that does not hold."""
+    later_steps: Sequence[SendTiming] = ()
+    """Under `latest_step_only`: the run's later sends that nothing but their timing keeps from going."""
+    twin_sent_at: datetime | None = None
+    """Under `skip_repeats`: when the contact last got this step's identical text."""
 
 
 @dataclass(frozen=True)
@@ -129,6 +148,8 @@ class Verdict:
     state: SendState
     reason: Reason
     look_again_at: datetime | None = None
+    condition: Conditions | None = None
+    twin_sent_at: datetime | None = None
 
 
 def decide_send(facts: SendFacts, now: datetime) -> Verdict:
@@ -138,11 +159,17 @@ def decide_send(facts: SendFacts, now: datetime) -> Verdict:
         return Verdict(SendState.UNKNOWN, Reason.RESTORED)
     if facts.stop:
         return Verdict(SendState.CANCELLED, facts.stop)
-    if lapse and now >= lapse[0]:
+    if lapse and timing.has_lapsed(now):
         return Verdict(SendState.EXPIRED, lapse[1])
     if wait := _wait(timing, now):
         reason, until = wait
         return Verdict(SendState.SCHEDULED, reason, min(until, lapse[0]) if lapse else until)
+    if facts.unmet:
+        return Verdict(SendState.CANCELLED, Reason.STEP_SKIPPED, condition=facts.unmet)
+    if any(later.due_at <= now and not later.has_lapsed(now) for later in facts.later_steps):
+        return Verdict(SendState.CANCELLED, Reason.SUPERSEDED)
+    if facts.twin_sent_at and now - facts.twin_sent_at < REPEAT_WINDOW:
+        return Verdict(SendState.CANCELLED, Reason.REPEAT, twin_sent_at=facts.twin_sent_at)
     if facts.already_received:
         return Verdict(SendState.CANCELLED, Reason.ALREADY_RECEIVED)
     if facts.window_closed:

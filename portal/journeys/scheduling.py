@@ -7,6 +7,7 @@ from sqlalchemy import ColumnElement, select, update
 from sqlalchemy.orm import Session, joinedload
 
 from portal.automations.models import Automation, Step
+from portal.conditions.rules import Conditions
 from portal.contacts.models import Contact
 from portal.core import bulk, clock
 from portal.core.database import among, owned
@@ -45,6 +46,7 @@ class RunBatch:
         reason: Reason,
         event_id: int | None = None,
         prescription: Prescription | None = None,
+        condition: Conditions | None = None,
     ) -> None:
         self._decisions.append(
             {
@@ -54,6 +56,7 @@ class RunBatch:
                 "automation_id": automation.id if automation else None,
                 "prescription_id": prescription.id if prescription else None,
                 "reason": reason,
+                "condition": condition,
             }
         )
 
@@ -84,7 +87,7 @@ def give_sends(run: Run, steps: Iterable[Step], revive: Collection[Reason] = ())
     scheduled = False
     for step in steps:
         if (send := sends.get(step.id)) is None:
-            send = Send(organization_id=run.organization_id, kind=SendKind.JOURNEY, step_id=step.id)
+            send = Send(organization_id=run.organization_id, kind=SendKind.JOURNEY, step_id=step.id, step=step)
             run.sends.append(send)
         elif send.reason not in revive:
             continue
@@ -96,10 +99,10 @@ def give_sends(run: Run, steps: Iterable[Step], revive: Collection[Reason] = ())
     return scheduled
 
 
-def cancel_run(run: Run, reason: Reason, now: datetime) -> None:
+def cancel_run(run: Run, reason: Reason, now: datetime, condition: Conditions | None = None) -> None:
     for send in run.sends:
         if send.state is SendState.SCHEDULED:
-            send.close(SendState.CANCELLED, reason, now)
+            hold_or_end(send, Verdict(SendState.CANCELLED, reason, condition=condition), now)
 
 
 def cancel_where(session: Session, organization_id: int, reason: Reason, *conditions: ColumnElement[bool]) -> int:
@@ -128,14 +131,23 @@ def hold_or_end(send: Send, verdict: Verdict, now: datetime, fault: Fault | None
         send.wait(verdict.reason, verdict.look_again_at, fault)
     else:
         send.close(verdict.state, verdict.reason, now)
+        send.condition, send.twin_sent_at = dict(verdict.condition or {}) or None, verdict.twin_sent_at
 
 
 def cancel_if_stopped(facts: Facts, send: Send) -> None:
     """Ends a scheduled send at once if its run has stopped. Its timing is left to the dispatcher."""
     if send.run and send.state is SendState.SCHEDULED:
-        verdict = decide_send(SendFacts(SendTiming(send.due_at), facts.reason_to_stop(send.run)), facts.now)
+        stop = facts.reason_to_stop(send.run, send.step, send.sender or send.run.automation.sender)
+        verdict = decide_send(SendFacts(SendTiming(send.due_at), stop), facts.now)
         if verdict.state is SendState.CANCELLED:
             hold_or_end(send, verdict, facts.now)
+
+
+def cancel_refused_offers(facts: Facts, run: Run) -> None:
+    """Ends at once those steps of a run just scheduled that are marketing by their template, if offers are refused."""
+    if facts.consent_of(run.contact).offers_refused_at:
+        for send in run.sends:
+            cancel_if_stopped(facts, send)
 
 
 def cancel_stopped(facts: Facts) -> None:

@@ -82,7 +82,7 @@ def hear_customer(
     contacts: Collection[Contact] | None = None,
     written_at: datetime | None = None,
 ) -> None:
-    """Records the customer's own opt-out or opt-in. It covers the phone, or with `contacts` only those.
+    """Records the customer's own refusal, or its lifting. It covers the phone, or with `contacts` only those.
 
     Each contact gets an entry of its own, so that an opt-out follows a person who changes number.
     """

@@ -5,6 +5,8 @@ from collections.abc import Collection
 
 from sqlalchemy import Text, column, select, table
 
+from portal.automations.models import Step
+from portal.conditions.rules import given
 from portal.connections.rules import EventType
 from portal.contacts.models import Link
 from portal.core.database import among
@@ -21,6 +23,7 @@ _EVENTS = table(
     column("order_number", Text),
     column("customer_id", Text),
 )
+UNPROCESSED_STATES = ("pending", "processing", "blocked")
 
 
 class PendingEvents:
@@ -29,12 +32,15 @@ class PendingEvents:
     def __init__(self, facts: Facts, runs: Collection[Run]) -> None:
         self._facts, self._runs = facts, runs
         self._unprocessed = (_EVENTS.c.organization_id == facts.organization_id) & _EVENTS.c.state.in_(
-            ["pending", "processing", "blocked"]
+            UNPROCESSED_STATES
         )
 
-    def could_stop(self, run: Run) -> bool:
-        """Whether such an event waits: a delivery for reminders; any, for a date that it may correct or replace."""
+    def could_stop(self, run: Run, step: Step | None = None) -> bool:
+        """Whether such an event waits: a delivery for reminders; any, for a date or an order that it may change."""
         automation, order = run.automation, run.order
+        asked = [condition for condition, _value in given(step.conditions if step else None)]
+        if any(each.needs_order or each.reads_orders for each in asked) and run.contact_id in self._contacts:
+            return True
         if order is None:
             return run.contact_id in self._contacts
         if run.prescription_id is None:

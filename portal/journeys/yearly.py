@@ -62,7 +62,7 @@ def plan(facts: Facts) -> None:
                 verdict = plan_contact(facts, batch, automation, contact, runs[key], today)
                 # A run speaks for itself; a refusal is written down once, and again only if it changes or ends.
                 if verdict and verdict.reason is not last_reasons.get(key, Reason.ENROLLED):
-                    batch.note(contact, automation, verdict.reason)
+                    batch.note(contact, automation, verdict.reason, condition=verdict.condition)
             its_runs = [run for automation in automations for run in runs[contact.id, automation.id].values()]
             _drop_second_greetings(contact, its_runs, facts.now)
     batch.store()
@@ -85,14 +85,15 @@ def plan_contact(
     if (day := trigger.date_of(contact)) is None:
         verdict = judge_entry(facts, automation, Entrant(contact, "", lacks=trigger.corrected))
         for run in runs.values():
-            scheduling.cancel_run(run, verdict.reason, facts.now)
+            scheduling.cancel_run(run, verdict.reason, facts.now, verdict.condition)
         return None
     upcoming = _upcoming(day, runs, today)
     entrant = Entrant(contact, trigger.identity(contact, upcoming.year), clock.at(upcoming))
     verdict = judge_entry(facts, automation, entrant)
     for year, run in runs.items():
-        if not verdict.enters:
-            scheduling.cancel_run(run, verdict.reason, facts.now)
+        has_begun = _was_greeted(run) or year < upcoming.year  # Conditions are judged on entry, and not again.
+        if not verdict.enters and not (verdict.condition and has_begun):
+            scheduling.cancel_run(run, verdict.reason, facts.now, verdict.condition)
         elif year == upcoming.year:
             _move(run, upcoming)
         elif clock.at(anniversary_in(year, day)) != run.anchor_at:  # One whose date is right keeps its later steps.
@@ -106,7 +107,10 @@ def plan_contact(
         if _was_greeted(run):  # A step that replaces the greeting on the day must not greet again.
             batch.schedule(run, [step for step in automation.steps if run.anchor_at + step.offset > facts.now])
         else:
-            batch.schedule(run, automation.steps, {*trigger.revived_by_entry, trigger.corrected})
+            still_refused = {Reason.OFFERS_REFUSED} if facts.consent_of(contact).refuses_offers else set()
+            batch.schedule(run, automation.steps, {*trigger.revived_by_entry, trigger.corrected} - still_refused)
+        with facts.session.no_autoflush:
+            scheduling.cancel_refused_offers(facts, run)
     return verdict
 
 

@@ -6,7 +6,9 @@ from sqlalchemy.ext.hybrid import hybrid_property
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from portal.automations.models import Automation, Step
+from portal.conditions.rules import explained
 from portal.contacts.models import Contact
+from portal.contacts.rules import Purpose
 from portal.core.database import CreatedAt, Json, Owned, Record
 from portal.messages.states import SendKind, SendState
 from portal.orders.models import Order, Prescription
@@ -87,6 +89,12 @@ class Send(Owned):
     reason: Mapped[Reason]
     fault: Mapped[Fault | None]
     detail: Mapped[str | None]
+    condition: Mapped[Json | None]
+    """The condition that ended it, with the value that it had then."""
+    twin_sent_at: Mapped[datetime | None]
+    """If it was skipped as a repeat: when the identical message went."""
+    purpose: Mapped[Purpose | None]
+    """As of its start. An answer has none."""
     due_at: Mapped[datetime]
     next_try_at: Mapped[datetime | None]
     """When a worker should look at it again; while `sending`, the end of the lease."""
@@ -119,7 +127,8 @@ class Send(Owned):
 
     @property
     def explanation(self) -> str:
-        return f"{self.reason.sentence} {FAULT_SENTENCES[self.fault]}" if self.fault else str(self.reason.sentence)
+        sentence = explained(self.reason.sentence, self.condition)
+        return f"{sentence} {FAULT_SENTENCES[self.fault]}" if self.fault else sentence
 
     @hybrid_property
     def is_open_question(self) -> bool:
@@ -138,13 +147,14 @@ class Send(Owned):
 
     def schedule(self, due_at: datetime) -> None:
         self.wait(Reason.NOT_DUE, due_at)
-        self.due_at, self.started_at, self.closed_at = due_at, None, None
+        self.due_at, self.started_at, self.closed_at, self.condition = due_at, None, None, None
 
     def wait(self, reason: Reason, until: datetime, fault: Fault | None = None) -> None:
         self.state, self.reason, self.fault, self.next_try_at = SendState.SCHEDULED, reason, fault, until
 
     def close(self, state: SendState, reason: Reason, now: datetime, fault: Fault | None = None) -> None:
         self.state, self.reason, self.fault, self.next_try_at, self.closed_at = state, reason, fault, None, now
+        self.condition = None
 
 
 class SendAttempt(Record):

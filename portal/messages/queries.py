@@ -2,6 +2,7 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from sqlalchemy import ColumnElement, Select, func, select
+from sqlalchemy.dialects.postgresql import distinct_on
 from sqlalchemy.orm import Session, joinedload, selectinload
 
 from portal.automations.models import Automation
@@ -66,3 +67,12 @@ def count_scheduled_of_removed_steps(session: Session, automation: Automation, d
 def count_cancelled_since(session: Session, since: datetime, of_runs: ColumnElement[bool]) -> int:
     cancelled = select(func.count(Send.id)).join(Send.run).where(Send.state == SendState.CANCELLED)
     return session.scalar(cancelled.where(Send.closed_at >= since, of_runs)) or 0
+
+
+def count_people_at_steps(session: Session, automation: Automation) -> dict[int | None, int]:
+    """By step, the people for whom it is the next message of a run."""
+    pending = select(Send.step_id, Send.contact_id).join(Send.run).where(Run.automation_id == automation.id)
+    pending = pending.where(Send.organization_id == automation.organization_id, Send.state == SendState.SCHEDULED)
+    following = pending.ext(distinct_on(Send.run_id)).order_by(Send.run_id, Send.due_at, Send.id).subquery()
+    counted = select(following.c.step_id, func.count(following.c.contact_id.distinct())).group_by(following.c.step_id)
+    return dict(session.execute(counted).all())

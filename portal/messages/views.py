@@ -8,6 +8,7 @@ from portal.accounts.models import Organization
 from portal.accounts.rules import ADMINISTRATORS, MEMBERS
 from portal.automations import ai
 from portal.automations.queries import automations_of
+from portal.conditions.rules import in_words
 from portal.connections.queries import sends_are_paused, shops_of
 from portal.core import clock
 from portal.core.database import get_owned
@@ -29,6 +30,7 @@ from portal.web.versions import require_version, version_of
 
 blueprint = Blueprint("messages", __name__, url_prefix="/messages")
 blueprint.add_app_template_global(time_shown)
+blueprint.add_app_template_global(in_words, "conditions_in_words")
 
 
 @blueprint.app_template_global()

@@ -1,5 +1,6 @@
 """What one of RB's events says of an order."""
 
+import itertools
 import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -39,6 +40,8 @@ class OrderEvent:
     issued_on: date
     items: Sequence[str]
     recipes: Sequence[Recipe]
+    item_totals: Sequence[Decimal | None] = ()
+    """In the order of `items`."""
 
     @property
     def consented_at(self) -> datetime:
@@ -54,6 +57,12 @@ class OrderEvent:
     def update_order(self, order: Order) -> None:
         news = {"number": self.order_number, "contact_id": self.contact.id, "total": self.total}
         order.observe(news | {MILESTONES[self.type]: self.occurred_at}, self.occurred_at, self.received_at)
+        listed = [
+            {"description": description, "total": None if total is None else str(total)}
+            for description, total in itertools.zip_longest(self.items, self.item_totals)
+        ]
+        stamp = [self.occurred_at.timestamp(), self.received_at.timestamp()]
+        order.observe_items(listed, stamp, is_whole=self.type is not EventType.RELEASE)  # A release may be of a part.
 
     def update_prescription(self, prescription: Prescription, recipe: Recipe) -> None:
         news: dict[str, object] = {

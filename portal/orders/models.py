@@ -1,7 +1,9 @@
+from collections.abc import Sequence
 from datetime import date, datetime
 from decimal import Decimal
 
 from sqlalchemy import ColumnElement, ForeignKey, Index, Numeric, UniqueConstraint, func
+from sqlalchemy.dialects.postgresql import JSONB
 from sqlalchemy.ext.hybrid import hybrid_property
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
@@ -30,6 +32,8 @@ class Order(Observed, Owned):
     number: Mapped[str]
     contact_id: Mapped[int | None] = mapped_column(ForeignKey("contacts.id"), index=True)
     total: Mapped[Decimal | None] = mapped_column(Numeric(17, 2))
+    items: Mapped[list[Json] | None] = mapped_column(JSONB(none_as_null=True))
+    """Each with its `description`, its `total`, and the stamp of the latest event that listed it, in `at`."""
     converted_at: Mapped[datetime | None]
     released_at: Mapped[datetime | None]
     delivered_at: Mapped[datetime | None]
@@ -38,6 +42,19 @@ class Order(Observed, Owned):
     """When somebody phoned the customer to come and collect it."""
 
     contact: Mapped[Contact | None] = relationship()
+
+    def observe_items(self, listed: Sequence[Json], stamp: list[float], is_whole: bool) -> None:
+        """Keeps the items of the latest whole list and of the partial ones since, in any order of arrival."""
+        if not listed:
+            return
+        if is_whole and stamp > self.observed.get("items", []):
+            self.observed = self.observed | {"items": stamp}
+        known = self.items or []
+        newer = {item["description"] for item in known if item["at"] > stamp}
+        fresh = [item | {"at": stamp} for item in listed if item["description"] not in newer]
+        replaced = {item["description"] for item in fresh}
+        merged = [item for item in known if item["description"] not in replaced] + fresh
+        self.items = [item for item in merged if item["at"] >= self.observed.get("items", [])]
 
 
 class Prescription(Observed, Owned):

@@ -9,12 +9,13 @@ from portal.audit import service as audit
 from portal.connections.queries import connection_of
 from portal.contacts import ledger
 from portal.contacts.models import ConsentEntry, ConsentNote, Contact, ErasedIdentity, Link
-from portal.contacts.rules import LIFTED_BY, PLACEHOLDER_BIRTH_DATE, Kind, Source, revocations_in
+from portal.contacts.rules import LIFTED_BY, OFFER_REFUSALS, PLACEHOLDER_BIRTH_DATE, Kind, Source, revocations_in
 from portal.core import clock
 from portal.core.actor import Actor
 from portal.core.database import lock_organization, use_case
 from portal.core.text import fold
 from portal.journeys import diagnostics, outcomes, scheduling
+from portal.journeys.models import Decision
 from portal.messages.models import Run, Send, SendAttempt
 from portal.messages.states import SendState
 from portal.orders.models import Order, Prescription
@@ -50,7 +51,7 @@ def erase(session: Session, actor: Actor, contact: Contact) -> None:
     session.execute(delete(Link).where(Link.contact_id == contact.id))
     contact.name = contact.phone = ""
     contact.email = contact.birth_date = contact.company_id = contact.sender_id = contact.former_names = None
-    contact.observed, contact.erased_at = {}, now
+    contact.tags, contact.observed, contact.erased_at = None, {}, now
     audit.record(session, actor, "contact.erased", contact.id)
 
 
@@ -60,11 +61,13 @@ def _carry_refusals(held: Holdings, now: datetime) -> None:
     entries = ledger.entries_about(session, organization_id, [contact])[contact.id]
     # Different things lift the refusals of different sources, so the latest of each is carried.
     carried: dict[tuple[Kind, Source], ConsentEntry] = {}
-    for revocation, lifted_by in sorted(revocations_in(entries), key=lambda pair: pair[0].observed_at or now):
+    refusals = revocations_in(entries, (Kind.REVOCATION, *OFFER_REFUSALS))
+    for refusal, lifted_by in sorted(refusals, key=lambda pair: pair[0].observed_at or now):
+        consents = [each for each in lifted_by if each.kind is not Kind.OFFERS_ON]  # That one names its phone already.
         if not lifted_by:
-            carried[Kind.REVOCATION, revocation.source] = revocation
-        elif Source.RB not in LIFTED_BY[revocation.source]:  # RB's next sale lifts any other by itself.
-            carried[Kind.LIFTING, revocation.source] = max(lifted_by, key=lambda each: each.observed_at or now)
+            carried[refusal.kind, refusal.source] = refusal
+        elif consents and Source.RB not in LIFTED_BY[refusal.source]:  # RB's next sale lifts any other by itself.
+            carried[Kind.LIFTING, refusal.source] = max(consents, key=lambda each: each.observed_at or now)
     connection, hash_phone = connection_of(session, organization_id), ledger.phone_hasher(session, organization_id)
     version = connection.access_version if connection else None
     current: list[tuple[int | None, str | None]] = [each for each in held.customers if each[0] == version]
@@ -125,7 +128,7 @@ def _erase_messages(held: Holdings, theirs: ColumnElement[bool], now: datetime) 
     outcomes.give_up_attempts(session, attempts)
     session.execute(update(SendAttempt).where(attempts).values(token=None, provider_message_id=None, detail=None))
     # With no token, neither a call nor a model in flight can write back. Meta's message ids encode the phone.
-    emptied = ("phone", "text", "template", "ai_text", "detail", "attempt_id", "provider_message_id")
+    emptied = ("phone", "text", "template", "ai_text", "detail", "attempt_id", "provider_message_id", "condition")
     session.execute(sends.values(**dict.fromkeys(emptied), due_at=func.least(Send.due_at, now)))
 
 
@@ -141,4 +144,5 @@ def _erase_journeys(held: Holdings) -> None:
         .where(Prescription.contact_id == contact_id)
         .values(data=None, issued_on=PLACEHOLDER_BIRTH_DATE, expires_on=None, delivered_at=None, observed={})
     )
-    session.execute(update(Order).where(Order.contact_id == contact_id).values(contact_id=None))
+    session.execute(update(Order).where(Order.contact_id == contact_id).values(contact_id=None, items=None))
+    session.execute(update(Decision).where(Decision.contact_id == contact_id).values(condition=None))

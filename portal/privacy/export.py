@@ -33,7 +33,7 @@ def export(session: Session, actor: Actor, contact: Contact) -> str:
     document = {
         "organization": session.get_one(Organization, contact.organization_id).name,
         "exported_at": clock.now(),
-        "contact": _fields(contact, "name phone email birth_date company_id former_names created_at"),
+        "contact": _fields(contact, "name phone email birth_date company_id tags former_names created_at"),
         "rb_customer_ids": sorted({customer_id for _, customer_id in held.customers}),
         "consent": _consent(held),
         **_purchases(held),
@@ -64,8 +64,10 @@ def _rows(held: Holdings, model: type[OwnedT], which: ColumnElement[bool]) -> li
 
 def _consent(held: Holdings) -> Json:
     entries = ledger.entries_about(held.session, held.organization_id, [held.contact])[held.contact.id]
+    consent = consent_from(entries)
     return {
-        "standing": consent_from(entries).standing.label,
+        "standing": consent.standing.label,
+        "refuses_offers": consent.refuses_offers,
         "history": [
             _fields(each, "kind source observed_at written_at created_at", note=each.note and each.note.text)
             for each in sorted(entries, key=lambda each: each.id)
@@ -76,7 +78,9 @@ def _consent(held: Holdings) -> Json:
 def _purchases(held: Holdings) -> Json:
     return {
         "orders": [
-            _fields(each, "number company_id total converted_at released_at delivered_at cancelled_at")
+            _fields(
+                each, "number company_id total converted_at released_at delivered_at cancelled_at", items=_items(each)
+            )
             for each in _rows(held, Order, Order.contact_id == held.contact.id)
         ],
         "prescriptions": [
@@ -84,6 +88,10 @@ def _purchases(held: Holdings) -> Json:
             for each in _rows(held, Prescription, Prescription.contact_id == held.contact.id)
         ],
     }
+
+
+def _items(order: Order) -> list[Json]:
+    return [{"description": item["description"], "total": item["total"]} for item in order.items or ()]
 
 
 def _journeys(held: Holdings) -> Json:
@@ -95,13 +103,14 @@ def _journeys(held: Holdings) -> Json:
             for each in _rows(held, Run, Run.contact_id == held.contact.id)
         ],
         "decisions": [
-            _fields(each, "created_at", automation=each.automation and each.automation.name, why=each.reason.sentence)
+            _fields(each, "created_at", automation=each.automation and each.automation.name, why=each.explanation)
             for each in _rows(held, Decision, Decision.contact_id == held.contact.id)
         ],
         "messages": [
             _fields(
                 each,
                 "kind state explanation detail phone text template ai_text due_at started_at delivered_at read_at",
+                purpose=each.purpose,
                 attempts=[_fields(attempt, "started_at state fault detail") for attempt in each.attempts],
             )
             for each in _rows(held, Send, held.sure_sends)
@@ -109,7 +118,8 @@ def _journeys(held: Holdings) -> Json:
         "replies": [_fields(each, "written_at phone_key wording") for each in _rows(held, Reply, held.sure_replies)],
         "replies_withheld_from_a_shared_phone": held.session.scalar(unsure),
         "conversations": [
-            _fields(each, "phone_key user_id last_heard_at") for each in _rows(held, Conversation, held.conversations)
+            _fields(each, "phone_key user_id last_heard_at last_asked_at")
+            for each in _rows(held, Conversation, held.conversations)
         ],
     }
 

@@ -3,12 +3,22 @@
 from datetime import time
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, GetPydanticSchema, StringConstraints, ValidationError
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    GetPydanticSchema,
+    JsonValue,
+    StringConstraints,
+    ValidationError,
+)
 from pydantic_core import core_schema
 
 from portal.accounts.rules import Role
 from portal.automations.rules import MAX_LATENESS_MINUTES
 from portal.connections.rules import MAX_ID_LENGTH
+from portal.contacts.rules import Purpose
 from portal.core.errors import RefusedError
 from portal.core.registry import Registry
 from portal.core.text import clean, is_email, one_line
@@ -114,6 +124,7 @@ class StepPart(Part):
     offset_minutes: int = 0
     lateness_minutes: int | None = Field(None, ge=1, le=MAX_LATENESS_MINUTES)
     text: Paragraph = ""
+    conditions: dict[Line, JsonValue] = {}
 
 
 class AutomationPart(Named):
@@ -128,6 +139,10 @@ class AutomationPart(Named):
     skip_holidays: bool = False
     stop_on_delivery: bool = False
     stop_on_new_prescription: bool = False
+    purpose: Purpose | None = None
+    conditions: dict[Line, JsonValue] = {}
+    skip_repeats: bool = False
+    latest_step_only: bool = False
 
 
 class Setup(Part):

@@ -146,7 +146,7 @@ def _automation(session: Session, actor: Actor, part: schema.AutomationPart) -> 
     if (sender := sender_named(session, actor.organization_id, part.sender)) is None:
         raise RefusedError(f"There is no sender called “{part.sender}”.")
     automation = automation_named(session, actor.organization_id, part.name)
-    steps = [_step(step, sender) for step in part.steps]
+    steps = [dataclasses.replace(_step(step, sender), conditions=step.conditions) for step in part.steps]
     draft = AutomationDraft(
         part.name,
         part.trigger,
@@ -156,6 +156,10 @@ def _automation(session: Session, actor: Actor, part: schema.AutomationPart) -> 
         SendingHours(part.opens_at, part.closes_at, frozenset(part.weekdays), part.skip_holidays),
         part.stop_on_delivery,
         part.stop_on_new_prescription,
+        part.purpose,
+        part.conditions,
+        part.skip_repeats,
+        part.latest_step_only,
     )
     automation = automation_service.save_automation(session, actor, automation, draft)
     if part.active is not None:

@@ -199,6 +199,7 @@ def _identify(
 
 
 def as_order_event(event: Event, content: MessageEvent, contact: Contact) -> OrderEvent:
+    items = [item for item in content.order.items if item.description]
     return OrderEvent(
         id=event.id,
         rb_event_id=event.rb_event_id,
@@ -211,6 +212,7 @@ def as_order_event(event: Event, content: MessageEvent, contact: Contact) -> Ord
         order_number=content.order_number,
         total=content.order.total_amount,
         issued_on=content.order.issued_at,
-        items=[item.description for item in content.order.items if item.description],
+        items=[item.description or "" for item in items],
+        item_totals=[item.total_amount for item in items],
         recipes=[Recipe(recipe.id, recipe.issued_at, recipe.expires_at) for recipe in content.order.recipes],
     )

@@ -26,14 +26,16 @@ class PastFacts(Facts):
         self.active_automations, self._history = [automation], history
         self.sends: dict[int, list[Send]] = defaultdict(list)
         """The rehearsal's own, by contact."""
-        self._orders: dict[tuple[str, str], Order] = {}
+        self._replayed: dict[tuple[str, str], Order] = {}
+        self._bought_by: dict[int, set[Order]] = defaultdict(set)
         self._listed: dict[tuple[int, str], Prescription] = {}
         self._listed_for: dict[int, set[Prescription]] = defaultdict(set)
 
     def record(self, event: OrderEvent) -> tuple[Order, list[Prescription]]:
         """Takes in an event, as `OrderBook.record` does."""
-        new_order = Order(id=len(self._orders) + 1, company_id=event.company_id, rb_id=event.order_id)
-        event.update_order(order := self._orders.setdefault((event.company_id, event.order_id), new_order))
+        new_order = Order(id=len(self._replayed) + 1, company_id=event.company_id, rb_id=event.order_id)
+        event.update_order(order := self._replayed.setdefault((event.company_id, event.order_id), new_order))
+        self._bought_by[event.contact.id].add(order)
         self.note_cancellation(event)
         listed = {}
         for recipe in event.recipes:
@@ -46,14 +48,17 @@ class PastFacts(Facts):
     def note_cancellation(self, event: OrderEvent) -> None:
         """Cancels the event's order if that has been heard by now."""
         key = event.company_id, event.order_id
-        if key in self._orders and (heard_at := self._history.cancellations.get(key)) and heard_at <= self.now:
-            self._orders[key].cancelled_at = heard_at
+        if key in self._replayed and (heard_at := self._history.cancellations.get(key)) and heard_at <= self.now:
+            self._replayed[key].cancelled_at = heard_at
 
     def consent_of(self, contact: Contact) -> Consent:
         return consent_from(entry for known_at, entry in self._history.ledgers[contact.id] if known_at <= self.now)
 
     def prescriptions_of(self, contact: Contact) -> Sequence[tuple[int, date]]:
         return [(each.order.id, each.issued_on) for each in self._listed_for[contact.id] if each.contact is contact]
+
+    def orders_of(self, contact: Contact) -> Sequence[Order]:
+        return [each for each in self._bought_by[contact.id] if each.contact_id == contact.id]
 
     def recent_sends_to(self, contact: Contact) -> Sequence[Send]:
         others = (at for at in self._history.other_sends.get(contact.id, ()) if at <= self.now)

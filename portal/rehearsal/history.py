@@ -12,7 +12,8 @@ from sqlalchemy import ColumnElement, Select, extract, func, select
 from sqlalchemy.orm import Session, undefer
 from sqlalchemy.orm.attributes import set_committed_value
 
-from portal.automations.models import Automation
+from portal.automations.models import Automation, Step
+from portal.conditions.rules import given
 from portal.connections.queries import connection_of
 from portal.connections.rules import EventType
 from portal.contacts.directory import AmbiguousContactError, Directory
@@ -58,8 +59,12 @@ class History:
         self._unrecorded_grants: dict[int, list[ConsentEntry]] = defaultdict(list)
         if isinstance(automation.trigger, YearlyTrigger):
             self._read_contacts(automation.trigger, period)
+            parts: list[Automation | Step] = [automation, *automation.steps]
+            asked = (given(part.conditions) for part in parts)
+            if any(condition.reads_orders for its_own in asked for condition, _value in its_own):
+                self._read_events(among(Event.contact_id, self.contacts))
         else:
-            self._read_events(automation.trigger, period)
+            self._read_customers(automation.trigger, period)
         self.ledgers = self._read_ledgers()
         self.cancellations = self._read_cancellations()
         self.other_sends = self._read_other_sends(automation)
@@ -89,7 +94,7 @@ class History:
     def _stored(self, *conditions: ColumnElement[bool]) -> Select[Event]:
         return owned(Event, self._organization_id).where(Event.access_version == self._version, *conditions)
 
-    def _read_events(self, trigger: Trigger, period: Period) -> None:
+    def _read_customers(self, trigger: Trigger, period: Period) -> None:
         """Reads the period's customers with their whole past and future, which may stop or correct a journey."""
         seeds = self._bounded(self._stored(Event.type.in_(trigger.event_types), during(Event.received_at, period)))
         related = (
@@ -98,6 +103,10 @@ class History:
             | among(Event.order_number, {event.order_number for event in seeds})
             | among(Event.id, (event.id for event in seeds))
         )
+        self._read_events(related)
+        self.skipped = len({event.id for event in seeds} - {event.id for event in self.events})
+
+    def _read_events(self, related: ColumnElement[bool]) -> None:
         query = self._stored(Event.type.in_(MILESTONES), Event.state != EventState.CLOSED, related)
         stored = self._bounded(query.options(undefer(Event.body)).order_by(Event.id))
         contents = {each: read for each in stored if each.body and isinstance(read := each.read(), MessageEvent)}
@@ -114,7 +123,6 @@ class History:
             if event.contact_id is None:
                 times = {"observed_at": order_event.consented_at, "created_at": event.received_at}
                 self._unrecorded_grants[customer.id].append(ConsentEntry(kind=Kind.GRANT, source=Source.RB, **times))
-        self.skipped = len({event.id for event in seeds} - {event.id for event in self.events})
 
     def _identify(self, directory: Directory, content: MessageEvent) -> Contact:
         """Until some automation is active, new customers' events wait without a contact."""

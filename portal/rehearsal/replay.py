@@ -16,6 +16,7 @@ from sqlalchemy.orm import Session
 from portal.accounts.models import Organization
 from portal.automations.models import Automation, Step, single_sender
 from portal.automations.queries import automations_of
+from portal.conditions.rules import Conditions, explained
 from portal.contacts.models import Contact
 from portal.core import clock
 from portal.core.clock import Period
@@ -50,6 +51,11 @@ class Outcome:
     step_number: int | None = None
     text: str | None = None
     waited_for: Reason | None = None
+    condition: Conditions | None = None
+
+    @property
+    def explanation(self) -> str:
+        return explained(self.reason.sentence, self.condition)
 
     @property
     def goes(self) -> bool:
@@ -103,7 +109,7 @@ class Replay:
         self._facts = PastFacts(automation, history)
         self._facts.organization = organization
         self._enroller = Enroller(self._facts, (), ReplayBatch(self._enqueue_run))
-        self._steps = {step.id: (number, step) for number, step in enumerate(automation.steps, 1)}
+        self._step_numbers = {step.id: number for number, step in enumerate(automation.steps, 1)}
         self._ids = itertools.count(1)
         self._news: list[tuple[datetime, int, Callable[[], None]]] = []
         self._queue: list[tuple[datetime, int, Send]] = []
@@ -162,7 +168,9 @@ class Replay:
             if in_period or entrant.prescription in self._followed:
                 self._give_sender(entrant.contact, entrant.company_id)
                 if not (verdict := self._enroller.enter(self._automation, entrant)).enters:
-                    self._refusals[object()] = Outcome(entrant.contact, order.number, self._facts.now, verdict.reason)
+                    self._refusals[object()] = Outcome(
+                        entrant.contact, order.number, self._facts.now, verdict.reason, condition=verdict.condition
+                    )
 
     def _plan_year(self, contact: Contact, day: date) -> None:
         """Keeps one answer for each anniversary, where the engine notes each change of mind."""
@@ -172,7 +180,9 @@ class Replay:
         if day.year in runs:
             self._refusals.pop((contact, day), None)
         elif verdict:
-            self._refusals[contact, day] = Outcome(contact, None, clock.at(day), verdict.reason)
+            self._refusals[contact, day] = Outcome(
+                contact, None, clock.at(day), verdict.reason, condition=verdict.condition
+            )
 
     def _give_sender(self, contact: Contact, company_id: str | None) -> None:
         contact.sender_id = contact.sender_id or single_sender(self._automations, company_id)
@@ -180,7 +190,7 @@ class Replay:
     def _enqueue_run(self, run: Run) -> None:
         for send in run.sends:
             if send.id is None:
-                send.id, send.step = next(self._ids), self._steps[send.step_id or 0][1]
+                send.id = next(self._ids)
                 self._facts.sends[run.contact.id].append(send)
         self._enqueue(run.sends)
 
@@ -210,8 +220,10 @@ class Replay:
         self._enqueue(due)
 
     def _outcome_of(self, send: Send) -> Outcome:
-        run, step_number = send.run, self._steps[send.step_id or 0][0]
+        run, step_number = send.run, self._step_numbers[send.step_id or 0]
         assert run is not None
         waited_for = self._waits.get(send) if send.happened_at - send.due_at >= timedelta(minutes=1) else None
         order_number = run.order.number if run.order else None
-        return Outcome(run.contact, order_number, send.happened_at, send.reason, step_number, send.text, waited_for)
+        return Outcome(
+            run.contact, order_number, send.happened_at, send.reason, step_number, send.text, waited_for, send.condition
+        )

@@ -13,6 +13,8 @@ from typing import Any
 
 from portal.released.table import MODULES, NAMES, PACKAGES
 
+_unpatched: dict[tuple[str, str], object] = {}
+
 
 def install() -> None:
     sys.meta_path.insert(0, _Finder())
@@ -47,9 +49,17 @@ class _Forwarding(ModuleType):
     def __setattr__(self, name: str, value: object) -> None:
         """A patch must reach the code that reads the name."""
         if name not in vars(self) and not isinstance(value, ModuleType) and hasattr(self, name):
+            _unpatched.setdefault((self.__name__, name), getattr(self, name))
             setattr(*_locate(self.__name__, name), value)
         else:
             super().__setattr__(name, value)
+
+    def __delattr__(self, name: str) -> None:
+        """This is how `mock.patch` undoes a patch of a name that the module does not hold itself."""
+        if (self.__name__, name) in _unpatched:
+            setattr(*_locate(self.__name__, name), _unpatched.pop((self.__name__, name)))
+        else:
+            super().__delattr__(name)
 
 
 class _Loader(Loader):

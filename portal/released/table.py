@@ -12,6 +12,7 @@ PACKAGES = {
 MODULES: dict[str, tuple[str, ...]] = {
     "jobs.couriers": ("jobs.send_pool",),
     "portal.accounts.views.doorway": ("portal.accounts.views.login",),
+    "portal.automations.ready": ("portal.automations.gallery",),
     "portal.automations.variables": ("portal.orders.variables",),
     "portal.inbox.rules": ("portal.rb_events.rules", "portal.connections.rules"),
     "portal.journeys.birthdays": ("portal.journeys.yearly",),
@@ -46,6 +47,7 @@ MODULES: dict[str, tuple[str, ...]] = {
 
 NAMES: dict[str, dict[str, str]] = {
     "jobs.couriers": {"Couriers": _WRAPPED, "couriers": _WRAPPED},
+    "portal.automations.ready": {"JOURNEYS": _WRAPPED},
     "portal.automations.rules": {"Trigger": _WRAPPED},
     "portal.automations.variables": {"LABELS": _WRAPPED},
     "portal.inbox.processing": {"as_order_event": _WRAPPED},
@@ -110,3 +112,14 @@ NAMES: dict[str, dict[str, str]] = {
     "portal.senders.service": {"meta_of": _WRAPPED},
 }
 """Renamed, moved alone, or wrapped because their arguments changed: `module`, or `module:new_name`."""
+
+ENDPOINTS = {
+    "inbox.": "rb_events.",
+    "journeys.": "messages.",
+    "overview.called_": "calls.called_",
+    "overview.outcome": "results.index",
+    "overview.uncollected": "calls.uncollected",
+    "overview.undelivered": "calls.undelivered",
+    "overview.": "dashboard.",
+}
+"""For `url_for`: the start of an endpoint's name. The first that matches counts."""

@@ -11,7 +11,7 @@ from flask import current_app
 from sqlalchemy.orm import Session
 
 from jobs.send_pool import SendPool, send_pool
-from portal.automations import variables
+from portal.automations import gallery, variables
 from portal.automations.models import Automation
 from portal.connections.rules import EventType
 from portal.contacts.models import Contact
@@ -87,6 +87,7 @@ class Provider(metaclass=_Enum):
     EVOLUTION = PROVIDERS.named("evolution")
 
 
+JOURNEYS = {trigger: gallery.first_for(trigger) for trigger in TRIGGERS}
 LABELS = variables.supplied_by(Trigger.PRESCRIPTION)
 MESSAGE_TYPES = tuple(orders.MILESTONES)
 REVIVED = frozenset({*Birthday.revived_by_entry, Birthday.corrected})

@@ -9,7 +9,7 @@ from sqlalchemy import ColumnElement, SQLColumnExpression, exists, func, select
 from sqlalchemy.orm import Session
 
 from portal.contacts.models import ConsentEntry
-from portal.contacts.rules import Kind, Source
+from portal.contacts.rules import OFFER_REFUSALS, Kind, Source
 from portal.core.clock import Period
 from portal.core.database import during
 from portal.messages.models import Run, Send
@@ -44,7 +44,7 @@ def results_of(session: Session, organization_id: int, period: Period, company_i
     replied = exists().where(Reply.contact_id == Send.contact_id, follows(Reply.written_at))
     opted_out = exists().where(
         ConsentEntry.contact_id == Send.contact_id,
-        (ConsentEntry.kind == Kind.REVOCATION) & (ConsentEntry.source == Source.CUSTOMER),
+        ConsentEntry.kind.in_([Kind.REVOCATION, *OFFER_REFUSALS]) & (ConsentEntry.source == Source.CUSTOMER),
         follows(ConsentEntry.observed_at),
     )
     people = func.count(Send.contact_id.distinct())

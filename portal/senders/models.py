@@ -111,12 +111,17 @@ class Template(Record):
     name: Mapped[str]
     language: Mapped[str]
     status: Mapped[str]
+    category: Mapped[str | None]
     components: Mapped[str]
     """Meta's JSON."""
 
     @property
     def layout(self) -> Layout:
         return Layout.of(json.loads(self.components))
+
+    @property
+    def is_marketing(self) -> bool:
+        return self.category == "MARKETING"
 
     @property
     def is_usable(self) -> bool:
@@ -137,3 +142,5 @@ class Conversation(Owned):
     user_id: Mapped[str | None]
     """Meta's id for the person, which may come in place of their phone."""
     last_heard_at: Mapped[datetime | None]
+    last_asked_at: Mapped[datetime | None]
+    """When it last wrote something that calls for an answer, which an opt-out does not."""

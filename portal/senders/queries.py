@@ -1,12 +1,13 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-from sqlalchemy import select
+from sqlalchemy import Select, select
 from sqlalchemy.orm import Session
 
 from portal.core.database import owned
 from portal.core.phones import match_key
 from portal.senders.models import Agent, Conversation, Sender
+from portal.senders.rules import ANSWER_WINDOW
 
 
 def senders_of(session: Session, organization_id: int) -> Sequence[Sender]:
@@ -25,5 +26,15 @@ def window_is_open(session: Session, sender: Sender, phone: str, now: datetime) 
     """Whether free text would be delivered now."""
     if (window := sender.provider.window) is None:
         return True
-    heard = select(Conversation).where(Conversation.sender_id == sender.id, Conversation.phone_key == match_key(phone))
-    return bool(session.scalar(select(heard.where(Conversation.last_heard_at > now - window).exists())))
+    heard = _conversation(sender, phone).where(Conversation.last_heard_at > now - window)
+    return bool(session.scalar(select(heard.exists())))
+
+
+def has_asked_since(session: Session, sender: Sender, phone: str, since: datetime, now: datetime) -> bool:
+    """Whether the phone wrote something to answer after that moment, and recently enough to be answered."""
+    since = max(since, now - (sender.provider.window or ANSWER_WINDOW))
+    return bool(session.scalar(select(_conversation(sender, phone).where(Conversation.last_asked_at > since).exists())))
+
+
+def _conversation(sender: Sender, phone: str) -> Select[Conversation]:
+    return select(Conversation).where(Conversation.sender_id == sender.id, Conversation.phone_key == match_key(phone))

@@ -8,6 +8,8 @@ from portal.core.i18n import _
 from portal.providers import base as providers
 
 MAX_GAP_SECONDS = 3600
+ANSWER_WINDOW = timedelta(hours=24)
+"""How long somebody who opted out may be answered after writing, where the provider has no window."""
 RATE_LIMIT_PAUSE = timedelta(seconds=5)
 RESTRICTION_PAUSE = timedelta(minutes=15)
 

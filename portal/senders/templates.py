@@ -18,7 +18,7 @@ GONE, REFUSED_ON_SENDING = "DELETED", "UNAVAILABLE"
 
 @use_case
 def store(session: Session, sender: Sender, listed: Sequence[Any]) -> None:
-    """A template that Meta no longer lists is marked, so that the steps which use it can say so."""
+    """Stores the listed templates. One that is no longer listed is marked, so that its steps can say so."""
     lock_organization(session, sender.organization_id)
     unlisted = {(each.name, each.language): each for each in sender.templates}
     for entry in listed:
@@ -28,6 +28,7 @@ def store(session: Session, sender: Sender, listed: Sequence[Any]) -> None:
                 if (template := sender.template(name, language)) is None:
                     sender.templates.append(template := Template(name=name, language=language))
                 template.status, template.components = clean(status), json.dumps(components)
+                template.category = clean(str(entry.get("category") or "")).upper() or None
                 unlisted.pop((name, language), None)
     for template in unlisted.values():
         template.status = GONE

@@ -44,3 +44,8 @@ editor.addEventListener("click", ({ target }) => {
   text.focus();
   text.dispatchEvent(new Event("input", { bubbles: true }));
 });
+
+// The page comes back with the same part of the timeline open. `toggle` does not bubble, so it is captured.
+editor.addEventListener("toggle", () => {
+  editor.elements.open_part.value = editor.querySelector(".journey details[open]")?.parentElement.id ?? "";
+}, true);

@@ -12,7 +12,7 @@ from portal.connections.queries import sends_are_paused
 from portal.contacts.ledger import entries_about
 from portal.contacts.models import ConsentEntry, Contact
 from portal.contacts.queries import links_of
-from portal.contacts.rules import Kind, Source
+from portal.contacts.rules import Kind, Purpose, Source, consent_from, deciding_entry
 from portal.core import clock
 from portal.core.database import among, owned
 from portal.core.i18n import lazy
@@ -36,6 +36,9 @@ _CONSENT_SENTENCES = {
     (Kind.REVOCATION, Source.IMPORT): lazy("A spreadsheet reported that there is no consent"),
     (Kind.REVOCATION, Source.STAFF): lazy("Revocation recorded at the shop"),
     (Kind.REVOCATION, Source.CUSTOMER): lazy("The customer opted out on WhatsApp"),
+    (Kind.OFFERS_REFUSAL, Source.CUSTOMER): lazy("The customer asked on WhatsApp to get no more offers"),
+    (Kind.OFFERS_OFF, Source.CUSTOMER): lazy("The customer turned off offers in WhatsApp's settings"),
+    (Kind.OFFERS_ON, Source.CUSTOMER): lazy("The customer turned offers back on in WhatsApp's settings"),
     (Kind.WITHDRAWAL, Source.IMPORT): lazy("An import was undone, and the consent that it brought was withdrawn"),
     **{(Kind.LIFTING, source): lazy("An earlier refusal was lifted") for source in Source},
 }
@@ -53,8 +56,30 @@ class Moment:
     is_coming: bool = False
 
 
+@dataclass(frozen=True)
+class Permission:
+    purpose: Purpose
+    is_given: bool
+    why: str
+    since: datetime | None = None
+
+
+def permissions_of(session: Session, contact: Contact) -> list[Permission]:
+    """For service and for marketing, whether the contact gets it, and the entry of the ledger that decides."""
+    entries = entries_about(session, contact.organization_id, [contact])[contact.id]
+    consent = consent_from(entries)
+
+    def permission(purpose: Purpose) -> Permission:
+        if (entry := deciding_entry(entries, purpose)) is None:
+            return Permission(purpose, False, consent.standing.label)
+        why = _CONSENT_SENTENCES[entry.kind, entry.source]
+        return Permission(purpose, entry.kind is Kind.GRANT, why, entry.observed_at or entry.created_at)
+
+    return [permission(purpose) for purpose in Purpose]
+
+
 def timeline_of(session: Session, contact: Contact) -> list[Moment]:
-    """The latest first, with the coming messages on top."""
+    """The contact's moments, the latest first, with the coming messages on top."""
     moments = [*_consent(session, contact), *_events_and_decisions(session, contact), *_sends(session, contact)]
     moments += _renamings(contact)
     moments += (Moment(reply.created_at, "reply", reply) for reply in reversed(replies_of(session, contact, LATEST)))

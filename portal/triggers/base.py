@@ -9,8 +9,9 @@ from sqlalchemy import ColumnElement
 
 from portal.connections.rules import EventType
 from portal.contacts.models import Contact
+from portal.contacts.rules import Purpose
 from portal.core.codes import Labelled
-from portal.core.i18n import lazy
+from portal.core.i18n import _, lazy
 from portal.core.registry import Member
 from portal.orders.events import OrderEvent
 from portal.orders.models import Order, Prescription
@@ -23,6 +24,14 @@ class StopRule(Labelled):
 
     DELIVERY = "stop_on_delivery", lazy("Stop when the order is delivered")
     NEW_PRESCRIPTION = "stop_on_new_prescription", lazy("Stop when a newer prescription arrives")
+
+    @property
+    def effect(self) -> str:
+        """Its sentence in an automation's summary."""
+        return {
+            StopRule.DELIVERY: _("It stops when the order is delivered."),
+            StopRule.NEW_PRESCRIPTION: _("It stops when a newer prescription arrives."),
+        }[self]
 
 
 @dataclass(slots=True)
@@ -52,6 +61,11 @@ class Trigger(Member):
     label: ClassVar[str]
     anchor: ClassVar[str]
     """A sentence on what its waits count from, and on what enters."""
+    occasion: ClassVar[str]
+    """Starts the sentence that sums up an automation."""
+    purpose: ClassVar[Purpose] = Purpose.MARKETING
+    """That of an automation which states none."""
+    has_order: ClassVar[bool] = False
     activation_note: ClassVar[str] = lazy("Events that were already processed do not enter it.")
     variables: ClassVar[Mapping[str, str]] = {}
     """Those that it supplies beside the person's, each with its label."""
@@ -88,6 +102,8 @@ class Trigger(Member):
 class OrderTrigger(Trigger):
     """Starts when an order's event happens, once for each order."""
 
+    purpose = Purpose.SERVICE
+    has_order = True
     variables = ORDER_LABELS
 
     def identity(self, event: OrderEvent, order: Order) -> str:
@@ -109,6 +125,7 @@ class YearlyTrigger(Trigger):
     offset_days = (-180, 180)  # Half a year each way keeps one year's run apart from the next.
     revived_by_entry = CONSENT_REASONS | {
         Reason.ALREADY_GREETED,  # The other sender's call may yet fail.
+        Reason.CONDITION_UNMET,
         Reason.NO_SENDER,
         Reason.OTHER_SENDER,
         Reason.OTHER_SHOP,

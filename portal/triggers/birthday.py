@@ -12,6 +12,7 @@ from portal.triggers.base import YearlyTrigger
 class Birthday(YearlyTrigger):
     code = "aniversario"
     label = lazy("Birthday")
+    occasion = lazy("Around each birthday")
     anchor = lazy("Counts from the contact's birthday, every year.")
     activation_note = lazy("Whoever was already greeted today is not greeted again.")
     contact_field = "birth_date"

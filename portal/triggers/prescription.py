@@ -14,7 +14,9 @@ from portal.triggers.dates import anchor_of
 class PrescriptionExpiry(Trigger):
     code = "receita_vencida"
     label = lazy("Prescription expired")
+    occasion = lazy("Around the expiry of each prescription")
     anchor = lazy("Counts from the expiry of each prescription of a delivered order.")
+    has_order = True
     variables = ORDER_LABELS | PRESCRIPTION_LABELS
     offset_days = (-730, 1825)
     counts_from_a_date = True

@@ -8,6 +8,7 @@ from portal.triggers.base import OrderTrigger, StopRule
 class Release(OrderTrigger):
     code = "mercadoria_liberada"
     label = lazy("Goods released")
+    occasion = lazy("When an order is ready for pick-up")
     anchor = lazy("Counts from when the glasses are ready. Each release enters.")
     event_types = (EventType.RELEASE,)
     stop_rules = (StopRule.DELIVERY,)

@@ -6,12 +6,12 @@ from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
 from portal.audit import service as audit
-from portal.contacts.ledger import refusal_of_phone
 from portal.core import clock
 from portal.core.actor import Actor
 from portal.core.database import lock_organization, use_case
 from portal.core.errors import RefusedError
 from portal.core.i18n import _
+from portal.journeys.judging import refusal_of_answer
 from portal.journeys.services import manual
 from portal.messages.models import Send
 from portal.messages.states import MAY_HAVE_GONE, SendKind, SendState
@@ -25,7 +25,7 @@ DOUBLE_SUBMISSION = timedelta(minutes=1)
 def obstacle_to_answering(session: Session, reply: Reply) -> str | None:
     if reply.phone_key is None:
         return _("WhatsApp did not reveal this person's number, so the portal cannot answer.")
-    if refusal_of_phone(session, reply.organization_id, reply.phone_key):
+    if refusal_of_answer(session, reply.sender, reply.phone_key, clock.now()):
         return _("Somebody with this phone asked to get no messages.")
     if not window_is_open(session, reply.sender, reply.phone_key, clock.now()):
         return _("Meta allows an answer only within 24 hours of the customer's last message. Call them instead.")

@@ -9,7 +9,6 @@ from sqlalchemy.orm import Session
 from portal.audit import service as audit
 from portal.contacts.models import Contact
 from portal.contacts.queries import contacts_with_phones
-from portal.contacts.rules import Kind
 from portal.core import clock, phones
 from portal.core.actor import Actor
 from portal.core.database import among, lock_organization, owned, use_case
@@ -20,7 +19,7 @@ from portal.messages.models import Send
 from portal.providers.events import Content, ReplyEvent
 from portal.senders.models import Conversation, Sender
 from portal.whatsapp_inbound.models import Reply
-from portal.whatsapp_inbound.rules import PREFERENCES, Wish, calls_for_answer, may_mean_the_order, time_of, wish_in
+from portal.whatsapp_inbound.rules import PREFERENCES, calls_for_answer, may_mean_the_order, time_of, wish_in
 
 LATELY = timedelta(days=30)
 
@@ -48,7 +47,7 @@ def hear(session: Session, sender: Sender, event: ReplyEvent) -> None:
         created_at=now,
     )
     # Without a phone, even an opt-out needs a person: it cannot be applied to anybody.
-    reply.needs_answer = calls_for_answer(event.content) or reply.wish is not None
+    reply.needs_answer = calls_for_answer(event.content) or bool(reply.wish and reply.wish.is_refusal)
     session.add(reply)
     if phone_key:
         _attribute(session, sender, reply, phone_key)
@@ -93,19 +92,21 @@ def _attribute(session: Session, sender: Sender, reply: Reply, phone_key: str) -
     reply.phone_key, reply.contact_id = phone_key, _likeliest_author(session, sender, holders)
     possible_authors = {contact.id for contact in holders} | _written_to_lately(session, sender, phone_key)
     reply.shared_by = sorted(possible_authors) if len(possible_authors) > 1 else None
+    earliest = min(reply.written_at, reply.created_at)
     if reply.content not in PREFERENCES:
         conversation = _conversation(session, sender, phone_key)
         conversation.last_heard_at = max(conversation.last_heard_at or reply.written_at, reply.written_at)
+        if reply.wish is None and calls_for_answer(reply.content):
+            conversation.last_asked_at = max(conversation.last_asked_at or earliest, earliest)
     if reply.wish is None:
         return
     reply.needs_answer = may_mean_the_order(reply.text)
     only = holders if sender.is_sandbox else None
-    # Against the shop's records, an opt-out counts as late as it may and an opt-in as early.
-    if reply.wish is Wish.OPT_OUT:
-        kind, observed_at = Kind.REVOCATION, reply.created_at
-    else:
-        kind, observed_at = Kind.GRANT, min(reply.written_at, reply.created_at)
-    stops.hear_customer(session, sender.organization_id, phone_key, kind, observed_at, only, reply.written_at)
+    # Against the shop's records, a refusal counts as late as it may and its lifting as early.
+    observed_at = reply.created_at if reply.wish.is_refusal else earliest
+    stops.hear_customer(
+        session, sender.organization_id, phone_key, reply.wish.kind, observed_at, only, reply.written_at
+    )
 
 
 def _written_to_lately(session: Session, sender: Sender, phone_key: str) -> set[int]:

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from datetime import datetime, timedelta
 from enum import StrEnum
 
+from portal.contacts.rules import Kind
 from portal.core.i18n import lazy
 from portal.core.text import fold
 from portal.messages.states import WENT, SendState
@@ -13,9 +14,23 @@ from portal.providers.events import Content, Status
 class Wish(StrEnum):
     OPT_OUT = "opt_out"
     OPT_IN = "opt_in"
+    NO_OFFERS = "no_offers"
+    OFFERS_OFF = "offers_off"
+    OFFERS_ON = "offers_on"
+
+    @property
+    def kind(self) -> Kind:
+        """Of the entry that it adds to the ledger."""
+        others = {Wish.OPT_OUT: Kind.REVOCATION, Wish.OPT_IN: Kind.GRANT, Wish.NO_OFFERS: Kind.OFFERS_REFUSAL}
+        return others.get(self) or Kind(self)
+
+    @property
+    def is_refusal(self) -> bool:
+        return self not in (Wish.OPT_IN, Wish.OFFERS_ON)
 
 
 _WORDS = dict.fromkeys(("sair", "parar", "cancelar", "stop"), Wish.OPT_OUT) | {"voltar": Wish.OPT_IN}
+_WORDS |= dict.fromkeys(("pararpromocoes", "pararpromocao", "stoppromotions"), Wish.NO_OFFERS)
 PREFERENCES = (Content.MARKETING_STOPPED, Content.MARKETING_RESUMED)
 """Switches in WhatsApp's settings. They are no messages, and open no window."""
 
@@ -43,9 +58,9 @@ def time_of(stated: datetime | None, now: datetime) -> datetime:
 
 
 def wish_in(content: Content, text: str, payload: str | None = None) -> Wish | None:
-    """Only the word by itself counts: "vou sair às 18h" asks for nothing. A tapped button says its payload."""
-    if content is Content.MARKETING_STOPPED:
-        return Wish.OPT_OUT
+    """What a reply asks for. Only the words by themselves count, and a tapped button says its payload."""
+    if content in PREFERENCES:
+        return Wish.OFFERS_OFF if content is Content.MARKETING_STOPPED else Wish.OFFERS_ON
     word = _as_word(text if payload is None else payload)
     # For a button with no payload Meta gives its label, and these two are everyday labels for other things.
     if payload is not None and word == _as_word(text) and word in ("cancelar", "voltar"):

@@ -137,7 +137,7 @@ def _fail(session: Session, send: Send, attempt: SendAttempt, code: int | None, 
     decides = moves(Status.FAILED, send.state, has_failed=False) and not session.scalar(select(may_have_gone))
     was_resent = any(again.state is not SendState.CANCELLED for again in _resends_of(session, send))
     if outcome.fault is Fault.OPTED_OUT and send.phone:
-        stops.hear_customer(session, send.organization_id, send.phone, Kind.REVOCATION, clock.now(), written_at=at)
+        stops.hear_customer(session, send.organization_id, send.phone, Kind.OFFERS_OFF, clock.now(), written_at=at)
     if decides:
         send.provider_message_id = attempt.provider_message_id
         outcomes.conclude(session, send, outcome)

@@ -3,7 +3,7 @@ from datetime import date, timedelta
 
 import pytest
 
-from portal.automations import ready
+from portal.automations import gallery
 from portal.automations.models import Automation
 from portal.automations.rules import Lack
 from portal.core import clock as time
@@ -13,7 +13,7 @@ from tests.support.providers import template
 from tests.support.shop import Shop, work
 
 GALLERY = "/automations/ready"
-MESSAGES = {message.template_name: message for journey in ready.JOURNEYS.values() for message in journey.messages}
+MESSAGES = {message.template_name: message for journey in gallery.JOURNEYS.values() for message in journey.messages}
 THANKS = (
     "Olá, Marina! Aqui é da Loja Centro. Recebemos o pedido A-100 e agradecemos a sua confiança. "
     "Se tiver qualquer dúvida, é só responder por aqui.\n\nPara não receber mais mensagens, responda SAIR."
@@ -24,14 +24,18 @@ def use(shop, trigger="venda_convertida"):
     return shop.admin.post(GALLERY, {"trigger": trigger, "sender_id": shop.first_sender_id})
 
 
+def pick(shop, key, days=90):
+    return shop.admin.post(GALLERY, {"journey": key, "days": days, "sender_id": shop.first_sender_id})
+
+
 def activate(shop):
     automation_service.set_active(shop.db, shop.actor, shop.one(Automation), True)
 
 
-@pytest.mark.parametrize("trigger", ready.JOURNEYS)
-def test_one_click_makes_a_complete_inactive_automation(new_shop, trigger):
-    shop = new_shop()
-    assert "ainda inativa" in words(use(shop, trigger))
+@pytest.mark.parametrize("key", gallery.JOURNEYS)
+def test_one_click_makes_a_complete_inactive_automation(new_shop, key):
+    shop, trigger = new_shop(), gallery.JOURNEYS[key].trigger
+    assert "ainda inativa" in words(pick(shop, key))
     automation = shop.one(Automation)
     assert (automation.trigger, automation.active, automation.lacks) == (trigger, False, [])
 
@@ -61,7 +65,7 @@ def test_each_text_names_the_shop_and_the_way_out_and_suits_meta(name):
     assert len(text.split()) > 8 * len(blanks) and len(text) <= 1024
 
 
-@pytest.mark.parametrize("journey", ready.JOURNEYS.values(), ids=list(ready.JOURNEYS))
+@pytest.mark.parametrize("journey", gallery.JOURNEYS.values(), ids=list(gallery.JOURNEYS))
 def test_no_weekend_or_holiday_makes_a_message_lapse(journey):
     days = [date(2026, 1, 1) + timedelta(days=number) for number in range(3650)]
     closings = [time.at(day, journey.hours.closes_at) for day in days]

@@ -68,6 +68,17 @@ def recipes(*expiries, issued_at="2026-10-01"):
     return {"order.recipes": listed}
 
 
+def items(*descriptions):
+    return {"order.items": [{"description": each, "total_amount": "10.00"} for each in descriptions]}
+
+
+def offers(shop):
+    """For each contact, whether offers are refused."""
+    contacts = shop.all(Contact)
+    consents = ledger.consents_of(shop.db, shop.id, contacts)
+    return ["refused" if consents[contact.id].refuses_offers else "allowed" for contact in contacts]
+
+
 def add_contact(shop, name="Marina Lopes", number=FIRST_PHONE, **fields):
     """As a spreadsheet would: no link to RB, no sender, and an undated consent."""
     contact = Contact(organization_id=shop.id, name=name, phone=number, observed={}, **fields)

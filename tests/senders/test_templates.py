@@ -9,7 +9,7 @@ from portal.core.errors import RefusedError
 from portal.journeys.services import senders as sender_service
 from portal.senders.models import Conversation, Sender
 from portal.senders.template_rules import Layout
-from tests.journeys.helpers import SALE, activate, process, standings, start_sends
+from tests.journeys.helpers import SALE, activate, offers, process, standings, start_sends
 from tests.journeys.helpers import edit as change
 from tests.support.browser import words
 from tests.support.forms import Page
@@ -193,10 +193,10 @@ def test_a_bad_token_pauses_that_sender_alone_and_mending_it_releases_the_queue(
     assert len(shop.texts()) == 2
 
 
-def test_metas_word_that_the_customer_stopped_is_an_opt_out(shop, meta):
+def test_metas_word_that_the_customer_stopped_refuses_offers(shop, meta):
     meta.script.append((400, {"error": {"code": 131050}}))
     shop.send()
-    assert standings(shop) == ["opted_out"]
+    assert (standings(shop), offers(shop)) == (["granted"], ["refused"])
 
 
 @pytest.mark.parametrize("rounds_per_second", [10, 4])

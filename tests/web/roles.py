@@ -45,6 +45,7 @@ ROLES = {
     "contacts.record_consent": {ADMINISTRATOR, STAFF},
     "contacts.revocations": {ADMINISTRATOR, STAFF, VIEWER},
     "contacts.show": {ADMINISTRATOR, STAFF, VIEWER},
+    "contacts.tags": {ADMINISTRATOR, STAFF},
     "dashboard.going_today": {ADMINISTRATOR, STAFF, VIEWER},
     "dashboard.home": ANY_USER,
     "dashboard.unsettled": {ADMINISTRATOR, STAFF, VIEWER},

@@ -9,7 +9,7 @@ from portal.providers.meta import webhook as meta_webhooks
 from portal.whatsapp_inbound.models import Reply
 from portal.whatsapp_inbound.queries import unanswered
 from portal.whatsapp_inbound.rules import wish_in
-from tests.journeys.helpers import add_contact, add_entry, standings
+from tests.journeys.helpers import add_contact, add_entry, offers, standings
 from tests.support.browser import words
 from tests.support.shop import ago, work
 from tests.whatsapp_inbound.hooks import MARINA, batch, change, meta_message, post, update, upsert
@@ -128,15 +128,15 @@ def test_a_repeated_opt_out_does_not_undo_the_opt_in(shop, clock):
     assert len(shop.all(Reply)) == len(shop.all(ConsentEntry, ConsentEntry.source == Source.CUSTOMER)) == 2
 
 
-def test_metas_preference_opts_out_and_only_the_word_lifts_it(on_meta, clock):
+def test_metas_preference_counts_once_wins_a_tie_and_the_word_lifts_it(on_meta, clock):
     on_meta.send()
     for value in ("stop", "stop", "resume"):
         clock.shift(1)
         post(on_meta, batch(change(user_preferences=[{"wa_id": MARINA, "value": value, "timestamp": 1}])))
-    assert (standings(on_meta), len(on_meta.all(Reply))) == (["opted_out"], 2)
+    assert (offers(on_meta), len(on_meta.all(Reply))) == (["refused"], 2)
     clock.shift(1)
     post(on_meta, batch(change(messages=[meta_message("voltar")])))
-    assert standings(on_meta) == ["granted"]
+    assert offers(on_meta) == ["allowed"]
 
 
 def test_a_known_user_id_stands_for_its_phone(on_meta):

@@ -9,7 +9,7 @@ from portal.messages.models import Send, SendAttempt
 from portal.providers.whatsapp import Outcome, Result
 from portal.senders.models import Sender
 from portal.whatsapp_inbound.models import EarlyReceipt
-from tests.journeys.helpers import process, race, standings, start_sends
+from tests.journeys.helpers import offers, process, race, start_sends
 from tests.support.browser import words
 from tests.support.providers import HANG_UP
 from tests.support.shop import START, work
@@ -125,10 +125,10 @@ def test_a_late_failure_shows_its_reason(on_meta):
     assert "Meta 131026" in page and on_meta.one(Send).fault == "not_on_whatsapp"
 
 
-def test_a_failure_because_marketing_was_stopped_is_an_opt_out(on_meta):
+def test_a_failure_because_marketing_was_stopped_refuses_offers(on_meta):
     on_meta.send()
     report(on_meta, on_meta.one(Send), "failed", 131050)
-    assert (standings(on_meta), on_meta.outcomes()) == (["opted_out"], [("failed", "refused")])
+    assert (offers(on_meta), on_meta.outcomes()) == (["refused"], [("failed", "refused")])
 
 
 def test_another_organizations_attempt_is_out_of_reach(on_meta, new_shop):
@@ -182,7 +182,7 @@ def test_a_later_attempt_s_failure_does_not_undo_an_earlier_one_s_arrival(on_met
 
 
 @pytest.mark.parametrize("failure_first", [True, False])
-@pytest.mark.parametrize(("seconds_after", "standing"), [(-1, "granted"), (0, "opted_out"), (1, "opted_out")])
+@pytest.mark.parametrize(("seconds_after", "standing"), [(-1, "allowed"), (0, "refused"), (1, "refused")])
 def test_a_refusal_in_a_receipt_and_voltar_count_in_the_order_written(
     on_meta, clock, failure_first, seconds_after, standing
 ):
@@ -195,4 +195,4 @@ def test_a_refusal_in_a_receipt_and_voltar_count_in_the_order_written(
     voltar = batch(change(messages=[meta_message("VOLTAR", timestamp=written)]))
     for body in (failure, voltar) if failure_first else (voltar, failure):
         post(on_meta, body)
-    assert standings(on_meta) == [standing]
+    assert offers(on_meta) == [standing]

@@ -1,5 +1,6 @@
 """The editor. Each of its buttons posts the whole form, so it works without JavaScript and loses nothing."""
 
+import dataclasses
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -9,12 +10,15 @@ from flask.typing import ResponseReturnValue
 from portal.accounts.guards import actor, allow, organization_id
 from portal.accounts.rules import ADMINISTRATORS
 from portal.automations import offsets, variables
-from portal.automations.forms import USUAL_HOUR, AutomationForm
+from portal.automations.forms import USUAL_HOUR, AutomationForm, automation_form
 from portal.automations.models import Automation
 from portal.automations.preview import preview, template_warning
 from portal.automations.queries import automations_of
-from portal.automations.rules import MAX_STEPS, AutomationDraft, StepDraft
+from portal.automations.ready import DAYTIME
+from portal.automations.rules import MAX_STEPS, MINUTES_PER_DAY, AutomationDraft, StepDraft
 from portal.automations.service import checked_step
+from portal.automations.summary import conditions_in_words, summary_of
+from portal.automations.wording import purpose_of
 from portal.connections.queries import shops_of
 from portal.core.database import get_owned
 from portal.core.errors import RefusedError
@@ -23,7 +27,7 @@ from portal.journeys import queries
 from portal.journeys.services import automations as automation_service
 from portal.journeys.services import manual
 from portal.journeys.services import senders as sender_service
-from portal.messages.queries import count_scheduled_of_removed_steps
+from portal.messages.queries import count_people_at_steps, count_scheduled_of_removed_steps
 from portal.senders.queries import senders_of
 from portal.triggers.registry import TRIGGERS
 from portal.web import stamps, versions
@@ -31,6 +35,7 @@ from portal.web.pages import done
 from portal.web.requests import choice_argument, db, id_argument
 
 blueprint = Blueprint("editor", __name__, url_prefix="/automations")
+PROPOSED_LATENESS = 4 * MINUTES_PER_DAY  # Longer than any weekend with a holiday, should days be closed.
 
 
 @blueprint.route("/new", methods=["GET", "POST"])
@@ -40,7 +45,15 @@ def new() -> ResponseReturnValue:
         return render_template("automations/new.html", triggers=TRIGGERS)
     senders = senders_of(db(), organization_id())
     first = StepDraft(offsets.minute_of(USUAL_HOUR) if trigger.counts_from_a_date else 0, "")
-    return _editor(None, lambda: AutomationDraft("", trigger, senders[0].id if len(senders) == 1 else None, [first]))
+    blank = AutomationDraft("", trigger, senders[0].id if len(senders) == 1 else None, [first])
+    # A post gets only what it says, so a script that leaves a field out is given no proposal.
+    return _editor(None, lambda: _with_proposals(blank) if request.method == "GET" else blank)
+
+
+def _with_proposals(blank: AutomationDraft) -> AutomationDraft:
+    lateness = None if blank.trigger.is_yearly else PROPOSED_LATENESS  # A yearly step lapses with its day anyway.
+    steps = [dataclasses.replace(step, lateness_minutes=lateness) for step in blank.steps]
+    return dataclasses.replace(blank, steps=steps, hours=DAYTIME, skip_repeats=True, latest_step_only=True)
 
 
 @blueprint.route("/<id:automation_id>/edit", methods=["GET", "POST"])
@@ -56,7 +69,7 @@ def edit(automation_id: int) -> ResponseReturnValue:
 def _editor(automation: Automation | None, stored: Callable[[], AutomationDraft]) -> ResponseReturnValue:
     def build(**options: Any) -> AutomationForm:
         senders, shops = senders_of(db(), organization_id()), shops_of(db(), organization_id())
-        return AutomationForm(stored(), senders, shops, **options)
+        return automation_form(stored(), senders, shops, **options)
 
     form = versions.editing(build) if automation else build()
     draft, shop = form.draft(), manual.sample_shop(db(), organization_id())
@@ -74,12 +87,14 @@ def _editor(automation: Automation | None, stored: Callable[[], AutomationDraft]
             form.remove_step(index)
         elif tested is not None and tested in generated:
             checked_step(steps[tested], draft.trigger, form.sender, f"steps-{tested}-")
-            manual.send_test(db(), actor(), form.sender, generated[tested].wording, form.test_phone.text)
+            purpose = purpose_of(draft.purpose or draft.trigger.purpose, steps[tested], form.sender)
+            manual.send_test(db(), actor(), form.sender, generated[tested].wording, form.test_phone.text, purpose)
             flash(_("The test is on its way; follow it under Messages. Nothing was saved yet."), "success")
         elif "preview" not in request.form and sampled is None and form.validate_on_submit():
             saved = _save(automation, form, passed_over)
             return done(_("Automation saved."), url_for("automations.show", automation_id=saved.id))
     draft = form.draft()
+    is_whole_page = request.headers.get("X-Requested-With") != "fetch"  # The live preview needs no counts.
     return render_template(
         "automations/editor.html",
         automation=automation,
@@ -87,6 +102,13 @@ def _editor(automation: Automation | None, stored: Callable[[], AutomationDraft]
         previews=[
             generated.get(index) or preview(draft, step, form.sender, shop) for index, step in enumerate(draft.steps)
         ],
+        summary=summary_of(draft, shops_of(db(), organization_id())),
+        on_entry=conditions_in_words(draft.conditions, draft.trigger),
+        stop_rules=draft.stop_rules,
+        open_part=_open_part(form, sampled),
+        people=count_people_at_steps(db(), automation)
+        if automation and automation.activated_at and is_whole_page
+        else None,
         variables=variables.supplied_by(draft.trigger),
         may_add=len(draft.steps) < MAX_STEPS,
         passed_over=passed_over,
@@ -95,8 +117,23 @@ def _editor(automation: Automation | None, stored: Callable[[], AutomationDraft]
     )
 
 
+def _open_part(form: AutomationForm, sampled: int | None) -> str:
+    """The one part of the timeline that shows its fields: the first with an error, or the one last worked on."""
+    if any(field.errors for field in (form.company_ids, *form.condition_fields)):
+        return "entry"
+    if faulty := [index for index, step in enumerate(form.step_forms) if step.errors]:
+        return f"step-{faulty[0] + 1}"
+    if "add" in request.form:
+        return f"step-{len(form.steps)}"
+    if sampled is not None:
+        return f"step-{sampled + 1}"
+    if "remove" in request.form:
+        return ""
+    return request.form.get("open_part", "step-1" if len(form.steps) == 1 else "")
+
+
 def _effects_of_moving(automation: Automation, form: AutomationForm) -> Iterator[str]:
-    """On the other automations of the contacts that would follow this one to its new sender."""
+    """What moving means for the other automations of the contacts that would follow this one to its new sender."""
     yield _("Once moved, a contact's journeys under way continue through the new sender.")
     others = (each for each in automations_of(db(), organization_id()) if each.active and each is not automation)
     if names := ", ".join(each.name for each in others if each.sender_id == automation.sender_id):

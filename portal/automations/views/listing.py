@@ -9,6 +9,7 @@ from portal.automations import offsets, queries, service
 from portal.automations.forms import WEEKDAYS, ActivationForm
 from portal.automations.models import Automation
 from portal.automations.preview import preview
+from portal.automations.summary import summary_of
 from portal.connections.queries import shops_of
 from portal.core.database import get_owned
 from portal.core.i18n import _, ngettext
@@ -59,6 +60,7 @@ def show(automation_id: int) -> ResponseReturnValue:
         automation=automation,
         previews=[preview(draft, step, automation.sender, shop) for step in draft.steps],
         shops=shops_of(db(), organization_id()),
+        summary=summary_of(draft, shops_of(db(), organization_id())),
         weekdays=WEEKDAYS,
         version=version_of(draft),
     )
@@ -76,6 +78,12 @@ def activate(automation_id: int) -> ResponseReturnValue:
         _(
             "“%(name)s” is active with the same trigger and sender. Customers will get the messages of "
             "both, unless you deactivate it.",
+            name=other.name,
+        )
+        if not (automation.conditions or other.conditions)
+        else _(
+            "“%(name)s” is active with the same trigger and sender. Customers who meet the conditions will get the "
+            "messages of both.",
             name=other.name,
         )
         for other in queries.overlapping(db(), automation)

@@ -1,15 +1,16 @@
 """The gallery of ready-made journeys."""
 
-from flask import Blueprint, abort, flash, redirect, render_template, url_for
+from flask import Blueprint, abort, flash, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
 from portal.accounts.guards import actor, allow, organization_id
 from portal.accounts.rules import ADMINISTRATORS, MEMBERS
-from portal.automations import ready, variables
+from portal.automations import gallery, ready, variables
 from portal.automations.forms import WEEKDAYS
 from portal.automations.preview import preview
 from portal.automations.queries import automations_of
 from portal.automations.rules import Lack
+from portal.automations.summary import summary_of
 from portal.core import clock
 from portal.core.errors import RefusedError
 from portal.core.i18n import _
@@ -17,7 +18,7 @@ from portal.journeys.services.manual import sample_shop
 from portal.senders.queries import senders_of
 from portal.triggers.registry import TRIGGERS
 from portal.web.pages import done
-from portal.web.requests import choice_argument, db, id_argument
+from portal.web.requests import db, id_argument
 
 blueprint = Blueprint("ready", __name__, url_prefix="/automations/ready")
 
@@ -26,11 +27,12 @@ blueprint = Blueprint("ready", __name__, url_prefix="/automations/ready")
 @allow(MEMBERS)
 def index() -> ResponseReturnValue:
     shop = sample_shop(db(), organization_id())
-    drafts = [journey.draft(None) for journey in ready.JOURNEYS.values()]
+    drafts = {key: journey.draft(None) for key, journey in gallery.JOURNEYS.items()}
     return render_template(
         "automations/ready.html",
-        journeys=ready.JOURNEYS.values(),
-        previews={draft.trigger: [preview(draft, step, None, shop) for step in draft.steps] for draft in drafts},
+        journeys=gallery.JOURNEYS,
+        summaries={key: summary_of(draft, {}) for key, draft in drafts.items()},
+        previews={key: [preview(draft, step, None, shop) for step in draft.steps] for key, draft in drafts.items()},
         examples={trigger: variables.sample(trigger, shop, clock.day_of(clock.now())) for trigger in TRIGGERS},
         automations=automations_of(db(), organization_id()),
         senders=senders_of(db(), organization_id()),
@@ -41,10 +43,14 @@ def index() -> ResponseReturnValue:
 @blueprint.post("")
 @allow(ADMINISTRATORS)
 def add() -> ResponseReturnValue:
-    if (trigger := choice_argument("trigger", ready.JOURNEYS)) is None:
+    # A post may name only a trigger, and then gets the first journey that has it.
+    journey = gallery.JOURNEYS.get(request.values.get("journey", "")) or gallery.first_for(
+        request.values.get("trigger")
+    )
+    if journey is None:
         abort(400)
     try:
-        automation = ready.add(db(), actor(), ready.JOURNEYS[trigger], id_argument("sender_id"))
+        automation = ready.add(db(), actor(), journey.after(id_argument("days")), id_argument("sender_id"))
     except RefusedError as refusal:
         flash(str(refusal), "danger")
         return redirect(url_for(".index"))

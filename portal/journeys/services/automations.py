@@ -173,7 +173,7 @@ def _enrol_batch(session: Session, automation: Automation, after: int) -> dict[i
     reasons = {}
     for each in prescriptions:
         verdict = enroller.enter(automation, automation.trigger.stored_entrant(each), only_ahead=True)
-        enroller.batch.note(each.contact, automation, verdict.reason, each.event_id, each)
+        enroller.batch.note(each.contact, automation, verdict.reason, each.event_id, each, verdict.condition)
         reasons[each.id] = verdict.reason
     enroller.batch.store()
     return reasons

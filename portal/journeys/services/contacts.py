@@ -1,13 +1,14 @@
 """What staff do to a contact at the counter, with what it means for the contact's pending sends."""
 
 import dataclasses
+from collections.abc import Sequence
 
 from sqlalchemy.orm import Session
 
 from portal.audit import service as audit
 from portal.contacts import queries
 from portal.contacts.models import ConsentEntry, ConsentNote, Contact
-from portal.contacts.rules import Kind, Profile, Source
+from portal.contacts.rules import MAX_TAG_LENGTH, MAX_TAGS, Kind, Profile, Source
 from portal.core import clock
 from portal.core.actor import Actor
 from portal.core.database import get_owned, lock_organization, use_case
@@ -39,6 +40,24 @@ def save_contact(
     audit.save(session, actor, "contact", contact)
     stops.reconsider(session, organization_id, [contact])
     return contact
+
+
+@use_case
+def set_tags(session: Session, actor: Actor, contact: Contact, tags: Sequence[str]) -> None:
+    """Replaces the contact's tags."""
+    lock_organization(session, actor.organization_id)
+    contact.require_present()
+    if len(tags) > MAX_TAGS or not all(fold(tag) and len(tag) <= MAX_TAG_LENGTH for tag in tags):
+        message = _(
+            "Use at most %(most)d tags, each with a letter or a digit and at most %(length)d characters.",
+            most=MAX_TAGS,
+            length=MAX_TAG_LENGTH,
+        )
+        raise RefusedError(message, field="tags")
+    if list(tags) != (contact.tags or []):
+        contact.overrule({"tags": list(tags) or None}, {"tags": [clock.now().timestamp()] * 2})
+        audit.save(session, actor, "contact", contact)
+        stops.reconsider(session, actor.organization_id, [contact])
 
 
 def _append(session: Session, actor: Actor, contact: Contact, entry: ConsentEntry) -> None:

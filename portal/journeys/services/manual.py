@@ -10,6 +10,7 @@ from portal.audit import service as audit
 from portal.automations.wording import Wording, asks_the_model, word
 from portal.connections.queries import shops_of
 from portal.contacts.ledger import refusal_of_phone
+from portal.contacts.rules import Purpose
 from portal.core import clock, phones
 from portal.core.actor import Actor
 from portal.core.database import lock_organization, use_case
@@ -92,7 +93,9 @@ def settle(session: Session, actor: Actor, send: Send, went: bool) -> None:
 
 
 def _obstacle_to_resending(session: Session, send: Send, run: Run) -> Reason | None:
-    if stop := Facts(session, send.organization_id, [run.contact]).reason_to_stop(run) or outdated(send, run):
+    if stop := Facts(session, send.organization_id, [run.contact]).reason_to_stop(
+        run, send.step, send.sender
+    ) or outdated(send, run):
         return stop
     its_day_is_over = run.automation.hours.next_opening(clock.now()) >= clock.end_of_day(send.due_at)
     return Reason.DAY_ENDED if its_day_is_over and run.automation.trigger.is_yearly else None
@@ -121,7 +124,14 @@ def sample_shop(session: Session, organization_id: int) -> str:
 
 
 @use_case
-def send_test(session: Session, actor: Actor, sender: Sender | None, wording: Wording, typed_phone: str) -> Send:
+def send_test(
+    session: Session,
+    actor: Actor,
+    sender: Sender | None,
+    wording: Wording,
+    typed_phone: str,
+    purpose: Purpose = Purpose.SERVICE,
+) -> Send:
     """Queues a preview's words to a typed phone. It passes the same last recheck as any message."""
     organization_id = actor.organization_id
     lock_organization(session, organization_id)
@@ -129,8 +139,10 @@ def send_test(session: Session, actor: Actor, sender: Sender | None, wording: Wo
         raise RefusedError(_("It has no sender."), field="sender_id")
     if (phone := phones.normalize(typed_phone)) is None:
         raise RefusedError(_("Type the phone with its area code, such as (41) 99999-0000."), field="test_phone")
-    if refusal_of_phone(session, organization_id, phone):
-        raise RefusedError(_("Somebody with this phone asked to get no messages."), field="test_phone")
+    if refusal := refusal_of_phone(session, organization_id, phone, purpose):
+        if refusal.is_refused:
+            raise RefusedError(_("Somebody with this phone asked to get no messages."), field="test_phone")
+        raise RefusedError(_("Somebody with this phone refused offers, and this is marketing."), field="test_phone")
     recent = select(func.count()).where(
         Send.organization_id == organization_id, Send.run_id.is_(None), Send.kind == SendKind.TEST
     )
@@ -139,6 +151,7 @@ def send_test(session: Session, actor: Actor, sender: Sender | None, wording: Wo
             _("The limit of %(most)d tests in 24 hours was reached.", most=TESTS_PER_DAY), field="test_phone"
         )
     test = Send(organization_id=organization_id, kind=SendKind.TEST, sender_id=sender.id, phone=phone, **vars(wording))
+    test.purpose = purpose
     queue(session, test)
     audit.record(session, actor, "send.tested", test.id)
     return test

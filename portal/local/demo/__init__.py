@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 
 from portal.accounts import queries as people
 from portal.accounts.passwords import hash_password
-from portal.automations import ready
+from portal.automations import gallery, ready
 from portal.automations.hours import SendingHours
 from portal.connections import service as connections
 from portal.connections.models import Connection
@@ -36,9 +36,9 @@ SETUP = {
 }
 # Whoever tries the demo must see a message at once: at any hour, and from an example dated months ago.
 THANKS_AT_ONCE = dataclasses.replace(
-    ready.THANKS,
+    gallery.THANKS,
     hours=SendingHours(),
-    messages=[dataclasses.replace(message, late_days=None) for message in ready.THANKS.messages],
+    messages=[dataclasses.replace(message, late_days=None) for message in gallery.THANKS.messages],
 )
 
 
@@ -64,7 +64,7 @@ def _set_up(session: Session) -> tuple[Connection, Actor]:
     connection = session.get_one(Connection, provision(session, Setup.model_validate(SETUP))["connection_id"])
     actor = session.scalars(people.managed_by(Actor(connection.organization_id))).one().actor
     [sender] = senders_of(session, actor.organization_id)
-    for journey in (ready.JOURNEYS | {THANKS_AT_ONCE.trigger: THANKS_AT_ONCE}).values():
+    for journey in (gallery.JOURNEYS | {"thanks": THANKS_AT_ONCE}).values():
         automation_service.set_active(session, actor, ready.add(session, actor, journey, sender.id), True)
     connections.rotate_secret(session, actor, connection)
     control.set_enabled(session, actor, connection, True)
