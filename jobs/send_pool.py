@@ -23,7 +23,10 @@ class SendPool:
         self._changed = threading.Condition()
 
     def free_for(self, sender_id: int) -> int:
-        """A send is started only when a thread can take it at once; none waits in memory."""
+        """How many of the sender's sends a thread could take now.
+
+        A send is started only when a thread can take it at once; none waits in memory.
+        """
         with self._changed:
             return min(CALLS_PER_SENDER - self._in_flight[sender_id], CALLS_PER_PROCESS - self._in_flight.total())
 

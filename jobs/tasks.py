@@ -45,7 +45,7 @@ def _session(failed: set[int] | None = None, key: int = 0) -> Iterator[Session]:
 
 
 def _in_turns(find: Callable[[Session], Iterable[int]], do_batch: Callable[[Session, int], None]) -> None:
-    """One batch for each organization, round after round: no backlog starves another organization."""
+    """Does one batch for each organization, round after round, so that no backlog starves another."""
     failed: set[int] = set()
     while not stopping.is_set():
         waiting: list[int] = []
@@ -77,7 +77,7 @@ def plan_birthdays() -> None:
 
 
 def dispatch_sends() -> None:
-    """One round over the senders. Each call that ends, and the tick, asks for the next round."""
+    """Makes one round over the senders. Each call that ends, and the tick, asks for the next round."""
     waiting: list[tuple[int, int]] = []
     with _session() as session:
         waiting = [(row[0], row[1]) for row in session.execute(dispatch.senders_with_work(clock.now()))]
@@ -116,14 +116,14 @@ def check_senders() -> None:
 
 
 def send_mail() -> None:
-    """Links that somebody is waiting for go first."""
+    """Sends all mail that is due, first the links that somebody is waiting for."""
     with _session() as session:
         while not stopping.is_set() and (private.send_next(session) or transport.send_next(session)):
             session.expunge_all()
 
 
 def run_imports() -> None:
-    """A step of each import in turn, so that a small file does not wait for a large one."""
+    """Does a step of each import in turn, so that a small file does not wait for a large one."""
     advanced = True
     while advanced and not stopping.is_set():
         advanced, import_ids = False, []

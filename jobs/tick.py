@@ -19,7 +19,7 @@ PERIODIC = (Job.SWEEP, Job.PLAN_BIRTHDAYS, Job.CHECK_SENDERS)
 
 
 def due_jobs(session: Session, now: datetime) -> list[Job]:
-    """One query, of one index probe for each sender and connection, however many rows lie in the future."""
+    """The jobs that have work. It costs one index probe for each sender and connection, whatever lies ahead."""
     work: dict[Job, ColumnElement[bool]] = {
         Job.DISPATCH_SENDS: dispatch.senders_with_work(now).exists(),
         Job.MATCH_RECEIPTS: statuses.organizations_with_work().exists(),

@@ -39,7 +39,7 @@ class ThreadWorker(SimpleWorker):
         pass
 
     def subscribe(self) -> None:
-        """Nothing sends commands to these workers, which saves a thread and a connection each."""
+        """Listens for no commands, since none is sent. That saves a thread and a connection for each worker."""
 
     def execute_job(self, job: RqJob, queue: Queue) -> None:
         with self._busy:
@@ -47,7 +47,7 @@ class ThreadWorker(SimpleWorker):
 
 
 def serve(job: Job, busy: threading.Lock) -> None:
-    """Never dies: the process would go on looking well while this kind of job stood still."""
+    """Runs one kind of job, and starts again after any failure, which would otherwise go unnoticed."""
     while not tasks.stopping.is_set():
         try:
             with contextlib.suppress(RedisError):  # The tick reports the outage.
@@ -77,13 +77,13 @@ def _tick_until_stopped() -> None:
 
 
 def collect_garbage_seldom() -> None:
-    """A batch allocates thousands of objects. Without this, each few batches walk all that start-up loaded."""
+    """Makes garbage collection rare, or every few batches would walk all that start-up loaded."""
     gc.freeze()
     gc.set_threshold(100_000, 0, 0)  # Older objects too, or the cycles of past batches would pile up.
 
 
 def run() -> None:
-    """Until SIGINT or SIGTERM; then it finishes the batches and calls under way."""
+    """Works until SIGINT or SIGTERM, and then finishes the batches and calls under way."""
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: tasks.stopping.set())
     collect_garbage_seldom()

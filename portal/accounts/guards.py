@@ -46,7 +46,7 @@ def public(view: View) -> View:
 
 
 def signed_in(view: View) -> View:
-    """Any user, even one who has chosen no affiliation."""
+    """Opens a view to any user, even one who has chosen no affiliation."""
     return _stating(Rule(needs_user=True))(view)
 
 
@@ -187,7 +187,10 @@ def _form_stamp() -> str:
 
 
 def init_app(app: Flask, *before_roles: Callable[[Flask], None]) -> None:
-    """`before_roles` install the hooks that run once the user is known, and before their role is judged."""
+    """Installs the guards.
+
+    `before_roles` install the hooks that run once the user is known, and before their role is judged.
+    """
     login_manager = LoginManager(app)
     login_manager.session_protection = None
     login_manager.user_loader(_load_visitor)

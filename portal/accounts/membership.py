@@ -69,7 +69,7 @@ def change_affiliation(session: Session, actor: Actor, affiliation_id: int, chan
 
 @use_case
 def delete_account(session: Session, actor: Actor, user_id: int) -> None:
-    """History refers to the row, so it stays, with nothing that names the person or lets anyone in."""
+    """Empties the account of its name and credentials. The row stays, since history refers to it."""
     _take_turn(session, actor)
     if actor.scope is not None:
         raise NotFoundError
@@ -103,7 +103,7 @@ def refuse_if_last_administrator(session: Session, affiliation: Affiliation) -> 
 
 
 def _take_turn(session: Session, actor: Actor) -> None:
-    """Whoever lost their role while waiting for the lock acts no more."""
+    """Takes the lock, and refuses an actor who lost their role while waiting for it."""
     queries.lock_people(session)
     if actor.affiliation_id and not session.get_one(Affiliation, actor.affiliation_id).active:
         raise RefusedError(_("Your affiliation is no longer active."))

@@ -54,7 +54,7 @@ def lock_people(session: Session) -> None:
 
 
 def lock_user(session: Session, user: User) -> None:
-    """`lock_people`, for an account that may have been deleted meanwhile."""
+    """Takes `lock_people`, and refuses an account that was deleted meanwhile."""
     lock_people(session)
     if user.deleted_at:
         raise NotFoundError

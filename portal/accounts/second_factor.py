@@ -20,7 +20,7 @@ from portal.core.text import fold
 
 
 def propose(user: User, earlier: str | None = None) -> str:
-    """A secret, sealed: the earlier one, unless its key is gone. It is stored once the user's app holds it."""
+    """Proposes a sealed secret: the earlier one, unless its key is gone. It is stored once the app holds it."""
     if earlier:
         with contextlib.suppress(SetupError):
             return crypto.reseal(earlier, user.totp_place)
@@ -122,7 +122,7 @@ def _step_of(totp: pyotp.TOTP, code: str, after: int) -> int | None:
 
 
 def _new_recovery_codes(user: User) -> list[str]:
-    """Eighty random bits each, so a plain digest is enough to keep them."""
+    """Makes codes of eighty random bits each, so a plain digest is enough to keep them."""
     codes = [secrets.token_bytes(10).hex("-", 2) for _each in range(RECOVERY_CODES)]
     user.recovery_code_hashes = [crypto.digest(_plain(code)).hex() for code in codes]
     return codes

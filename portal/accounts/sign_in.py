@@ -29,7 +29,7 @@ def authenticate(session: Session, email: str, password: str, address: str) -> U
 
 
 def confirm_password(session: Session, user: User, password: str, address: str) -> None:
-    """Before a grave change. Call it outside any use case, whose rollback would forget the failure."""
+    """Checks the password before a grave change. Call it outside a use case, whose rollback would forget a failure."""
     if not guess(session, str(user.email), address, lambda: passwords.matches(password, user.password_hash)):
         raise RefusedError(_("This is not your password."), field="current_password")
 
@@ -97,7 +97,7 @@ def end(session: Session, token: str) -> None:
 
 
 def end_all(session: Session, user: User, but: str = "") -> None:
-    """Every session except the one whose token is given, and every link or half-done sign-in."""
+    """Ends every session except the one whose token is given, and every link or half-done sign-in."""
     session.execute(delete(SignIn).where(SignIn.user_id == user.id, SignIn.token_hash != crypto.digest(but)))
     tokens.revoke(session, user)
 

@@ -32,7 +32,7 @@ def find(session: Session, kind: TokenKind, token: str) -> AccountToken:
 
 
 def revoke(session: Session, user: User, *kinds: TokenKind) -> None:
-    """Those of the given kinds, or all of the user's."""
+    """Revokes the user's tokens of the given kinds, or all of them."""
     session.execute(
         delete(AccountToken).where(AccountToken.user_id == user.id, AccountToken.kind.in_(kinds or list(TokenKind)))
     )

@@ -32,5 +32,5 @@ def save(session: Session, actor: Actor, kind: str, subject: Record) -> None:
 
 @use_case
 def record_read(session: Session, actor: Actor, action: str, target_id: int | None) -> None:
-    """A read has no transaction to join, and is on record before anything is shown."""
+    """Records a read in a transaction of its own, before anything is shown."""
     record(session, actor, action, target_id)

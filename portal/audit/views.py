@@ -51,7 +51,7 @@ class Target:
 
 
 def _targets(page: Page[AuditEntry]) -> dict[int, Target]:
-    """By entry. Names are read now, since entries hold none; what is gone keeps its number, with no link."""
+    """Each entry's target, with its name as it is now. One that is gone keeps its number, with no link."""
     targets = {entry.id: Target(f"#{entry.target_id}" if entry.target_id else "") for entry in page}
     for kind in {entry.target_kind for entry in page} & _KINDS.keys():
         model, naming, endpoint, argument = _KINDS[kind]

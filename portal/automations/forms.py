@@ -339,7 +339,7 @@ class AutomationForm(FormWithConditions):
 def automation_form(
     start: AutomationDraft, senders: Sequence[Sender], shops: Mapping[str, str], **options: Any
 ) -> AutomationForm:
-    """With the fields of the conditions that its trigger allows, on the automation and on each step."""
+    """The editor's form, with a field for each condition that its trigger allows, also on each step."""
     on_entry, on_steps = (tuple(conditions.offered(start.trigger, on_step=each)) for each in (False, True))
     return _form_class(on_entry, on_steps)(start, senders, shops, **options)
 

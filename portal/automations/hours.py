@@ -34,7 +34,7 @@ class SendingHours:
         return closing if self.next_opening(now) < closing else None
 
     def next_opening(self, now: datetime) -> datetime:
-        """`now` itself while open."""
+        """When sending is next allowed, which is `now` while open."""
         day = clock.day_of(now)
         if self.closes_at and now >= clock.at(day, self.closes_at):
             day += timedelta(days=1)

@@ -106,7 +106,7 @@ class Automation(Owned):
         return [lack for lack, is_missing in missing.items() if is_missing]
 
     def steps_needing_template(self, sender: Sender | None) -> list[int]:
-        """Their numbers, as the editor counts them, were the automation to use that sender."""
+        """The numbers of the steps that would lack a template on that sender, as the editor counts them."""
         return [
             number for number, step in enumerate(self.steps, 1) if sender and needs_template(step.as_draft(), sender)
         ]

@@ -47,7 +47,7 @@ def describe(trigger: Trigger, minutes: int) -> str:
 
 
 def may_go_at_night(trigger: Trigger, minutes: int, hours: SendingHours) -> bool:
-    """Between 21:00 and 08:00. An order's event is taken to happen while the shop is open."""
+    """Whether a step may go between 21:00 and 08:00. An order's event is taken to happen in shop hours."""
     opens = minute_of(hours.opens_at or time.min)
     closes = minute_of(hours.closes_at) if hours.closes_at else MINUTES_PER_DAY
     anchors = [0] if trigger.counts_from_a_date else SHOP_HOURS

@@ -89,7 +89,7 @@ class Journey:
     """If any, the shop picks among them the day of its only message."""
 
     def after(self, days: int | None) -> "Journey":
-        """With its message on the day that the shop picked."""
+        """This journey with its message on the day that the shop picked."""
         if not self.day_choices:
             return self
         if days not in self.day_choices:

@@ -44,7 +44,7 @@ def check(text: str, trigger: Trigger, field: str) -> None:
 
 
 def render(text: str, values: Mapping[str, str]) -> str:
-    """One pass, so braces inside a value stay text."""
+    """Fills in the variables in one pass, so braces inside a value stay text."""
     return _VARIABLE.sub(lambda match: values.get(match[1], match[0]), text)
 
 

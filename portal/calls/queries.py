@@ -23,7 +23,7 @@ FAILURES_KEPT_FOR = timedelta(days=30)
 
 
 def uncollected_orders(organization_id: int, days: int, company_id: str) -> Select[Order]:
-    """A later release brings an order back, even if somebody called about an earlier one."""
+    """Orders released that many days ago and not delivered, unless somebody has called since the last release."""
     query = (
         owned(Order, organization_id)
         .options(selectinload(Order.contact))

@@ -85,7 +85,7 @@ def _wait(session: Session, upload: Import) -> None:
 
 
 def _report(counts: Mapping[str, int], errors: Iterable[RowError]) -> None:
-    """Printed piece by piece, since a million rows may have been refused."""
+    """Prints the result piece by piece, since a million rows may have been refused."""
     good = {name: counts.get(name, 0) for name in ("created", "updated", "unchanged", "merged")}
     start = json.dumps({"rows": sum(good.values()) + counts.get("errors", 0), **good, "errors": []})
     click.echo(start.removesuffix("]}"), nl=False)

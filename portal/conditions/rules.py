@@ -26,7 +26,7 @@ def field_of(condition: Condition) -> str:
 
 
 def given(conditions: Conditions | None) -> list[tuple[Condition, Any]]:
-    """Each with its value, in the registry's order."""
+    """The conditions that are set, each with its value, in the registry's order."""
     return [(each, conditions[each]) for each in CONDITIONS if each in conditions] if conditions else []
 
 
@@ -51,7 +51,7 @@ def checked(conditions: Conditions, trigger: Trigger, *, on_step: bool, prefix: 
 
 
 def in_words(conditions: Conditions | None) -> str:
-    """Their clauses, to follow "if" in a sentence."""
+    """The conditions' clauses, to follow "if" in a sentence."""
     return listed([condition.clause(value) for condition, value in given(conditions)], _("and"))
 
 

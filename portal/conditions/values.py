@@ -67,5 +67,5 @@ class Flag(ValueKind):
 
 
 def any_of(texts: list[str]) -> str:
-    """For a sentence: “a”, “b” or “c”."""
+    """The texts as alternatives in a sentence: “a”, “b” or “c”."""
     return listed([f"“{text}”" for text in texts], _("or"))

@@ -55,7 +55,7 @@ class Connection(Owned):
 
     @property
     def holds_sends(self) -> bool:
-        """A connection that was never set up is not paused: birthdays from spreadsheets need no RB."""
+        """Whether sends must wait. A connection that was never set up is not paused: imported birthdays need no RB."""
         return not self.active or (self.configured and not self.enabled)
 
     @property
@@ -80,7 +80,7 @@ class Connection(Owned):
         return self.rb_aces_id != draft.rb_aces_id or (self.changes_url(draft) and not draft.same_rb)
 
     def changes_url(self, draft: ConnectionDraft) -> bool:
-        """Filling in an empty one changes nothing that the portal knew."""
+        """Whether the draft replaces the base URL. Filling in an empty one does not."""
         return self.base_url.rstrip("/") not in ("", draft.base_url.rstrip("/"))
 
     def shops_removed_by(self, draft: ConnectionDraft) -> list[str]:

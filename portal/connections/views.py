@@ -80,7 +80,7 @@ def _question(connection: Connection, draft: ConnectionDraft) -> Question | None
 
 
 def _is_answered(question: Question) -> bool:
-    """A page's answer holds only for the change that it showed. A script is asked only about the access."""
+    """Whether the confirmation was for this very change. A script is asked only about the access."""
     if stamps.posted():
         return confirmed() and request.form.get("question", question.state) == question.state
     return confirmed() or not question.access_consequences

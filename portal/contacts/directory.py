@@ -39,7 +39,7 @@ class Directory:
         self._new_links: dict[str, Contact] = {}
 
     def find(self, customer_id: str, profile: Profile) -> Contact | None:
-        """By link; else the only unlinked contact with the phone who may be them; else the only one with the name."""
+        """Finds the customer by link; else as the only unlinked contact with the phone; else by the full name."""
         if contact := self._linked.get(customer_id):
             return contact
         holders = self.candidates(profile)

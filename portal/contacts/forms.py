@@ -31,7 +31,7 @@ class ContactForm(Form):
 
 
 def offer_senders(field: SelectField, senders: Sequence[Sender]) -> None:
-    """The only sender is preset; among several, the choice may be left to the automations."""
+    """Fills the field's choices. An only sender is preset; among several, the automations may decide."""
     names = {sender.id: sender.name for sender in senders}
     field.choices = choices(names if len(senders) == 1 else {"": _("Decide by the automations"), **names})
     if len(senders) == 1 and field.data is None:

@@ -33,9 +33,9 @@ class Observed:
     """For each field, when its value was observed and when that news was received, as Unix times."""
 
     def observe(self, values: Mapping[str, object], observed_at: datetime, received_at: datetime) -> None:
-        """Field by field, the later observation wins, and on a tie the later receipt. None erases nothing.
+        """Takes each value that was observed later than the stored one, or on a tie received later.
 
-        The caller holds the organization's lock.
+        None erases nothing. The caller holds the organization's lock.
         """
         observed = dict(self.observed or {})
         stamp = [observed_at.timestamp(), received_at.timestamp()]
@@ -48,7 +48,7 @@ class Observed:
             self._write_whole_row()
 
     def overrule(self, values: Mapping[str, object], stamps: Mapping[str, list[float] | None]) -> None:
-        """A person's word, which stands whatever was observed before. None empties a field, or forgets its stamp."""
+        """Sets values that a person gave, whatever was observed before. None empties a field, or forgets its stamp."""
         for field, value in values.items():
             setattr(self, field, value)
         self.observed = {field: stamp for field, stamp in {**self.observed, **stamps}.items() if stamp}
@@ -56,7 +56,7 @@ class Observed:
             self._write_whole_row()
 
     def _write_whole_row(self) -> None:
-        """SQLAlchemy sends updates together only while they name the same columns."""
+        """Marks every column as changed, since SQLAlchemy batches only updates that name the same columns."""
         state = instance_state(self)
         if state.persistent:
             for column in (state.dict.keys() & state.mapper.columns.keys()) - {"id"}:

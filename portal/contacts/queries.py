@@ -39,7 +39,7 @@ def contacts_by_id(session: Session, organization_id: int, ids: Iterable[int]) -
 def contacts_with_phones(
     session: Session, organization_id: int, numbers: Iterable[str], unlinked_in: int | None = None
 ) -> Sequence[Contact]:
-    """With `unlinked_in`, only those that are nobody's yet in that version of the RB access."""
+    """The contacts with these phones. With `unlinked_in`, only those with no link in that version of the access."""
     query = owned(Contact, organization_id).where(among(Contact.phone_key, map(phones.match_key, numbers)))
     if unlinked_in is not None:
         query = query.where(~exists().where(Link.contact_id == Contact.id, Link.access_version == unlinked_in))

@@ -131,7 +131,7 @@ def consent_from(entries: Iterable[Observation]) -> Consent:
 
 
 def _latest(refusals: Iterable[tuple[Entry, list[Entry]]]) -> datetime | None:
-    """One that arrived after its own lifting dates from that lifting, and stops no journey begun in between."""
+    """When the latest refusal counts from. One that arrived after its own lifting dates from that lifting."""
     dates = (min(each.observed_at for each in (own, *lifted_by) if each.observed_at) for own, lifted_by in refusals)
     return max(dates, default=None)
 
@@ -161,7 +161,7 @@ def _not_withdrawn(entries: Iterable[Entry]) -> Sequence[Entry]:
 
 
 def _lifts(grant: Observation, revocation: Observation) -> bool:
-    """An undated grant, such as a spreadsheet's `S`, lifts nothing."""
+    """Whether the entry lifts the refusal. An undated grant, such as a spreadsheet's `S`, lifts nothing."""
     is_switch = grant.kind is Kind.OFFERS_ON and revocation.kind is Kind.OFFERS_OFF
     if not (is_switch or grant.kind in (Kind.GRANT, Kind.LIFTING)):
         return False

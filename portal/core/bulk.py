@@ -28,7 +28,7 @@ def insert_rows(session: Session, model: type[Record], rows: Sequence[Row]) -> l
 
 
 def update_rows(session: Session, model: type[Record], rows: Sequence[Row]) -> None:
-    """Each row has its `id` and the same other columns. Objects that the session holds are not told."""
+    """Updates rows that each have an `id` and the same other columns. Objects in the session are not told."""
     if rows:
         table, given = _table(model), _given(model)
         values = {name: given.c[name] for name in rows[0] if name != "id"}
@@ -36,7 +36,7 @@ def update_rows(session: Session, model: type[Record], rows: Sequence[Row]) -> N
 
 
 def insert_records(session: Session, records: Sequence[Record]) -> None:
-    """For new objects of one model, whose parents are stored. They get their ids, but stay out of the session."""
+    """Inserts new objects of one model, whose parents are stored. They get ids, but stay out of the session."""
     if not records:
         return
     model = type(records[0])
@@ -57,7 +57,7 @@ def insert_records(session: Session, records: Sequence[Record]) -> None:
 
 
 def add_records(session: Session, records: Sequence[Record]) -> None:
-    """Like `insert_records`, and the session then holds them as if it had loaded them."""
+    """Inserts as `insert_records` does, and the session then holds the objects as if it had loaded them."""
     insert_records(session, records)
     for record in records:
         vars(record).update(dict.fromkeys(_inserted(type(record))) | vars(record))  # Or each NULL would be loaded.

@@ -18,7 +18,7 @@ def now() -> datetime:
 
 @contextlib.contextmanager
 def stopped_at(instant: datetime) -> Iterator[None]:
-    """For this thread alone. It lets the demo live through its past."""
+    """Fixes the time for this thread alone, which lets the demo make its history."""
     token = _simulated.set(instant.astimezone(UTC))
     try:
         yield

@@ -23,7 +23,7 @@ def decrypt(key: bytes, data: bytes, place: str = "") -> str:
 
 
 def seal(secret: str, place: str) -> str:
-    """`place` names the table, row and purpose, so a value copied to another row does not open there."""
+    """Encrypts a value for one `place` (table, row and purpose), so a copy in another row does not open."""
     sealed = encrypt(settings().encryption_key.get_secret_value(), secret, place)
     return f"{settings().encryption_key_version}:{base64.b64encode(sealed).decode()}"
 

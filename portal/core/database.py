@@ -127,7 +127,7 @@ def new_session() -> Session:
 
 
 def use_case(function: Callable[Concatenate[Session, P], T]) -> Callable[Concatenate[Session, P], T]:
-    """All or nothing. Use cases may call one another; the outermost one commits."""
+    """Makes a function all or nothing. Use cases may call one another; the outermost one commits."""
 
     @functools.wraps(function)
     def run(session: Session, /, *args: P.args, **kwargs: P.kwargs) -> T:
@@ -173,7 +173,7 @@ def run_rechecks(session: Session) -> None:
 
 
 def copy_rows(session: Session, table: str, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """PostgreSQL's COPY, inside the session's transaction: several times faster than any INSERT."""
+    """Runs COPY inside the session's transaction, which is several times faster than any INSERT."""
     driver = cast(psycopg.Connection[Any], session.connection().connection.driver_connection)
     with driver.cursor() as cursor:
         copy_into(cursor, table, columns, rows)

@@ -57,5 +57,5 @@ def ngettext(singular: str, plural: str, num: int, **values: object) -> str:
 
 
 def lazy(text: str, **values: object) -> str:
-    """For texts defined at import time: translated each time that they are shown."""
+    """A text that is translated each time it is shown, for use at import time."""
     return cast(str, LazyProxy(lambda: _(text, **values), enable_cache=False))

@@ -39,7 +39,7 @@ class SafeFormatter(logging.Formatter):
 
 
 def configure(level: str = "warning") -> None:
-    """`level` is for our own code. Libraries stay at warnings, since their chatter quotes addresses."""
+    """Sets up logging, with `level` for our own code. Libraries stay at warnings, since they quote addresses."""
     handler = logging.StreamHandler()
     handler.setFormatter(SafeFormatter())
     logging.basicConfig(level=logging.WARNING, handlers=[handler])

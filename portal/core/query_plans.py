@@ -10,12 +10,12 @@ GROWING = ("contacts", "consent_entries", "runs", "sends", "decisions")
 
 
 def prefer_indexes(session: Session) -> None:
-    """For this transaction. Every query of a batch names its rows by key."""
+    """Has this transaction use indexes, since every query of a batch names its rows by key."""
     session.execute(text("SET LOCAL enable_seqscan = off"))
 
 
 def keep_statistics_fresh(session: Session, batches_done: int) -> None:
-    """Each time the work done has quadrupled. It also discards the plans that every connection has cached."""
+    """Analyses the tables each time the work done has quadrupled, which also discards cached plans."""
     if batches_done in (1, 4, 16, 64, 256):
         session.flush()
         for table in GROWING:

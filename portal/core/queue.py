@@ -52,7 +52,7 @@ def _queue(job: Job) -> Queue:
 
 
 def enqueue(job: Job) -> None:
-    """A job drains all that is due when it starts, so one waiting job of a kind is enough."""
+    """Queues the job unless one of its kind is waiting, since a job drains all that is due."""
     if _queue(job).count == 0:
         _queue(job).enqueue_call(f"jobs.tasks.{job}", timeout=-1, result_ttl=0, failure_ttl=60)
 

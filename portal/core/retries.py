@@ -6,5 +6,5 @@ MAX_ATTEMPTS = 8
 
 
 def wait_after(failures: int) -> timedelta:
-    """5 s, 15 s, 45 s and so on, up to an hour: eight attempts span about an hour and a half."""
+    """The wait before a retry: 5 s, 15 s, 45 s and so on, up to an hour. Eight attempts span about 90 minutes."""
     return timedelta(seconds=min(5 * 3 ** (min(failures, MAX_ATTEMPTS) - 1), 3600))

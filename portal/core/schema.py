@@ -16,7 +16,7 @@ def alembic_config(connection: Connection | None) -> Config:
 
 
 def revisions() -> list[str]:
-    """Those that this installation knows, newest first."""
+    """The revisions that this installation knows, newest first."""
     return [script.revision for script in ScriptDirectory.from_config(alembic_config(None)).walk_revisions()]
 
 

@@ -41,10 +41,10 @@ def entries_in(typed: str) -> list[str]:
 
 
 def as_one_entry(text: str) -> str:
-    """Without what would split it in a typed list. It folds to the same words."""
+    """Removes what would split the text in a typed list. It folds to the same words."""
     return one_line(_SEPARATOR.sub(" ", text))
 
 
 def listed(words: Sequence[str], conjunction: str) -> str:
-    """As in a sentence: a, b and c."""
+    """Joins words as in a sentence: a, b and c."""
     return f"{', '.join(words[:-1])} {conjunction} {words[-1]}" if len(words) > 1 else "".join(words)

@@ -100,5 +100,5 @@ def _silence(session: Session, organization_id: int, now: datetime) -> int:
 
 
 def working_days_between(first: date, last: date) -> int:
-    """Whole days only: neither end counts."""
+    """Counts the working days between two dates, leaving out both."""
     return sum(WORKING_DAYS.opens_on(first + timedelta(days=days)) for days in range(1, (last - first).days))

@@ -17,7 +17,7 @@ from portal.senders.models import Sender
 def sends_going_today(
     organization_id: int, company_id: str, now: datetime, automations: Iterable[Automation] = ()
 ) -> Select[Send]:
-    """Those to be tried today, without the ones that the sending hours of `automations` put off to another day."""
+    """The sends to be tried today, without those that the hours of `automations` put off to another day."""
     senders = select(Sender.id).where(Sender.organization_id == organization_id)  # The index of due sends starts there.
     scheduled = sends(organization_id, state=SendState.SCHEDULED, company_id=company_id)
     for automation in automations:

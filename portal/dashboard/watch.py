@@ -23,7 +23,7 @@ SUMMARY_HOUR = time(8)
 
 
 def report_blocked_events(session: Session) -> None:
-    """An incident lasts until the inbox is clear, so events that block again after a retry are the same one."""
+    """Tells administrators of blocked events, once until all the organization's events are processed."""
     blocked = func.count().filter(Event.state == EventState.BLOCKED)
     unfinished = select(Event.organization_id, blocked).where(Event.state.in_([*QUEUED, EventState.BLOCKED]))
     counts = dict(session.execute(unfinished.group_by(Event.organization_id)).all())

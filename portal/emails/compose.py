@@ -15,7 +15,10 @@ _templates = Environment(
 
 
 def compose(template_id: str, subject: str, *paragraphs: str, button: tuple[str, str] | None = None) -> Content:
-    """Every argument is plain text. Line breaks are dropped, so that a name cannot pose as a paragraph or a header."""
+    """Renders a message from plain texts.
+
+    Every argument is plain text. Line breaks are dropped, so that a name cannot pose as a paragraph or a header.
+    """
     subject = one_line(str(subject))
     values = {
         "subject": subject,

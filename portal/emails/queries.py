@@ -59,7 +59,7 @@ def log(organization_id: int | None, filters: Filters) -> Select[EmailMessage]:
 
 
 def invitation_status(session: Session, affiliation_id: int, address: str | None) -> Status | None:
-    """Of the latest attempt at telling that address of the affiliation."""
+    """The status of the latest attempt at telling that address of the affiliation."""
     attempts = select(DeliveryAttempt.status).where(
         _scope_has(affiliation_ids=[affiliation_id]),
         DeliveryAttempt.purpose.in_([Purpose.ACCOUNT_CREATED, Purpose.NEW_AFFILIATION]),
@@ -69,7 +69,7 @@ def invitation_status(session: Session, affiliation_id: int, address: str | None
 
 
 def failed_deliveries() -> Select[DeliveryAttempt]:
-    """For the operator, across organizations."""
+    """The failed deliveries of every organization, for the operator."""
     return (
         select(DeliveryAttempt).where(DeliveryAttempt.status == Status.FAILED, _IS_LATEST).order_by(DeliveryAttempt.id)
     )

@@ -93,7 +93,7 @@ def request_deliveries(
     scope: Scope,
     requested_by: int | None,
 ) -> list[DeliveryAttempt]:
-    """One message for each distinct address. `occasion` names what happened, and never sends twice."""
+    """Queues one message for each distinct address. The same `occasion` never sends twice."""
     return [
         request_delivery(session, Delivery(key_for(occasion, address), purpose, address, content, scope, requested_by))
         for address in dict.fromkeys(recipient.lower() for recipient in recipients)

@@ -53,7 +53,7 @@ def _staged(table: Table, rows: Iterator[Row | RowError], errors: list[RowError]
 
 
 def _bystander(table: Table, error: RowError) -> Iterator[Row]:
-    """A refused row, with no line. It still makes its phone a family's, or a relative would take over its contact."""
+    """A person for a refused row, so that its phone still counts as a family's and no relative takes its contact."""
     with contextlib.suppress(CellError, IndexError):
         name, phone = (error.cells[table.columns[column]] for column in (Column.NAME, Column.PHONE))
         yield Row(0, read_name(name), read_phone(phone), None, None, None)

@@ -46,7 +46,7 @@ class Import(Owned):
 
     @property
     def can_be_undone(self) -> bool:
-        """Also once more, for what stayed because a later import had listed it."""
+        """Whether it can be undone, or undone once more for what stayed because a later import had listed it."""
         has_leftovers = self.state is State.UNDONE and self.count("left_listed") > 0
         return (self.state is State.APPLIED or has_leftovers) and not self.forgotten_at
 
@@ -61,7 +61,7 @@ class Import(Owned):
 
     @property
     def renewed_at(self) -> datetime | None:
-        """A renewed consent dates from the upload, so that a revocation made while the file waited outranks it."""
+        """When a renewed consent dates from: the upload, so a revocation made while the file waited outranks it."""
         return self.created_at if self.consented_again else None
 
     @property

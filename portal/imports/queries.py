@@ -55,7 +55,7 @@ def holders_of(session: Session, organization_id: int, phone_keys: Iterable[str]
 def append_to_ledger(
     session: Session, upload: Import, kind: Kind, observed_at: datetime | None, contact_ids: Sequence[int]
 ) -> list[int]:
-    """One entry for each contact. Returns their ids."""
+    """Appends one entry for each contact. Returns their ids."""
     if not contact_ids:
         return []
     entry = {"kind": kind.value, "source": Source.IMPORT.value, "observed_at": observed_at, "now": clock.now()}
@@ -126,7 +126,7 @@ def listed_by(session: Session, import_ids: Iterable[int], contact_ids: set[int]
 
 
 def refused_rows(session: Session, import_id: int, page: int = PAGE) -> Iterator[RowError]:
-    """In the file's order, a page at a time."""
+    """Yields the refused rows in the file's order, reading a page at a time."""
     query = select(RefusedRow.line, RefusedRow.message, RefusedRow.cells).where(RefusedRow.import_id == import_id)
     after = 0
     while rows := session.execute(query.where(RefusedRow.line > after).order_by(RefusedRow.line).limit(page)).all():

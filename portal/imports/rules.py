@@ -52,7 +52,7 @@ class Person:
         return " ".join(filter(None, map(_fold_word, self.name.split())))
 
     def absorb(self, later: "Person") -> None:
-        """A later row's values win, a blank changes nothing, and `N` beats `S`."""
+        """Merges in a later row: its values win, a blank changes nothing, and `N` beats `S`."""
         self.birth_date, self.email = later.birth_date or self.birth_date, later.email or self.email
         if self.consent is None or later.consent is False:
             self.consent = later.consent
@@ -103,7 +103,7 @@ def changes_to(contact: Holder, person: Person) -> dict[str, str]:
 
 
 def typed(values: Mapping[str, str | None]) -> dict[str, object]:
-    """As a contact holds them."""
+    """Converts cells to the types that a contact holds."""
     return {name: date.fromisoformat(text) if text and name == "birth_date" else text for name, text in values.items()}
 
 

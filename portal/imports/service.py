@@ -94,7 +94,7 @@ def undo(session: Session, actor: Actor, upload: Import) -> None:
 
 @use_case
 def forget_old(session: Session) -> None:
-    """People's data stays no longer than it can be of use. The history's counts remain."""
+    """Deletes the people's data that old imports no longer need. Their counts remain."""
     now = clock.now()
     abandoned = select(Import.id).where(Import.state.in_(UNCONFIRMED), Import.created_at <= now - UNCONFIRMED_LIFETIME)
     session.execute(delete(Import).where(Import.id.in_(abandoned.with_for_update(skip_locked=True))))

@@ -34,7 +34,7 @@ def undo_batch(session: Session, upload: Import, batch: Batch) -> None:
     restated = _restated(session, batch, contacts)
     created, updated = contacts.keys() & batch.created_ids, contacts.keys() & batch.updated_ids
 
-    kept = _having_a_life_of_their_own(session, upload, batch, [contacts[each] for each in created])
+    kept = _changed_since(session, upload, batch, [contacts[each] for each in created])
     grants = _grants(session, batch, contacts)
     withdrawn = grants.keys() - restated["consent"]
     _withdraw(session, upload, {each: grants[each] for each in withdrawn})
@@ -74,10 +74,8 @@ def _restated(session: Session, batch: Batch, contact_ids: Collection[int]) -> R
     return restated
 
 
-def _having_a_life_of_their_own(
-    session: Session, upload: Import, batch: Batch, created: Collection[Contact]
-) -> set[int]:
-    """Edited, moved, linked to RB, or with a ledger entry but this import's grant: a revocation stays somebody's."""
+def _changed_since(session: Session, upload: Import, batch: Batch, created: Collection[Contact]) -> set[int]:
+    """The created contacts that must stay: edited, moved, linked to RB, or with another entry in the ledger."""
     ids, stamp = [contact.id for contact in created], upload.stamp
     linked = set(session.scalars(select(Link.contact_id).where(among(Link.contact_id, ids))))
     ledger = select(ConsentEntry.id, ConsentEntry.contact_id, ConsentEntry.kind, ConsentEntry.refers_to_id)
@@ -90,7 +88,7 @@ def _having_a_life_of_their_own(
 
 
 def _grants(session: Session, batch: Batch, contact_ids: Collection[int]) -> dict[int, int]:
-    """By contact."""
+    """The ids of the batch's grants, by contact."""
     grants = select(ConsentEntry.contact_id, ConsentEntry.id).where(among(ConsentEntry.id, batch.grant_ids))
     return {row.contact_id: row.id for row in session.execute(grants) if row.contact_id in contact_ids}
 
@@ -104,7 +102,7 @@ def _withdraw(session: Session, upload: Import, grants: Mapping[int, int]) -> No
 def _restore(
     session: Session, upload: Import, contacts: Mapping[int, Contact], restated: Restated
 ) -> tuple[set[int], set[int], set[int]]:
-    """Field by field. Returns the contacts with a field restored, changed since, and restated by a later import."""
+    """Puts old values back. Returns the contacts with a field restored, changed since, and restated later."""
     restored, changed, waiting = set[int](), set[int](), set[int]()
     stored = select(Overwritten).where(Overwritten.import_id == upload.id, among(Overwritten.contact_id, contacts))
     for before in session.scalars(stored).all():

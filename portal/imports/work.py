@@ -53,7 +53,7 @@ def _take_for_checking(session: Session, upload: Import) -> bool:
 
 @use_case
 def _begin_reading(session: Session, upload: Import) -> bool:
-    """Counted in a transaction of its own, so that a file which kills the worker is given up."""
+    """Counts a reading in a transaction of its own, so that a file which kills the worker is given up."""
     if taken := _take_for_checking(session, upload):
         upload.readings += 1
     return taken
@@ -133,7 +133,7 @@ def _next_batch(session: Session, upload: Import) -> None:
 
 
 def _announce(session: Session, upload: Import) -> None:
-    """To whoever confirmed it; an import from the terminal is news for the administrators."""
+    """Tells whoever confirmed the import, or the administrators if it came from the terminal."""
     counts = {name: upload.count(name) for name in ("created", "updated", "errors")}
     summary = lazy("Created: %(created)d. Updated: %(updated)d. Rows refused: %(errors)d.", **counts)
     notice = Notice(

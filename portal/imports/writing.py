@@ -17,7 +17,7 @@ BATCH_SIZE = 2_000
 
 
 def csv_chunks(rows: Iterable[Sequence[str]], for_excel: bool) -> Iterator[str]:
-    """Brazilian Excel needs semicolons to see columns, and a byte order mark to see accents."""
+    """Writes rows as CSV. Brazilian Excel needs semicolons to see columns, and a byte order mark to see accents."""
     if for_excel:
         yield "\ufeff"
     remaining = iter(rows)
@@ -32,7 +32,7 @@ def export_contacts(session: Session, organization_id: int, for_excel: bool) -> 
 
 
 def template() -> str:
-    """It has no example row, which someone would forget to delete."""
+    """The file to fill in. It has no example row, which someone would forget to delete."""
     return "".join(csv_chunks([list(Column)], for_excel=True))
 
 

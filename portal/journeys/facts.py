@@ -60,7 +60,7 @@ class Facts:
         return self.consents[contact.id]
 
     def prescriptions_of(self, contact: Contact) -> Sequence[tuple[int, date]]:
-        """Each as its order's id and its date."""
+        """The contact's prescriptions, each as its order's id and its date."""
         return self._prescriptions[contact.id]
 
     def recent_sends_to(self, contact: Contact) -> Sequence[Send]:
@@ -84,7 +84,7 @@ class Facts:
     def stop_facts(
         self, automation: Automation, about: Run | Entrant, step: Step | None = None, sender: Sender | None = None
     ) -> StopFacts:
-        """Of a run, or of one of its steps on that sender."""
+        """What could stop a run, or one of its steps on that sender."""
         contact, order, own = about.contact, about.order, about.prescription
         return StopFacts(
             self.consent_of(contact),
@@ -102,7 +102,7 @@ class Facts:
         return self.stop_facts(run.automation, run, step, sender).reason_to_stop
 
     def _has_newer(self, own: Prescription) -> bool:
-        """Two prescriptions in one order are for two pairs of glasses: neither replaces the other."""
+        """Whether another order has a newer one. Two in one order are for two pairs of glasses, and replace nothing."""
         others = self.prescriptions_of(own.contact)
         return any(order_id != own.order.id and issued_on > own.issued_on for order_id, issued_on in others)
 

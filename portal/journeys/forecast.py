@@ -55,7 +55,7 @@ def timing_of(
 def _later_steps(
     automation: Automation, step: Step, kind: SendKind, due_at: datetime, among: Iterable[Step]
 ) -> list[SendTiming]:
-    """Those that would surely take its place under `latest_step_only`. Nobody can foresee a condition."""
+    """The timing of the steps that could take its place under `latest_step_only`, without conditional ones."""
     if not automation.latest_step_only or kind is not SendKind.JOURNEY:
         return []
     later = (each for each in among if each.offset > step.offset and not (each.conditions or each.removed))

@@ -56,7 +56,7 @@ def judge_entry(
 def send_facts(
     facts: Facts, send: Send, sender: Sender, held_by: Reason | None = None, outdated: Reason | None = None
 ) -> SendFacts:
-    """All that decides a due send. The dispatcher adds what holds it and what edit ends it; a rehearsal has neither."""
+    """Gathers the facts of a due send. The dispatcher adds what holds it and what edit ends it."""
     run, step = send.run, send.step
     if run is None or step is None:
         return _facts_without_a_run(facts, send, sender, held_by)
@@ -134,7 +134,7 @@ def _unmet_by_step(facts: Facts, run: Run, step: Step) -> Conditions | None:
 
 
 def _later_steps(facts: Facts, send: Send, run: Run, sender: Sender) -> list[SendTiming]:
-    """Steps with one offset are meant to go together, so only a later time counts."""
+    """The timing of the run's later sends that are due and would go. Steps with one offset go together."""
     return [
         timing_of(run.automation, other.step, other.kind, other.due_at, None)
         for other in run.sends

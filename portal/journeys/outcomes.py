@@ -53,7 +53,7 @@ def make_call(session: Session, call: StartedSend) -> None:
 
 @use_case
 def record(session: Session, call: StartedSend, outcome: Outcome) -> None:
-    """A plain success locks one row, so it waits for no batch and joins no deadlock. All else takes its turn."""
+    """Records a call's outcome. A plain success locks one row and waits for no batch; any other takes the lock."""
     is_plain = outcome.result is Result.ACCEPTED and not call.concerns_sender
     if not is_plain:
         lock_organization(session, call.organization_id)
@@ -74,7 +74,7 @@ def record(session: Session, call: StartedSend, outcome: Outcome) -> None:
 
 
 def _note_attempt(session: Session, token: uuid.UUID, outcome: Outcome) -> None:
-    """Unless a receipt has already said more. The caller holds the send's row."""
+    """Stores the outcome on its attempt, unless a receipt has said more. The caller holds the send's row."""
     values = {"fault": outcome.fault, "detail": outcome.detail, "provider_message_id": outcome.message_id}
     session.connection().execute(
         _UPDATE_OPEN_ATTEMPT, {"of": token, "state": _ATTEMPT_STATES[outcome.result], **values}
@@ -82,7 +82,7 @@ def _note_attempt(session: Session, token: uuid.UUID, outcome: Outcome) -> None:
 
 
 def conclude(session: Session, send: Send, outcome: Outcome) -> None:
-    """What the provider said of a send, in its reply or in a receipt. Lock the organization, then the send."""
+    """Applies what the provider said of a send, in its reply or a receipt. Lock the organization, then the send."""
     now = clock.now()
     _apply(send, outcome, send.sender.is_sandbox, now)
     health.note_outcome(send.sender, outcome, now)
@@ -110,7 +110,7 @@ def _apply(send: Send, outcome: Outcome, is_sandbox: bool, now: datetime) -> Non
 
 @use_case
 def give_up_lost_calls(session: Session) -> None:
-    """A send whose worker never reported may have gone. It becomes unknown, and is never sent again."""
+    """Marks as unknown the sends whose worker never reported. They may have gone, and are never sent again."""
     now = clock.now()
     lost = select(Send).where(Send.state == SendState.SENDING, Send.next_try_at <= now)
     for send in session.scalars(lost.with_for_update(skip_locked=True)):

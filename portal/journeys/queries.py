@@ -33,7 +33,7 @@ def served_by(automation: Automation, draft: AutomationDraft) -> ColumnElement[b
 
 
 def steps_under_way(session: Session, whose: ColumnElement[bool]) -> list[tuple[Automation, Step]]:
-    """Those of the pending messages about orders, which follow a contact to another sender."""
+    """The steps of pending messages about orders, which follow a contact to another sender."""
     pending = (
         select(Send.step_id).join(Send.run).where(whose, Send.state == SendState.SCHEDULED, Run.order_id.is_not(None))
     )
@@ -71,7 +71,7 @@ def count_held_by(session: Session, sender: Sender) -> tuple[int, int, int]:
 def search_contacts(
     session: Session, organization_id: int, text: str, most: int, before: int | None
 ) -> Select[Contact]:
-    """By name, phone, or an order's number or id."""
+    """Finds contacts by name, phone, or an order's number or id."""
     query = owned(Contact, organization_id).where(PRESENT)
     if not text:
         return query

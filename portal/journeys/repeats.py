@@ -40,7 +40,7 @@ def would_repeat(
 
 
 def _keys_of(gone: Send) -> Collection[str | None]:
-    """A fallback that went also stands for the instruction that it took the place of."""
+    """The wordings that a send counts as. A fallback also counts as the instruction that it replaced."""
     keys = gone.step.as_draft().wording_keys if gone.step and gone.ai_unusable else set()
     return keys if gone.wording_key in keys else {gone.wording_key}
 

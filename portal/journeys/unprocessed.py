@@ -51,7 +51,7 @@ class PendingEvents:
 
     @functools.cached_property
     def _orders(self) -> set[tuple[str, str, bool]]:
-        """Each as its shop, its number, and whether the event is a delivery."""
+        """The orders with such an event, each as its shop, its number, and whether the event is a delivery."""
         numbers = {run.order.number for run in self._runs if run.order}
         events = select(_EVENTS.c.company_id, _EVENTS.c.order_number, _EVENTS.c.type == EventType.DELIVERY.value)
         rows = self._facts.session.execute(events.where(self._unprocessed, among(_EVENTS.c.order_number, numbers)))

@@ -115,7 +115,7 @@ def plan_contact(
 
 
 def _drop_second_greetings(contact: Contact, runs: list[Run], now: datetime) -> None:
-    """After a move, the new sender leaves out the days on which the old one has already written."""
+    """Cancels a new sender's sends on the days when the contact's old one has already written."""
     greeted_on = {
         clock.day_of(send.due_at)
         for run in runs

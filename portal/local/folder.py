@@ -33,7 +33,7 @@ def data_folder(demo: bool) -> Path:
 
 
 def write_private(file: Path, content: bytes) -> None:
-    """Readable by the owner alone, and whole or absent even after a power cut."""
+    """Writes a file that only its owner can read, whole or not at all even in a power cut."""
     draft = file.with_name(f".{file.name}.draft")
     with open(draft, "wb", opener=lambda path, flags: os.open(path, flags, 0o600)) as output:
         output.write(content)
@@ -104,7 +104,7 @@ class SavedSettings:
         return saved
 
     def forget_mail_sink(self, folder: Path) -> None:
-        """Once the sink is gone, any program may take its port."""
+        """Forgets the sink's port, which any program may take once the sink is gone."""
         for name in ("SMTP_URL", "JORNADAS_CAPTURED_MAIL_DIR"):
             self.addresses.pop(name, None)
         with contextlib.suppress(OSError):

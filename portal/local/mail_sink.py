@@ -23,7 +23,7 @@ def part(listener: socket.socket, folder: Path) -> Part:
 
 
 def readable(raw: bytes) -> str:
-    """Transfer encodings fold long lines and escape "=", which breaks a link copied from the raw message."""
+    """Decodes a message, since transfer encodings fold long lines and escape "=", which breaks a copied link."""
     message = email.message_from_bytes(raw, policy=email.policy.default)
     headers = [f"{name}: {message[name]}" for name in ("From", "To", "Date", "Subject") if name in message]
     body = message.get_body(("plain", "html"))

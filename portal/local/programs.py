@@ -16,7 +16,7 @@ VALKEY_DOWNLOADED = 9
 
 
 def find_postgres(account: Account, major: int | None) -> Path:
-    """Existing data can only be read by the `major` version that wrote it."""
+    """Finds PostgreSQL's programs, of the `major` version that wrote the data if there is any."""
     for program in _postgres_candidates(major or POSTGRES_DOWNLOADED):
         found = _major_version(program, account)
         if found == major or (major is None and found >= POSTGRES_OLDEST and program.with_name("initdb").exists()):
@@ -30,7 +30,10 @@ def find_postgres(account: Account, major: int | None) -> Path:
 
 
 def find_postgres_client(name: str, major: int) -> Path:
-    """An older pg_dump refuses the server, and a newer one writes what the server cannot restore."""
+    """Finds a client of the server's own version.
+
+    An older pg_dump refuses the server, and a newer one writes what the server cannot restore.
+    """
     for program in _client_candidates(name, major):
         if _major_version(program, Account(os.geteuid(), os.getegid())) == major:
             return program
@@ -77,7 +80,7 @@ def _on_path(name: str) -> Iterator[Path]:
 
 
 def _major_version(program: Path, account: Account) -> int:
-    """Zero when the account cannot run the program."""
+    """The program's major version, or zero when the account cannot run it."""
     try:
         version = re.search(r"\d+", account.run(program, "--version").stdout)
     except OSError:

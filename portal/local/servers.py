@@ -25,7 +25,10 @@ LOCALE = "en_US.UTF-8" if sys.platform == "darwin" else "C.UTF-8"
 
 
 def socket_folder(folder: Path) -> Path:
-    """Beside the data, unless that path is too long for a socket (about 104 bytes) or would need escaping in a URL."""
+    """The folder for the servers' sockets.
+
+    Beside the data, unless that path is too long for a socket (about 104 bytes) or would need escaping in a URL.
+    """
     beside = folder / "sockets"
     if re.fullmatch(r"[\w./-]{1,80}", str(beside), re.ASCII):
         return beside
@@ -73,7 +76,7 @@ class Servers:
         )
 
     def valkey(self) -> Part:
-        """Nothing is saved to disk: queues hold only the ids of rows that PostgreSQL keeps."""
+        """The queue server. It saves nothing to disk, since PostgreSQL keeps all the work."""
         self._make_folders()
         listening = ["--port", "0", "--unixsocket", str(self._sockets / "valkey.sock"), "--unixsocketperm", "700"]
         storage = ["--save", "", "--appendonly", "no", "--dir", str(self._sockets)]

@@ -36,7 +36,7 @@ def throwaway_servers(*, durable: bool = False) -> Iterator[Servers]:
 
 @contextlib.contextmanager
 def reserved_port() -> Iterator[int]:
-    """Bound on loopback but not listening, so that no other program is given it while its server is down."""
+    """Holds a loopback port without listening, so that no other program gets it while its server is down."""
     with socket.socket() as holder:
         holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         holder.bind(("127.0.0.1", 0))

@@ -132,7 +132,7 @@ class Send(Owned):
 
     @hybrid_property
     def is_open_question(self) -> bool:
-        """Nobody knows whether it went, and nobody has dealt with that yet."""
+        """Whether its outcome is unknown, and nobody has dealt with that yet."""
         return (self.state == SendState.UNKNOWN) & (self.reason != Reason.RESENT)
 
     @hybrid_property

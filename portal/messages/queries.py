@@ -23,7 +23,7 @@ def sends(
     company_id: str = "",
     period: Period | None = None,
 ) -> Select[Send]:
-    """With what a list shows of each."""
+    """The organization's sends, with what a list shows of each."""
     run = selectinload(Send.run).options(selectinload(Run.automation), joinedload(Run.order))
     query = owned(Send, organization_id).options(run, selectinload(Send.contact), selectinload(Send.sender))
     if company_id:

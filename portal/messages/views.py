@@ -35,7 +35,7 @@ blueprint.add_app_template_global(in_words, "conditions_in_words")
 
 @blueprint.app_template_global()
 def forecast(send: Send) -> Forecast | None:
-    """None for a send that is not scheduled."""
+    """When a scheduled send will go. None for any other."""
     if send.state is not SendState.SCHEDULED:
         return None
     if "sends_are_paused" not in g:

@@ -51,7 +51,7 @@ def end_occasions(session: Session, key: str, unless_in: Iterable[int]) -> None:
 def announce(
     session: Session, actor: Actor, key: str, notice: Notice, recipients: Iterable[Affiliation] | None = None
 ) -> bool:
-    """To the organization's administrators, unless recipients are given. Returns whether it was news."""
+    """Notifies the administrators, or the given recipients. Returns whether it was news."""
     if (occasion_id := begin_occasion(session, actor.organization_id, key)) is None:
         return False
     if recipients is None:
@@ -76,7 +76,7 @@ def _tell(session: Session, actor: Actor, occasion_id: int, notice: Notice, reci
 
 @use_case
 def write_to_outsider(session: Session, actor: Actor, key: str, notice: Notice, address: str, reason: str) -> bool:
-    """E-mail only, with no link: they have no inbox here. Returns whether it was news."""
+    """E-mails somebody with no account, and so with no link. Returns whether it was news."""
     if occasion_id := begin_occasion(session, actor.organization_id, key, reason):
         with speaking(DEFAULT_LANGUAGE):
             _mail(

@@ -29,7 +29,7 @@ def server_major_version() -> int:
 
 
 def write(file: Path, pg_dump: Path) -> None:
-    """One snapshot of a running portal. The file appears only when it is complete."""
+    """Writes one snapshot of a running portal. The file appears only when it is complete."""
     if file.exists():
         raise SetupError(f"{file} already exists. Choose another name.")
     manifest = {"created_at": clock.now().isoformat(timespec="seconds"), "revision": schema.current_revision()}
@@ -71,7 +71,7 @@ class Backup:
         return cls(file, created_at, keys)
 
     def require_a_place(self) -> None:
-        """Everything that can refuse a restore, before it changes anything."""
+        """Checks everything that can refuse a restore, before anything changes."""
         others = text(
             "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database()"
             " AND usename = current_user AND backend_type = 'client backend' AND pid <> pg_backend_pid()"
@@ -87,7 +87,7 @@ class Backup:
             )
 
     def load(self, pg_restore: Path) -> None:
-        """All or nothing. A dump creates its triggers after its rows, so none of them fires."""
+        """Restores the dump, all or nothing. It creates its triggers after its rows, so none of them fires."""
         options = ("--single-transaction", "--no-owner", "--no-privileges")
         with (
             zipfile.ZipFile(self.file) as archive,

@@ -50,7 +50,7 @@ def open_all(session: Session) -> Counter[str]:
 
 
 def rotate(session: Session) -> int:
-    """One short transaction for each value, so the portal keeps working and an interrupted run can be repeated."""
+    """Encrypts each value again in a transaction of its own, so the portal keeps working and a run can be repeated."""
     open_all(session)  # A missing key stops it before anything changes.
     current, moved = f"{settings().encryption_key_version}:", 0
     for sealed in SEALED:

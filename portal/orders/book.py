@@ -35,7 +35,7 @@ class OrderBook:
         return order, list(dict.fromkeys(prescriptions))
 
     def store(self) -> None:
-        """Once, after the last change: the session never hears of a later one to a new order or prescription."""
+        """Stores the changes. Call it once, last: the session never hears of a later change to a new record."""
         for known in (self._orders.values(), self._prescriptions.values()):
             bulk.insert_records(self._session, [record for record in known if record.id is None])
         self._session.flush()

@@ -45,7 +45,7 @@ class OrderEvent:
 
     @property
     def consented_at(self) -> datetime:
-        """A clock that runs ahead at RB must not make a consent outrank a later revocation."""
+        """When its consent counts from: never after its receipt, or RB's clock could make it outrank a revocation."""
         return min(self.occurred_at, self.received_at)
 
     @property

@@ -76,7 +76,7 @@ class Prescription(Observed, Owned):
 
     @hybrid_property
     def run_identity(self) -> str:
-        """A corrected expiry is another run."""
+        """The identity of its run. A corrected expiry is another run."""
         return f"prescription:{self.id}:{self.expires_on}"
 
     @run_identity.inplace.expression

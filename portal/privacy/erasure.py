@@ -104,7 +104,7 @@ def _remember(held: Holdings, now: datetime) -> None:
 
 
 def _erase_what_was_heard(held: Holdings, sends: ColumnElement[bool]) -> None:
-    """It goes before the sends are emptied, while their ids still say which receipts are the person's."""
+    """Deletes replies and receipts. Call it before the sends are emptied, while their ids say whose those are."""
     message_ids = select(SendAttempt.provider_message_id).join(Send).where(sends)
     user_ids = select(Conversation.user_id).where(held.conversations)
     theirs = EarlyReceipt.provider_message_id.in_(message_ids) | EarlyReceipt.user_id.in_(user_ids)
@@ -133,7 +133,7 @@ def _erase_messages(held: Holdings, theirs: ColumnElement[bool], now: datetime) 
 
 
 def _erase_journeys(held: Holdings) -> None:
-    """A run's anchor goes too, since it may be a birthday."""
+    """Empties runs, prescriptions and orders. A run's anchor goes too, since it may be a birthday."""
     session, contact_id = held.session, held.contact.id
     diagnostics.resolve(session, held.organization_id, Prescription.contact_id == contact_id)
     session.execute(

@@ -125,7 +125,7 @@ def _journeys(held: Holdings) -> Json:
 
 
 def _imports(held: Holdings) -> Json:
-    """A refused row with the name alone may be a namesake's, and is not disclosed."""
+    """What imports hold on the person. A refused row with the name alone may be a namesake's, and is left out."""
     refused = import_data.refused_rows(held, held.session.scalars(import_data.upload_ids(held)).all())
     rows = ((cells, " ; ".join(cells)) for cells in refused.values())
     return {

@@ -68,7 +68,7 @@ class Holdings:
 
     @property
     def sure_replies(self) -> ColumnElement[bool]:
-        """Those that no other contact can have written."""
+        """The replies that no other contact can have written."""
         keys = self.unshared_phone_keys
         nobody_elses = Reply.contact_id.is_(None) | (Reply.contact_id == self.contact.id)
         from_former_phone = (Reply.contact_id == self.contact.id) & (Reply.phone_key != self.contact.phone_key)
@@ -77,7 +77,7 @@ class Holdings:
 
     @property
     def sure_sends(self) -> ColumnElement[bool]:
-        """Without the answers and tests that may have been for a relative."""
+        """The person's sends, without the answers and tests that may have been for a relative."""
         unsure = select(Reply.answer_id).where(
             self.replies(self.phone_keys), ~self.sure_replies, Reply.answer_id.is_not(None)
         )
@@ -86,7 +86,7 @@ class Holdings:
 
     @property
     def conversations(self) -> ColumnElement[bool]:
-        """A shared phone's stays, since it keeps the window for answering the relative open."""
+        """The conversations of unshared phones. A shared one's keeps the window for answering the relative."""
         ours = Conversation.organization_id == self.organization_id
         return ours & among(Conversation.phone_key, self.unshared_phone_keys)
 
@@ -112,7 +112,7 @@ class Holdings:
                 marks.learn(content.profile.name, content.profile.phone, content.profile.email)
 
     def _events(self, *others: ColumnElement[bool]) -> Sequence[Event]:
-        """By contact or by RB's id, with the cancellations that came before anything else said whose order it was."""
+        """The person's events, by contact or RB's id, with cancellations that came before the order had an owner."""
         theirs = or_(
             Event.contact_id == self.contact.id,
             tuple_(Event.access_version, Event.customer_id).in_(self.customers),
@@ -128,7 +128,7 @@ class Holdings:
         return sorted({*events, *self.session.scalars(early)}, key=lambda event: event.id)
 
     def _claim_stray_events(self, earlier: "Holdings | None") -> list[int]:
-        """Among the events that are nobody's yet. A sale that is the person's makes its CLIE_ID theirs too."""
+        """Finds the person's among the events with no contact. A sale of theirs makes its CLIE_ID theirs too."""
         linked = exists().where(
             Link.organization_id == Event.organization_id,
             Link.access_version == Event.access_version,

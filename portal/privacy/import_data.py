@@ -88,7 +88,7 @@ def erase(held: Holdings, earlier: Sweep) -> None:
 
 
 def _lock_uploads(held: Holdings) -> list[Import]:
-    """Never waits for a check, which can take a minute: stop events are queuing behind the organization's lock."""
+    """Locks the uploads without waiting for a check, since stop events queue behind the organization's lock."""
     ids = set(held.session.scalars(upload_ids(held)))
     uploads = list(held.session.scalars(owned(Import, held.organization_id).with_for_update(skip_locked=True)))
     if ids - {upload.id for upload in uploads}:

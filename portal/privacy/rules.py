@@ -40,7 +40,7 @@ class Marks:
 
 
 def mentions(texts: Iterable[str], person: Marks, relatives: Marks) -> bool:
-    """For free text. A family shares a phone and an e-mail, so next to a relative's name they are the relative's."""
+    """Whether free text names the person. A shared phone or e-mail next to a relative's name is the relative's."""
     text = " ; ".join(texts)
     if person.name_is_in(text, least_words=2):
         return True

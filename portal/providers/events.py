@@ -72,7 +72,7 @@ ProviderEvent = StatusEvent | ReplyEvent | ConnectionEvent | TemplateEvent
 
 
 def dig(node: Any, *path: str) -> Any:
-    """None wherever the payload has another shape than the documented one."""
+    """The value at that path, or None wherever the payload has another shape than the documented one."""
     for name in path:
         node = node.get(name) if isinstance(node, dict) else None
     return node
@@ -96,7 +96,7 @@ def instant(value: Any) -> datetime | None:
 
 
 def phone_of(digits: Any) -> str | None:
-    """WhatsApp always includes the country code."""
+    """A phone from WhatsApp's digits, which always include the country code."""
     return f"+{digits.lstrip('+')}" if isinstance(digits, str) and re.fullmatch(r"\+?[0-9]{8,15}", digits) else None
 
 

@@ -15,7 +15,7 @@ TIMEOUT = httpx.Timeout(30, connect=5, pool=5)
 
 @functools.cache
 def client() -> httpx.Client:
-    """Shared by all organizations, so it keeps no credentials and no cookies. It neither retries nor redirects."""
+    """The HTTP client of all organizations. It keeps no credentials or cookies, and neither retries nor redirects."""
     # A short keep-alive: reusing a connection that the server is closing would turn a send into "maybe sent".
     limits = httpx.Limits(max_connections=None, max_keepalive_connections=32, keepalive_expiry=2)
     return httpx.Client(timeout=TIMEOUT, limits=limits, cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])))
@@ -36,7 +36,7 @@ def body_of(response: httpx.Response) -> Any:
 
 @contextlib.contextmanager
 def as_provider_error() -> Iterator[None]:
-    """For calls that send no message, where a failure has no outcome to weigh."""
+    """Raises a failed request as ProviderError, for calls that send no message."""
     try:
         yield
     except httpx.HTTPError as error:

@@ -26,7 +26,7 @@ class Unusable(StrEnum):
 
 
 def complete(instructions: str, data: str) -> str | Unusable:
-    """One call and no retry: a fixed text now is worth more than a better one late."""
+    """Asks the model once, with no retry: a fixed text now is worth more than a better one late."""
     config = settings()
     if not (config.llm_base_url and config.llm_model):
         return Unusable.NO_MODEL

@@ -83,7 +83,7 @@ def send(url: str | None, mail: Mail) -> None:
 
 
 def connect(url: str | None) -> smtplib.SMTP:
-    """Greeted, encrypted if the URL asks for it, and signed in. It never falls back to plain text."""
+    """Opens a connection: greeted, encrypted if the URL asks, and signed in. It never falls back to plain text."""
     if url is None:
         raise SmtpError(Trouble.NOT_CONFIGURED)
     parts = urlsplit(url)

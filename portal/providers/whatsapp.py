@@ -50,7 +50,7 @@ class Fault(StrEnum):
 
     @property
     def stops_sender(self) -> bool:
-        """No message will go through this sender until somebody mends it."""
+        """Whether no message will go through this sender until somebody mends it."""
         return self in (
             Fault.NOT_CONFIGURED,
             Fault.BAD_CREDENTIALS,

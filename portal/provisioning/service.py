@@ -42,7 +42,7 @@ def provision(session: Session, setup: schema.Setup) -> dict[str, Any]:
 
 
 def _fetch_templates(session: Session, setup: schema.Setup, part: schema.SenderPart) -> list[Any] | None:
-    """Before the transaction, which must not wait for the network. Without them, only template steps fail."""
+    """Fetches a sender's templates before the transaction begins. Without them, only template steps fail."""
     organization = people.organization_by_slug(session, setup.organization.slug)
     stored = sender_named(session, organization.id, part.name) if organization else None
     values = (stored.provider_settings() if stored and stored.provider == part.provider else {}) | part.settings
@@ -142,7 +142,7 @@ def _sender(session: Session, actor: Actor, part: schema.SenderPart) -> Sender:
 
 
 def _automation(session: Session, actor: Actor, part: schema.AutomationPart) -> None:
-    """The file describes an automation whole: its options are off unless the file turns them on."""
+    """Saves an automation as the file describes it, whole: its options are off unless the file turns them on."""
     if (sender := sender_named(session, actor.organization_id, part.sender)) is None:
         raise RefusedError(f"There is no sender called “{part.sender}”.")
     automation = automation_named(session, actor.organization_id, part.name)
@@ -188,7 +188,7 @@ def _step(part: schema.StepPart, sender: Sender) -> StepDraft:
 
 
 def _matched(wanted: list[StepDraft], stored: Sequence[StepDraft]) -> list[StepDraft]:
-    """Steps have no names. One is the same step if it keeps its content, else its offset, else its turn."""
+    """Gives each step the id of the stored one with its content, else its offset, else its turn."""
     unclaimed = list(stored)
     for key in ("content", "offset_minutes", None):
         for index, step in enumerate(wanted):

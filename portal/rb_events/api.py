@@ -29,7 +29,7 @@ EVENTS = "/api/integrations/rb/v1/connections/<public_id>/events"
 @blueprint.get("/api/integrations/rb/v1/openapi.json")
 @public
 def describe() -> ResponseReturnValue:
-    """Public, because whoever integrates RB has no account here. It holds nothing of any organization."""
+    """Describes the API to anybody, since RB's integrators have no account. It holds nothing of any organization."""
     return jsonify(openapi.description())
 
 
@@ -42,7 +42,7 @@ def _take_the_shortcut(state: BlueprintSetupState) -> None:
 @blueprint.post(EVENTS)
 @public
 def receive_event(public_id: str) -> ResponseReturnValue:
-    """For a request that the shortcut leaves to Flask: one that only the proxy's headers show to be secure."""
+    """Takes an event that the shortcut leaves to Flask: one that only the proxy's headers show to be secure."""
     return _answer(request, public_id)
 
 

@@ -44,7 +44,7 @@ class Item:
 
 
 def items_of(session: Session, connection: Connection) -> list[Item]:
-    """An accepted event is its own record, so the webhook writes nothing more for it."""
+    """Each case, and when it was first seen. An accepted event is its own record."""
     organization_id, version = connection.organization_id, connection.access_version
     first = select(Event.received_at).where(Event.organization_id == organization_id, Event.access_version == version)
     events = [

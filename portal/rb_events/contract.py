@@ -112,7 +112,7 @@ def decode(body: bytes) -> dict[str, Any]:
 
 
 def _integer(digits: str) -> int | Decimal:
-    """Python refuses thousands of digits, yet they are valid JSON: only a field that is read may refuse them."""
+    """Reads an integer of any length. Python refuses thousands of digits, yet they are valid JSON."""
     return int(digits) if len(digits) <= MAX_INTEGER_DIGITS else _decimal(digits)
 
 

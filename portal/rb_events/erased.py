@@ -16,7 +16,7 @@ from portal.rb_events.models import Event
 
 
 def person_hasher(session: Session, organization_id: int) -> Callable[[str, str], bytes]:
-    """Of a name with a phone, which tells a person from a relative where RB's id was never known."""
+    """Hashes a name with a phone, which tells a person from a relative where RB's id was never known."""
     keyed_hash = phone_hasher(session, organization_id)
     return lambda name, phone: keyed_hash(f"person {phones.match_key(phone)} {fold(name)}")
 
@@ -45,7 +45,7 @@ def from_before_erasure(
 
 
 def stop_is_about_erased(session: Session, stop: Event) -> bool:
-    """For a stop that found no contact. It may carry the customer's data, though it needs none."""
+    """Whether a stop that found no contact is about an erased person, whose data it may carry."""
     customer_id = stop.customer_id or str(contract.decode(stop.body).get("CLIE_ID"))
     ids = [customer_id] if customer_id.isprintable() else []
     customer = owned(ErasedIdentity, stop.organization_id).where(

@@ -24,7 +24,7 @@ TECHNICAL_CONTACT = "technical_contact"
 
 
 def open_problem(session: Session, event: Event) -> tuple[str, str] | None:
-    """Its code and sentence, while the event is blocked or has an open diagnostic."""
+    """The problem's code and sentence, while the event is blocked or has an open diagnostic."""
     if event.state is EventState.BLOCKED and event.problem:
         return event.problem.value, event.problem.sentence
     if session.scalar(open_diagnostics(event.organization_id).where(Diagnostic.event_id == event.id).limit(1)):

@@ -56,7 +56,7 @@ def _read_instant(value: object) -> datetime | None:
 
 
 def _received_at(info: ValidationInfo) -> datetime:
-    """A stored event is read again as of its receipt, so it stays as valid as it was."""
+    """When the event was received. A stored one is read again as of then, so it stays as valid as it was."""
     assert isinstance(info.context, datetime)
     return info.context
 

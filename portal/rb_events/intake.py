@@ -134,7 +134,7 @@ def _verified_event(request: SignedRequest, target: Any, now: datetime) -> contr
 
 @use_case
 def admit(session: Session, connection: Connection, body: bytes) -> str:
-    """For an event that the portal itself invented: no signature, and inside the caller's transaction."""
+    """Stores an event that the portal itself invented, with no signature and in the caller's transaction."""
     event = contract.read(body, now := clock.now())
     if isinstance(event, contract.MessageEvent):
         return _admit(session.connection(), connection, event, body, now)[0]
@@ -201,7 +201,7 @@ def _describe(event: contract.Envelope, body: bytes, now: datetime) -> tuple[obj
 
 @use_case
 def _admit_stop(session: Session, target: Any, event: contract.Envelope, body: bytes, now: datetime) -> str:
-    """A stop takes effect in the transaction that stores it.
+    """Stores a stop and applies it, in one transaction.
 
     During a pause it is not stored, yet takes effect all the same: otherwise resuming would race RB's retry.
     """

@@ -36,7 +36,7 @@ def events(
 
 
 def search(session: Session, organization_id: int, query: Select[Event], text: str) -> Select[Event]:
-    """By event id; by an order's number or id; or by a customer's id, name or phone."""
+    """Narrows events by their id; by an order's number or id; or by a customer's id, name or phone."""
     if rb_event_id := read_uuid(text):
         return query.where(Event.rb_event_id == rb_event_id)
     numbers = session.scalars(select(Order.number).where(Order.organization_id == organization_id, Order.rb_id == text))

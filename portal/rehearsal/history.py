@@ -125,7 +125,7 @@ class History:
                 self._unrecorded_grants[customer.id].append(ConsentEntry(kind=Kind.GRANT, source=Source.RB, **times))
 
     def _identify(self, directory: Directory, content: MessageEvent) -> Contact:
-        """Until some automation is active, new customers' events wait without a contact."""
+        """The contact of an event that has none yet, as processing would find or create it."""
         if content.customer_id not in self._newcomers:
             known = directory.find(content.customer_id, content.profile)
             if known in (candidates := directory.candidates(content.profile)) and known:

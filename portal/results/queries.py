@@ -33,7 +33,7 @@ class Result:
 
 
 def results_of(session: Session, organization_id: int, period: Period, company_id: str, days: int) -> dict[int, Result]:
-    """By automation, for the messages that went in the period and the `days` after each."""
+    """Each automation's results, for the messages that went in the period and the `days` after each."""
     went = [Send.organization_id == organization_id, Send.state.in_(WENT), during(Send.happened_at, period)]
     if company_id:
         went.append(Send.company_id == company_id)

@@ -44,7 +44,7 @@ class SenderForm(Form):
 
 
 def sender_form(provider: Provider, sender: Sender | None, agents: Sequence[Agent], **options: Any) -> SenderForm:
-    """With the provider's own settings added. Secrets are write-only."""
+    """A sender's form, with its provider's own settings. Secrets are write-only."""
     hint = _("Stored encrypted and never shown. Leave it empty to keep the current one.") if sender else ""
     fields = {
         setting.name: SecretField(setting.label, [] if sender else [InputRequired()], description=hint)

@@ -11,7 +11,7 @@ from portal.senders.rules import RATE_LIMIT_PAUSE
 
 
 def note_outcome(sender: Sender, outcome: Outcome, now: datetime) -> None:
-    """Like every change to a sender, it needs the organization's lock."""
+    """Updates the sender's health and pace after a call. Hold the organization's lock."""
     if outcome.fault and outcome.fault.stops_sender:
         mark_down(sender, outcome.fault, now)
     elif outcome.result is Result.ACCEPTED and sender.down_since and sender.fault is None:

@@ -28,7 +28,7 @@ class Draft(NamedTuple):
 
 
 def find(token: str) -> Draft:
-    """Only its author finds it."""
+    """Finds a kept draft, for its author alone."""
     if (content := service.read(db(), service.key_of(token, guards.user().id))) is None:
         raise NotFoundError
     return Draft(*json.loads(content))
@@ -66,5 +66,5 @@ def _keep_if_session_ended() -> Response | None:
 
 
 def init_app(app: Flask) -> None:
-    """Call before the guards, which would send the visitor to sign in and drop the form."""
+    """Installs the keeping of drafts. Call it before the guards, which would redirect and drop the form."""
     app.before_request(_keep_if_session_ended)

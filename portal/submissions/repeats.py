@@ -75,6 +75,9 @@ def _keep_answer(response: Response) -> Response:
 
 
 def init_app(app: Flask) -> None:
-    """Call before roles and CSRF are checked: the first post may have ended the one, or replaced the other's token."""
+    """Installs the answering of repeated posts.
+
+    Call before roles and CSRF are checked: the first post may have ended the one, or replaced the other's token.
+    """
     app.before_request(_claim_or_replay)
     app.after_request(_keep_answer)

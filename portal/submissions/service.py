@@ -66,7 +66,7 @@ def take(session: Session, key: bytes) -> str | None:
 
 @use_case
 def forget_expired(session: Session) -> None:
-    """A key outlives its content, so that a repeat has no effect for as long as its session can last."""
+    """Deletes old content, and later its key, so that a repeat has no effect for as long as its session can last."""
     now = clock.now()
     session.execute(delete(Submission).where(Submission.created_at <= now - SIGN_IN_LIFETIME))
     expired = update(Submission).where(Submission.kept_until <= now, Submission.content.is_not(None))

@@ -91,7 +91,7 @@ class Trigger(Member):
         return {}
 
     def entrants(self, event: OrderEvent, order: Order, prescriptions: Collection[Prescription]) -> Iterable[Entrant]:
-        """Those of one event of its `event_types`, given the order and the prescriptions that the event lists."""
+        """The entrants of one event of its `event_types`, given the order and the prescriptions that it lists."""
         return ()
 
     def stored_entrant(self, prescription: Prescription) -> Entrant:

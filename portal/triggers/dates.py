@@ -7,7 +7,7 @@ from portal.core import clock
 
 
 def anniversary_in(year: int, day: date) -> date:
-    """29 February falls on the 28th in a common year."""
+    """The day's anniversary in that year. 29 February falls on the 28th in a common year."""
     return date(year, day.month, min(day.day, calendar.monthrange(year, day.month)[1]))
 
 

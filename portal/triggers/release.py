@@ -14,5 +14,5 @@ class Release(OrderTrigger):
     stop_rules = (StopRule.DELIVERY,)
 
     def identity(self, event: OrderEvent, order: Order) -> str:
-        """An order may be released in parts."""
+        """Each release is its own run, since an order may be released in parts."""
         return f"order:{order.id}:release:{event.rb_event_id}"

@@ -57,7 +57,7 @@ class Form(FlaskForm):
         return [row for row in rows if row.stored != row.typed]
 
     def all_fields(self) -> Iterator[wtforms.Field]:
-        """Those of repeated subforms included."""
+        """Every field, those of repeated subforms included."""
         for field in self:
             if isinstance(field, wtforms.FieldList):
                 yield from (inner for entry in field for inner in entry.form)
@@ -89,7 +89,7 @@ def in_words(field: Any) -> str:
 
 @contextlib.contextmanager
 def flashing_refusals() -> Iterator[None]:
-    """For buttons with no form to come back to."""
+    """Shows a use case's refusal as a flash, for buttons with no form to come back to."""
     try:
         yield
     except RefusedError as refusal:

@@ -34,7 +34,7 @@ class Page(Generic[R]):
 
 
 def newest_first(query: Select[R], by: type[Record] | InstrumentedAttribute[int]) -> Page[R]:
-    """`by` is a model, to page by its id, or another column that only grows."""
+    """One page of a query. `by` is a model, to page by its id, or another column that only grows."""
     key = by.id if isinstance(by, type) else by
     before = read_id(request.args.get("before", ""))
     if before is not None:

@@ -11,13 +11,13 @@ USUAL_LENGTH = 30
 
 
 def recent_period() -> Period:
-    """From `days`, ending today."""
+    """The period of the `days` argument, ending today."""
     days = id_argument("days")
     return Period.ending(day_of(now()), days if days in LENGTHS and days else USUAL_LENGTH)
 
 
 def stated_period() -> Period | None:
-    """From `since` and `until`, either of which may be open."""
+    """The period of the `since` and `until` arguments, either of which may be open."""
     first, last = date_argument("since"), date_argument("until")
     return Period(first or date(1900, 1, 1), last or date(2999, 12, 31)) if first or last else None
 

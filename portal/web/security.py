@@ -42,7 +42,10 @@ def _redirect_to_https() -> ResponseReturnValue | None:
 
 
 def _at_public_host(application: WSGIApplication) -> WSGIApplication:
-    """Over HTTPS, the CSRF check compares a form's referrer with the Host header, which many proxies replace."""
+    """Has requests name the public host.
+
+    Over HTTPS, the CSRF check compares a form's referrer with the Host header, which many proxies replace.
+    """
     host = urlsplit(settings().public_url).netloc.lower()
 
     def call(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
@@ -58,7 +61,10 @@ def _forbid_caching(response: Response) -> Response:
 
 
 def init_app(app: Flask) -> None:
-    """Call before the guards are installed; `csrf.init_app` comes after them, so a stranger gets 401, not 400."""
+    """Installs the security headers and cookies.
+
+    Call before the guards are installed; `csrf.init_app` comes after them, so a stranger gets 401, not 400.
+    """
     app.config.update(
         SECRET_KEY=settings().secret_key.get_secret_value(),
         SESSION_COOKIE_NAME="jornadas",

@@ -17,7 +17,7 @@ HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
 
 
 def shortcut(app: Flask, area: str, route: str, answer: Callable[[Request, str], Response]) -> None:
-    """For POSTs to a route with one argument, which need no session, CSRF token or page headers."""
+    """Serves POSTs to a route with one argument ahead of Flask, with no session, CSRF token or page headers."""
     pattern, flask = re.compile(re.sub("<[^>]+>", "([^/]+)", route)), app.wsgi_app
 
     def serve(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:

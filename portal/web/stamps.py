@@ -28,7 +28,7 @@ def _signer() -> URLSafeSerializer:
 
 
 def issue(user_id: int | None, affiliation_id: int | None, sign_in: str | None) -> str:
-    """One stamp serves all the forms of a page."""
+    """Issues the stamp that all the forms of a page carry."""
     if "issued_stamp" not in g:
         session.setdefault(BROWSER, secrets.token_urlsafe(12))
         g.issued_stamp = _signer().dumps(Stamp(secrets.token_urlsafe(16), user_id, affiliation_id, sign_in))

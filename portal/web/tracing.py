@@ -34,7 +34,7 @@ def begin() -> float:
 
 
 def end(response: Response, began: float, area: str, route: str | None) -> None:
-    """`route` is a pattern: a path may hold a token, and a query a customer's name."""
+    """Logs and counts a request. `route` is a pattern: a path may hold a token, and a query a customer's name."""
     seconds, status = time.perf_counter() - began, response.status_code
     response.headers["X-Request-ID"] = logs.request_id.get()
     if settings().metrics_token:
@@ -62,7 +62,7 @@ def _after(response: Response) -> Response:
 
 
 def init_app(app: Flask) -> None:
-    """Call first, so that it also covers a request which another hook turns away."""
+    """Installs tracing. Call it first, so that it also covers a request which another hook turns away."""
     request_seconds()
     app.before_request(_before)
     app.after_request(_after)

@@ -21,7 +21,7 @@ def version_of(*shown: object) -> str:
 
 
 def require_version(current: Callable[[], str], field: str = VERSION_FIELD) -> None:
-    """For a button or a confirmation: the next use case refuses if the posted version is no longer `current`."""
+    """Has the next use case refuse if the posted version is no longer `current`. For buttons and confirmations."""
 
     def check() -> None:
         if posted != current():

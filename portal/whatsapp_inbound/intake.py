@@ -65,7 +65,7 @@ def _parse(body: bytes) -> Any:
 
 
 def _take_in(session: Session, batch: Iterable[tuple[Sender, ProviderEvent]]) -> None:
-    """Each piece commits by itself, so no lock is held for a whole batch. Repeating one changes nothing."""
+    """Applies each event in a transaction of its own, so no lock is held for a batch. A repeat changes nothing."""
     # Customers' words go first: an opt-out must not wait behind a thousand receipts.
     for sender, event in sorted(batch, key=lambda piece: not isinstance(piece[1], ReplyEvent)):
         match event:

@@ -63,6 +63,6 @@ class Reply(Owned):
 
     @property
     def wording(self) -> str:
-        """Media stays with the provider: only its kind and caption are known here."""
+        """Its text, or the kind and caption of its media, which stays with the provider."""
         label = CONTENT_LABELS.get(self.content)
         return f"[{label}] {self.text}".strip() if label else self.text

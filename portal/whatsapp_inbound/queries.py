@@ -76,7 +76,7 @@ def sandbox_conversations(session: Session, sender: Sender) -> list[list[Line]]:
 
 
 def replies_of(session: Session, contact: Contact, most: int) -> Sequence[Reply]:
-    """Nobody knows which relative wrote from a shared phone, so each of them shows it."""
+    """The replies from the contact's phone. Nobody knows which relative wrote, so each of them shows it."""
     from_phone = (Reply.phone_key == contact.phone_key) & ~Reply.simulated
     return _latest(session, replies(contact.organization_id).where((Reply.contact_id == contact.id) | from_phone), most)
 

@@ -20,7 +20,7 @@ class Wish(StrEnum):
 
     @property
     def kind(self) -> Kind:
-        """Of the entry that it adds to the ledger."""
+        """The kind of entry that it adds to the ledger."""
         others = {Wish.OPT_OUT: Kind.REVOCATION, Wish.OPT_IN: Kind.GRANT, Wish.NO_OFFERS: Kind.OFFERS_REFUSAL}
         return others.get(self) or Kind(self)
 
@@ -98,7 +98,7 @@ def date_of_opt_in(
 
 
 def moves(status: Status, state: SendState, *, has_failed: bool) -> bool:
-    """Sent, failed, delivered, read: the furthest stands, whatever the order of arrival.
+    """Whether a receipt advances a send. Of sent, failed, delivered and read, the furthest stands.
 
     `has_failed` is whether a receipt has already reported this very attempt as failed.
     """

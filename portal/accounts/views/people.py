@@ -37,7 +37,7 @@ def invitation(affiliation: Affiliation) -> Status | None:
 
 
 def _organizations() -> dict[int, str]:
-    """Those to choose from. An organization's administrator has no choice."""
+    """The organizations to choose from. An organization's administrator has no choice."""
     return queries.organization_names(db()) if actor().scope is None else {}
 
 
@@ -136,7 +136,7 @@ def _change(affiliation_id: int, change: AffiliationChange, action: str, tone: s
 
 
 def turn_back_from_last_administrator(affiliations: Iterable[Affiliation], url: str) -> None:
-    """So that nobody types a password for a removal that cannot happen."""
+    """Refuses to remove the last administrator before anybody types a password for it."""
     with flashing_refusals():
         for affiliation in affiliations:
             membership.refuse_if_last_administrator(db(), affiliation)

@@ -20,7 +20,7 @@ blueprint = Blueprint("security", __name__, url_prefix="/security")
 
 
 def _actor() -> Actor:
-    """An account belongs to no organization, whichever affiliation is in use."""
+    """The user as an actor of no organization, since an account belongs to none."""
     return Actor(None, g.affiliation.id) if g.affiliation else queries.as_themselves(db(), user())
 
 

@@ -116,7 +116,7 @@ class Layout:
 
 
 def survey(sheet: Sheet) -> Layout:
-    """The header is the first row that names both required columns; failing that, the row most like a header."""
+    """Finds the header: the first row that names both required columns, or else the row most like one."""
     top: list[Record] = []
     fault = None
     try:

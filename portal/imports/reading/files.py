@@ -49,7 +49,7 @@ class _BorrowedText(io.TextIOWrapper):
 class Sheet(Protocol):
     @property
     def most_rows(self) -> int:
-        """Known without reading the rows."""
+        """An upper bound on the rows, known without reading them."""
 
     def records(self) -> Iterator[Record]:
         """The rows that hold anything, from the top on every call."""
@@ -103,7 +103,7 @@ class TextSheet:
         return lines if _SEPARATOR_HINT.fullmatch(first) else itertools.chain([first], lines)
 
     def _swallowed_a_row(self, cells: list[str]) -> bool:
-        """Two stray quotes make one valid cell of the rows between them. A note of several lines is no such thing."""
+        """Whether two stray quotes made one cell of the rows between them, unlike a note of several lines."""
         for cell in filter(_PHONE.search, cells):
             first, *rest = (text.split(self.separator) for text in cell.splitlines())
             if any(len(parts) > 2 and any(map(PHONE_CELL.fullmatch, parts)) for parts in rest):
@@ -125,7 +125,7 @@ class TextSheet:
 
 
 def parts_of(file: IO[bytes]) -> Iterator[bytes]:
-    """Every file comes in through here, and is refused as soon as it proves too large."""
+    """Reads an upload in parts, and refuses it as soon as it proves too large."""
     size = 0
     while part := file.read(limits.MEGABYTE):
         if (size := size + len(part)) > limits.MAX_FILE_BYTES:
@@ -135,7 +135,7 @@ def parts_of(file: IO[bytes]) -> Iterator[bytes]:
 
 @contextlib.contextmanager
 def on_disk(parts: Iterable[bytes]) -> Iterator[IO[bytes]]:
-    """A file with no name, so that not even a killed process leaves it behind."""
+    """Writes the parts to a file with no name, so that not even a killed process leaves it behind."""
     with tempfile.TemporaryFile() as file:
         file.writelines(parts)
         yield file

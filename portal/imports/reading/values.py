@@ -35,7 +35,7 @@ class CellError(Exception):
 
 
 def plain(cell: str) -> str:
-    """Without what a person does not see, or a program added to keep the cell as text."""
+    """The cell without what a person does not see, or a program added to keep it as text."""
     text = match[1] if (match := _TEXT_FORMULA.fullmatch(cell)) else unguard(cell)
     return one_line(_INVISIBLE.sub("", text))
 
@@ -95,7 +95,7 @@ def read_phone(cell: str) -> str:
 
 
 def _without_number_format(text: str) -> str | None:
-    """None when scientific notation has dropped digits."""
+    """The digits of a cell that was formatted as a number. None when scientific notation has dropped some."""
     if match := _SCIENTIFIC.fullmatch(text):
         digits = match[1] + (match[2] or "")
         return digits if len(digits) == int(match[3]) + 1 else None

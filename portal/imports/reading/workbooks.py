@@ -98,7 +98,7 @@ def _check_size(file: IO[bytes]) -> None:
 
 
 def _cells_spanned(archive: zipfile.ZipFile, name: str) -> int:
-    """Measured from the cells' addresses: the size that a sheet declares counts formatting, and may be absent."""
+    """Counts cells by their addresses, since the size that a sheet declares counts formatting and may be absent."""
     height, columns = 0, set[bytes]()
     for _offset, chunk in _chunks(archive, name):
         if addresses := _FILLED_CELL.findall(chunk):
@@ -109,7 +109,7 @@ def _cells_spanned(archive: zipfile.ZipFile, name: str) -> int:
 
 
 def _shared_text_bytes(archive: zipfile.ZipFile) -> int:
-    """A workbook stores each text once, but the library copies it into every cell that uses it."""
+    """Measures the shared texts as the library will hold them: once for every cell that uses each."""
     sizes = array("q")
     for part in archive.infolist():
         if part.filename.lower().endswith("/sharedstrings.xml"):
@@ -122,7 +122,7 @@ def _shared_text_bytes(archive: zipfile.ZipFile) -> int:
 
 
 def _chunks(archive: zipfile.ZipFile, name: str) -> Iterator[tuple[int, bytes]]:
-    """Each with its offset. A chunk ends before a cell or a shared text, so that neither is cut in two."""
+    """Yields chunks with their offsets. Each ends before a cell or a shared text, so that neither is cut in two."""
     offset, rest = 0, b""
     with archive.open(name) as part:
         while more := part.read(limits.MEGABYTE):

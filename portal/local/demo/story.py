@@ -147,7 +147,7 @@ class Story:
     def _order(
         self, customer: Customer, sold: int, released: int = -1, collected: int = -1, months_valid: int | None = 12
     ) -> dict[str, Any]:
-        """Each milestone is so many working days ago; a negative one has not come yet."""
+        """Invents an order. Each milestone is so many working days ago; a negative one has not come yet."""
         number, day = next(self._order_numbers), clock.day_of(self._ago[sold])
         prices = dict(self.chance.choice(list(goods.items())) for goods in (FRAMES, LENSES))
         expiry = day + timedelta(days=30 * (months_valid or 12))

@@ -87,13 +87,13 @@ def _message(data: Any) -> ReplyEvent | None:
 
 
 def _account(domain: str, *jids: Any) -> str | None:
-    """A jid reads `account:device@domain`, with the device optional."""
+    """The account of the first jid in that domain. A jid reads `account:device@domain`, the device optional."""
     ours = (jid for jid in filter(None, map(identifier, jids)) if jid.endswith(f"@{domain}"))
     return next((jid.partition("@")[0].partition(":")[0] for jid in ours), None) or None
 
 
 def _connection(data: Any) -> ConnectionEvent | None:
-    """`connecting` says nothing: it comes both before a recovery and before a failure."""
+    """Reads a change of connection. `connecting` is ignored: it precedes both a recovery and a failure."""
     match dig(data, "state"):
         case "open":
             return ConnectionEvent(None)

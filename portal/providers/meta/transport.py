@@ -31,7 +31,7 @@ _UNEXPLAINED = (131000, 1)
 
 
 def outcome_of_code(code: int, http_status: int | None) -> Outcome:
-    """Without `http_status` the code came in a `failed` receipt, which proves that nothing was delivered."""
+    """What an error code means. Without `http_status` it came in a `failed` receipt, so nothing was delivered."""
     detail = f"Meta {code}"
     if fault := _FAULTS.get(code):
         return Outcome(Result.NOT_SENT, fault=fault, detail=detail)
@@ -89,11 +89,14 @@ class Meta:
         return None
 
     def connect_webhook(self, url: str) -> None:
-        """Meta takes the address in its own dashboard; this subscribes the app to the business account."""
+        """Subscribes the app to the business account. Meta takes the address in its own dashboard."""
         self._ask("POST", f"{self.waba_id}/subscribed_apps")
 
     def templates(self) -> list[dict[str, Any]]:
-        """All pages or an error. `paging.next` is never followed: the token goes only to the configured address."""
+        """Fetches every page, or raises.
+
+        `paging.next` is not followed: the token goes only to the configured address.
+        """
         found: list[dict[str, Any]] = []
         query = {"limit": "100"}
         for _ in range(MAX_TEMPLATE_PAGES):

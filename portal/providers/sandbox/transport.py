@@ -11,4 +11,4 @@ class Sandbox:
         return None
 
     def connect_webhook(self, url: str) -> None:
-        """There is nobody to report."""
+        """Does nothing, since a sandbox reports nothing."""
