@@ -38,6 +38,7 @@ class Reason(Explained):
         lazy("Waiting: an event from RB that could stop it has not been processed yet."),
     )
     PREVIOUS_STEP = "previous_step", lazy("Waiting for the previous message of this journey.")
+    TWIN_SENDING = "twin_sending", lazy("Waiting to see whether an identical message goes.")
     OUTSIDE_HOURS = "outside_hours", lazy("Waiting for the next sending hours.")
     DAILY_CAP = "daily_cap", lazy("Waiting: the contact reached today's limit of messages.")
     TEMPLATE_UNAVAILABLE = (
@@ -53,7 +54,7 @@ class Reason(Explained):
     OFFERS_REFUSED = "offers_refused", lazy("The customer refused offers, and this is marketing.")
     STEP_SKIPPED = "step_skipped", lazy("Skipped by a condition of this message; the journey goes on.")
     SUPERSEDED = "superseded", lazy("A later message of this journey was due too, and only the latest goes.")
-    REPEAT = "repeat", lazy("The customer got this same text less than 20 hours before.")
+    REPEAT = "repeat", lazy("This same text had been handed over for the customer less than 20 hours before.")
     ORDER_CANCELLED = "order_cancelled", lazy("The order was cancelled.")
     ORDER_DELIVERED = "order_delivered", lazy("The order has been delivered.")
     NEWER_PRESCRIPTION = "newer_prescription", lazy("The customer has a newer prescription.")

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from decimal import Decimal
 from typing import Any, ClassVar
 
 from sqlalchemy.orm import Session
@@ -20,6 +21,9 @@ class Case:
     now: datetime
     contact: Contact
     order: Order | None
+    items: Sequence[str]
+    """The descriptions of the order's items."""
+    total: Decimal
     began_at: datetime
     first_message_at: datetime | None
     orders: Sequence[Order]

@@ -38,5 +38,5 @@ class ItemsLack(Condition):
 
 
 def _contains(case: Case, texts: list[str]) -> bool:
-    descriptions = [fold(item["description"]) for item in (case.order and case.order.items) or ()]
+    descriptions = list(map(fold, case.items))
     return any(text in description for text in map(fold, texts) for description in descriptions)

@@ -13,7 +13,7 @@ class TotalAtLeast(Condition):
     needs_order = True
 
     def holds(self, value: str, case: Case) -> bool:
-        return _total(case) >= Decimal(value)
+        return case.total >= Decimal(value)
 
     def clause(self, value: str) -> str:
         return _("the total is at least %(amount)s", amount=money(Decimal(value)))
@@ -29,14 +29,10 @@ class TotalBelow(Condition):
     needs_order = True
 
     def holds(self, value: str, case: Case) -> bool:
-        return _total(case) < Decimal(value)
+        return case.total < Decimal(value)
 
     def clause(self, value: str) -> str:
         return _("the total is below %(amount)s", amount=money(Decimal(value)))
 
     def reason(self, value: str) -> str:
         return _("The order's total is %(amount)s or more.", amount=money(Decimal(value)))
-
-
-def _total(case: Case) -> Decimal:
-    return (case.order and case.order.total) or Decimal(0)

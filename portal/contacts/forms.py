@@ -3,7 +3,7 @@ from collections.abc import Sequence
 from wtforms import DateField, RadioField, SelectField, ValidationError
 from wtforms.validators import InputRequired, Optional
 
-from portal.contacts.rules import MAX_NAME_LENGTH, PLACEHOLDER_BIRTH_DATE, Kind, Profile
+from portal.contacts.rules import MAX_NAME_LENGTH, Kind, Profile, is_possible_birth_date
 from portal.core import clock, phones
 from portal.core.i18n import _, lazy
 from portal.senders.models import Sender
@@ -21,7 +21,7 @@ class ContactForm(Form):
             raise ValidationError(_("Type the phone with its area code, such as (41) 99999-0000."))
 
     def validate_birth_date(self, field: DateField) -> None:
-        if field.data and not PLACEHOLDER_BIRTH_DATE <= field.data <= clock.day_of(clock.now()):
+        if field.data and not is_possible_birth_date(field.data, clock.day_of(clock.now())):
             raise ValidationError(_("Must be between 1900 and today."))
 
     def profile(self) -> Profile:

@@ -3,6 +3,7 @@
 import hmac
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
+from datetime import datetime
 from typing import Any, NamedTuple, Protocol
 
 from sqlalchemy import exists, select
@@ -12,7 +13,7 @@ from portal.accounts.models import Organization
 from portal.contacts import queries
 from portal.contacts.models import ConsentEntry, Link
 from portal.contacts.queries import ABOUT_LINKED_CUSTOMER
-from portal.contacts.rules import Consent, Purpose, Source, consent_from
+from portal.contacts.rules import Consent, Purpose, Source, consent_from, revocations_in
 from portal.core import crypto, phones
 from portal.core.database import among, owned
 
@@ -113,13 +114,23 @@ def consents_of_phones(session: Session, organization_id: int, numbers: Iterable
 def refusal_of_phone(
     session: Session, organization_id: int, phone: str, purpose: Purpose = Purpose.SERVICE
 ) -> Consent | None:
-    """The latest refusal of such messages by anybody who has that phone, for a message to a bare number."""
-    contacts = queries.contacts_with_phones(session, organization_id, [phone])
-    consents = list(consents_of(session, organization_id, contacts).values())
-    if not contacts:
-        about_phone = ConsentEntry.phone_hash == phone_hasher(session, organization_id)(phone)
-        in_force = (ConsentEntry.source == Source.CUSTOMER) | ~exists().where(ABOUT_LINKED_CUSTOMER)
-        consents = [consent_from(session.scalars(owned(ConsentEntry, organization_id).where(about_phone, in_force)))]
-    refused = sorted((each for each in consents if each.is_refused), key=lambda each: each.last_revoked_at or 0)
+    """The refusal of such messages by anybody who has that phone, for a message to a bare number."""
+    consents = [consent_from(entries) for entries in _ledgers_of_phone(session, organization_id, phone)]
     of_offers = (each for each in consents if each.refuses_offers and purpose is Purpose.MARKETING)
-    return refused[-1] if refused else next(of_offers, None)
+    return next((each for each in consents if each.is_refused), None) or next(of_offers, None)
+
+
+def refusal_heard_at(session: Session, organization_id: int, phone: str) -> datetime | None:
+    """When the portal last learnt of a revocation that stands for that phone, however early it is dated."""
+    ledgers = _ledgers_of_phone(session, organization_id, phone)
+    standing = (each for entries in ledgers for each, lifted_by in revocations_in(entries) if not lifted_by)
+    return max((max(each.created_at, each.observed_at or each.created_at) for each in standing), default=None)
+
+
+def _ledgers_of_phone(session: Session, organization_id: int, phone: str) -> Iterable[Collection[ConsentEntry]]:
+    """The entries of each contact with the phone, or of the phone alone if nobody has it."""
+    if contacts := queries.contacts_with_phones(session, organization_id, [phone]):
+        return entries_about(session, organization_id, contacts).values()
+    about_phone = ConsentEntry.phone_hash == phone_hasher(session, organization_id)(phone)
+    in_force = (ConsentEntry.source == Source.CUSTOMER) | ~exists().where(ABOUT_LINKED_CUSTOMER)
+    return [session.scalars(owned(ConsentEntry, organization_id).where(about_phone, in_force)).all()]

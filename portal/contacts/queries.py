@@ -5,7 +5,7 @@ from sqlalchemy.dialects.postgresql import TSQUERY
 from sqlalchemy.orm import Session, aliased
 
 from portal.contacts.models import NAME_WORDS, ConsentEntry, Contact, ErasedIdentity, Link
-from portal.contacts.rules import Kind, Source
+from portal.contacts.rules import OFFER_REFUSALS, Kind, Source
 from portal.core import phones
 from portal.core.database import among, get_owned, owned
 from portal.core.text import fold
@@ -44,6 +44,13 @@ def contacts_with_phones(
     if unlinked_in is not None:
         query = query.where(~exists().where(Link.contact_id == Contact.id, Link.access_version == unlinked_in))
     return session.scalars(query.order_by(Contact.id)).all()
+
+
+def refusers_of_offers(session: Session, organization_id: int) -> Sequence[Contact]:
+    """The contacts with a refusal of offers in their own name, lifted or not."""
+    refusals = owned(ConsentEntry, organization_id).where(ConsentEntry.kind.in_(OFFER_REFUSALS))
+    ids = session.scalars(refusals.with_only_columns(ConsentEntry.contact_id).distinct())
+    return contacts_by_id(session, organization_id, filter(None, ids))
 
 
 def has_history(session: Session, contact: Contact) -> bool:

@@ -18,6 +18,10 @@ PLACEHOLDER_BIRTH_DATE = date(1900, 1, 1)
 """The earliest date accepted, and what systems store when they do not know: kept, but never greeted."""
 
 
+def is_possible_birth_date(day: date, today: date) -> bool:
+    return PLACEHOLDER_BIRTH_DATE <= day <= today
+
+
 def is_greeted(birth_date: date | None) -> bool:
     return birth_date not in (None, PLACEHOLDER_BIRTH_DATE)
 
@@ -146,12 +150,15 @@ def revocations_in(
 
 
 def deciding_entry(entries: Collection[Entry], purpose: Purpose) -> Entry | None:
-    """Why a person does or does not get such messages: the latest refusal in force, or else the latest consent."""
-    for kinds in [(Kind.REVOCATION,), OFFER_REFUSALS if purpose is Purpose.MARKETING else ()]:
-        if in_force := [refusal for refusal, lifted_by in revocations_in(entries, kinds) if not lifted_by]:
+    """Why a person does or does not get such messages: a refusal in force, else a lifting, else the latest consent."""
+    revocations = revocations_in(entries)
+    of_offers = revocations_in(entries, OFFER_REFUSALS) if purpose is Purpose.MARKETING else []
+    for refusals in (revocations, of_offers):
+        if in_force := [refusal for refusal, lifted_by in refusals if not lifted_by]:
             return max(in_force, key=lambda entry: entry.id)
     grants = [each for each in _not_withdrawn(entries) if each.kind is Kind.GRANT and each.source in _RECORDS]
-    return max(grants, key=lambda entry: entry.id, default=None)
+    liftings = [each for _, lifted_by in (*revocations, *of_offers) for each in lifted_by]
+    return max(liftings or grants, key=lambda entry: entry.id) if grants else None
 
 
 def _not_withdrawn(entries: Iterable[Entry]) -> Sequence[Entry]:

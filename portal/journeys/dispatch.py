@@ -11,6 +11,7 @@ from sqlalchemy.exc import DBAPIError
 from sqlalchemy.orm import Session, joinedload, selectinload
 
 from portal.automations import ai
+from portal.automations.models import Step
 from portal.automations.wording import asks_the_model, word
 from portal.core import bulk, clock
 from portal.core.database import among, get_owned, lock_organization, use_case
@@ -133,10 +134,20 @@ class Dispatch:
         run, connection = send.run, self._facts.connection
         is_paused = bool(connection and connection.holds_sends)
         held_by = hold_on(self._sender, run.automation if run else None, send.step, is_paused=is_paused)
-        if run and not held_by and self._unprocessed.could_stop(run, send.step):
+        if (
+            run
+            and not held_by
+            and any(self._unprocessed.could_stop(run, each) for each in self._steps_at_stake(send, run))
+        ):
             held_by = Reason.EVENT_PENDING
         facts = send_facts(self._facts, send, self._sender, held_by, outdated(send, run) if run else None)
         return decide_send(facts, self._now)
+
+    def _steps_at_stake(self, send: Send, run: Run) -> list[Step | None]:
+        """Its own, and the due ones that could take its place: it must not give way to one that is then skipped."""
+        rivals = run.sends if run.automation.latest_step_only else ()
+        due = (each for each in rivals if each.state is SendState.SCHEDULED and send.due_at < each.due_at <= self._now)
+        return [send.step, *(each.step for each in due)]
 
     def _ai_text_job(self, send: Send) -> AiTextJob | None:
         if not (send.run and send.step and awaits_the_model(send, self._sender)):

@@ -17,7 +17,7 @@ from portal.messages.states import SendKind, SendState
 from portal.reasons import Reason
 from portal.senders.models import Sender
 
-_OPEN_ENDED = (Reason.EVENT_PENDING, Reason.PREVIOUS_STEP, Reason.WRITING)
+_OPEN_ENDED = (Reason.EVENT_PENDING, Reason.PREVIOUS_STEP, Reason.TWIN_SENDING, Reason.WRITING)
 
 
 @dataclass(frozen=True)
@@ -52,13 +52,18 @@ def timing_of(
     return SendTiming(due_at, lateness, automation.trigger.is_yearly, automation.hours, held_by)
 
 
+def _foreseeable(steps: Iterable[Step], sender: Sender) -> list[Step]:
+    """The steps that only their timing can keep from going. Nobody can foresee a condition."""
+    return [each for each in steps if not each.conditions and is_deliverable(each.as_draft(), sender)]
+
+
 def _later_steps(
     automation: Automation, step: Step, kind: SendKind, due_at: datetime, among: Iterable[Step]
 ) -> list[SendTiming]:
-    """The timing of the steps that could take its place under `latest_step_only`, without conditional ones."""
+    """The timing of the steps that could take its place under `latest_step_only`."""
     if not automation.latest_step_only or kind is not SendKind.JOURNEY:
         return []
-    later = (each for each in among if each.offset > step.offset and not (each.conditions or each.removed))
+    later = (each for each in among if each.offset > step.offset)
     return [timing_of(automation, each, kind, due_at + each.offset - step.offset, None) for each in later]
 
 
@@ -81,7 +86,8 @@ def forecast_of(send: Send, now: datetime, *, is_paused: bool) -> Forecast:
     start = now if held_by else max(now, send.next_try_at or now)
     found = forecast(timing := timing_of(automation, send.step, send.kind, send.due_at, held_by), start)
     if send.run and send.step and send.run.automation.latest_step_only and found.at and found.at > send.due_at:
-        pending = (each.step for each in send.run.sends if each.step and each.state is SendState.SCHEDULED)
+        steps = (each.step for each in send.run.sends if each.step and each.state is SendState.SCHEDULED)
+        pending = _foreseeable(steps, send.sender)
         found = forecast(timing, start, _later_steps(send.run.automation, send.step, send.kind, send.due_at, pending))
     return Forecast(send.reason, found.at) if found.reason is Reason.NOT_DUE else found
 
@@ -99,15 +105,16 @@ def count_forecasts(
     """Forecasts those scheduled sends of runs without loading them, since there may be a great many."""
 
     @functools.cache
-    def terms(step_id: int, sender_id: int) -> tuple[Automation, Step, Reason | None]:
-        step = session.get_one(Step, step_id)
+    def terms(step_id: int, sender_id: int) -> tuple[Automation, Step, Reason | None, list[Step]]:
+        step, sender = session.get_one(Step, step_id), session.get_one(Sender, sender_id)
         automation = session.get_one(Automation, step.automation_id)
-        return automation, step, hold_on(session.get_one(Sender, sender_id), automation, step, is_paused=is_paused)
+        held_by = hold_on(sender, automation, step, is_paused=is_paused)
+        return automation, step, held_by, _foreseeable(automation.steps, sender)
 
     found: Counter[Forecast] = Counter()
     sends = select(Send.step_id, Send.sender_id, Send.kind, Send.due_at).where(Send.state == SendState.SCHEDULED)
     for step_id, sender_id, kind, due_at in session.execute(sends.where(Send.step_id.is_not(None), which)).all():
-        automation, step, held_by = terms(step_id, sender_id)
-        later = _later_steps(automation, step, kind, due_at, automation.all_steps)
+        automation, step, held_by, others = terms(step_id, sender_id)
+        later = _later_steps(automation, step, kind, due_at, others)
         found[forecast(timing_of(automation, step, kind, due_at, held_by), now, later)] += 1
     return found

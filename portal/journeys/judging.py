@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Sequence
 from datetime import datetime
+from decimal import Decimal
 
 from sqlalchemy.orm import Session
 
@@ -11,16 +12,17 @@ from portal.automations.models import Automation, Step
 from portal.automations.wording import is_deliverable
 from portal.conditions.base import Case
 from portal.conditions.rules import Conditions, given
-from portal.contacts.ledger import refusal_of_phone
+from portal.contacts.ledger import refusal_heard_at, refusal_of_phone
 from portal.contacts.rules import Consent, Purpose
 from portal.journeys.ai_text import is_by_ai
 from portal.journeys.daily_limits import count_today, was_greeted_today
 from portal.journeys.facts import Facts
 from portal.journeys.forecast import timing_of
-from portal.journeys.repeats import twin_sent_at, would_repeat
+from portal.journeys.repeats import twin_of, would_repeat
 from portal.journeys.rules import EntryFacts, EntryVerdict, SendFacts, SendTiming, StopFacts, decide_entry
 from portal.messages.models import Run, Send
 from portal.messages.states import MAY_HAVE_GONE, PENDING, SendKind, SendState
+from portal.orders.models import Order
 from portal.reasons import Reason
 from portal.senders.models import Sender
 from portal.senders.queries import has_asked_since
@@ -77,11 +79,13 @@ def send_facts(
     )
     if send.kind is not SendKind.JOURNEY:  # A person chose to send it again, whatever the automation would skip.
         return found
+    twin = _twin(facts, run, step, sender) if automation.skip_repeats else None
     return dataclasses.replace(
         found,
         unmet=_unmet_by_step(facts, run, step),
         later_steps=_later_steps(facts, send, run, sender) if automation.latest_step_only else (),
-        twin_sent_at=_twin_sent_at(facts, run, step, sender) if automation.skip_repeats else None,
+        twin_sent_at=twin.started_at if twin else None,
+        twin_is_sending=twin is not None and twin.state is SendState.SENDING,
     )
 
 
@@ -99,9 +103,9 @@ def _facts_without_a_run(facts: Facts, send: Send, sender: Sender, held_by: Reas
 
 
 def refusal_of_answer(session: Session, sender: Sender, phone: str, now: datetime) -> Consent | None:
-    """The refusal that bars an answer to a phone. Whoever has written since refusing may be answered."""
+    """The refusal that bars an answer to a phone. Whoever wrote after we learnt of it may be answered."""
     refusal = refusal_of_phone(session, sender.organization_id, phone)
-    since = refusal and refusal.last_revoked_at
+    since = refusal_heard_at(session, sender.organization_id, phone) if refusal else None
     return None if since and has_asked_since(session, sender, phone, since, now) else refusal
 
 
@@ -113,14 +117,25 @@ def _unmet(
     first_message_at: datetime | None = None,
 ) -> Conditions | None:
     """The first condition that does not hold, with its value."""
+    if not conditions:
+        return None
+    items, total = _contents(about)
     for condition, value in given(conditions):
         orders = facts.orders_of(about.contact) if condition.reads_orders else ()
         loaded = facts.loaded_for(condition)
         if not condition.holds(
-            value, Case(facts.now, about.contact, about.order, began_at, first_message_at, orders, loaded)
+            value, Case(facts.now, about.contact, about.order, items, total, began_at, first_message_at, orders, loaded)
         ):
             return {condition.code: value}
     return None
+
+
+def _contents(about: Run | Entrant) -> tuple[Sequence[str], Decimal]:
+    """The order's items and total. An event that lists the whole order is judged on its own, whatever came since."""
+    if isinstance(about, Entrant) and about.event and about.event.lists_whole_order:
+        return about.event.items, about.event.total
+    order = about.order or Order()
+    return [item["description"] for item in order.items or ()], order.total or Decimal(0)
 
 
 def _unmet_by_step(facts: Facts, run: Run, step: Step) -> Conditions | None:
@@ -144,8 +159,8 @@ def _later_steps(facts: Facts, send: Send, run: Run, sender: Sender) -> list[Sen
     ]
 
 
-def _twin_sent_at(facts: Facts, run: Run, step: Step, sender: Sender) -> datetime | None:
-    return twin_sent_at(run, step, facts.recent_sends_to(run.contact), sender, lambda its: values_for(facts, its))
+def _twin(facts: Facts, run: Run, step: Step, sender: Sender) -> Send | None:
+    return twin_of(run, step, facts.recent_sends_to(run.contact), sender, lambda its: values_for(facts, its))
 
 
 def _already_greeted(facts: Facts, send: Send, run: Run) -> Reason | None:

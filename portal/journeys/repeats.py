@@ -1,7 +1,6 @@
 """Recognises a message that the customer has already had: in this run before an edit, or in another run."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping
-from datetime import datetime
 
 from portal.automations import variables
 from portal.automations.models import Step
@@ -45,10 +44,10 @@ def _keys_of(gone: Send) -> Collection[str | None]:
     return keys if gone.wording_key in keys else {gone.wording_key}
 
 
-def twin_sent_at(
+def twin_of(
     run: Run, step: Step, others: Iterable[Send], sender: Sender, values_of: Callable[[Run], Mapping[str, str]]
-) -> datetime | None:
-    """When another run last sent this step's identical text to the contact's phone.
+) -> Send | None:
+    """The latest send in which another run gave this step's identical text to the contact's phone.
 
     A model words each message anew, so its step is identical when it would be given the same.
     """
@@ -60,10 +59,10 @@ def twin_sent_at(
     def is_identical(other: Send, its: Run) -> bool:
         return request_of(its) == request_of(run) if asks_the_model(draft, sender) else other.text == request_of(run)[0]
 
-    times = (
-        other.started_at
+    twins = (
+        other
         for other in others
         if other.step_id == step.id and other.state in MAY_HAVE_GONE and other.run and other.run is not run
         if match_key(other.phone or "") == run.contact.phone_key and is_identical(other, other.run)
     )
-    return max(filter(None, times), default=None)
+    return max(twins, key=lambda twin: twin.happened_at, default=None)

@@ -13,6 +13,8 @@ from portal.reasons import Reason
 
 RECHECK_HELD = timedelta(minutes=15)
 """Mending the cause releases a held send at once. This is the net for a cause mended some other way."""
+RECHECK_CALL = timedelta(seconds=0.5)
+"""For a send that waits for the outcome of another."""
 REPEAT_WINDOW = timedelta(hours=20)
 EXPIRY_MISSING_CODE = "RB_RECIPE_EXPIRY_MISSING"
 
@@ -141,6 +143,7 @@ class SendFacts:
     """Under `latest_step_only`: the run's later sends that nothing but their timing keeps from going."""
     twin_sent_at: datetime | None = None
     """Under `skip_repeats`: when the contact last got this step's identical text."""
+    twin_is_sending: bool = False
 
 
 @dataclass(frozen=True)
@@ -168,6 +171,8 @@ def decide_send(facts: SendFacts, now: datetime) -> Verdict:
         return Verdict(SendState.CANCELLED, Reason.STEP_SKIPPED, condition=facts.unmet)
     if any(later.due_at <= now and not later.has_lapsed(now) for later in facts.later_steps):
         return Verdict(SendState.CANCELLED, Reason.SUPERSEDED)
+    if facts.twin_is_sending:  # Should it fail, this one must go.
+        return Verdict(SendState.SCHEDULED, Reason.TWIN_SENDING, now + RECHECK_CALL)
     if facts.twin_sent_at and now - facts.twin_sent_at < REPEAT_WINDOW:
         return Verdict(SendState.CANCELLED, Reason.REPEAT, twin_sent_at=facts.twin_sent_at)
     if facts.already_received:
@@ -187,5 +192,5 @@ def _wait(timing: SendTiming, now: datetime) -> tuple[Reason, datetime] | None:
     if (opening := timing.hours.next_opening(now)) > now:
         return Reason.OUTSIDE_HOURS, opening
     if timing.previous_step_until:
-        return Reason.PREVIOUS_STEP, max(timing.previous_step_until, now + timedelta(seconds=0.5))
+        return Reason.PREVIOUS_STEP, max(timing.previous_step_until, now + RECHECK_CALL)
     return None

@@ -48,9 +48,9 @@ def plan(facts: Facts) -> None:
     stored = select(Run).where(among(Run.contact_id, contact_ids), Run.order_id.is_(None))
     for run in session.scalars(stored.options(selectinload(Run.sends))):
         runs[run.contact_id, run.automation_id][clock.day_of(run.anchor_at).year] = run
-    decided = select(Decision.contact_id, Decision.automation_id, Decision.reason).order_by(Decision.id)
-    decided = decided.where(among(Decision.contact_id, contact_ids), Decision.event_id.is_(None))
-    last_reasons = {(row.contact_id, row.automation_id): row.reason for row in session.execute(decided)}
+    decided = select(Decision.contact_id, Decision.automation_id, Decision.reason, Decision.condition)
+    decided = decided.where(among(Decision.contact_id, contact_ids), Decision.event_id.is_(None)).order_by(Decision.id)
+    noted = {(row.contact_id, row.automation_id): EntryVerdict(*row[2:]) for row in session.execute(decided)}
     batch, today = scheduling.RunBatch(session), clock.day_of(facts.now)
 
     for trigger, automations in by_trigger.items():
@@ -61,7 +61,7 @@ def plan(facts: Facts) -> None:
                 key = contact.id, automation.id
                 verdict = plan_contact(facts, batch, automation, contact, runs[key], today)
                 # A run speaks for itself; a refusal is written down once, and again only if it changes or ends.
-                if verdict and verdict.reason is not last_reasons.get(key, Reason.ENROLLED):
+                if verdict and verdict != noted.get(key, EntryVerdict(Reason.ENROLLED)):
                     batch.note(contact, automation, verdict.reason, condition=verdict.condition)
             its_runs = [run for automation in automations for run in runs[contact.id, automation.id].values()]
             _drop_second_greetings(contact, its_runs, facts.now)
@@ -107,8 +107,11 @@ def plan_contact(
         if _was_greeted(run):  # A step that replaces the greeting on the day must not greet again.
             batch.schedule(run, [step for step in automation.steps if run.anchor_at + step.offset > facts.now])
         else:
-            still_refused = {Reason.OFFERS_REFUSED} if facts.consent_of(contact).refuses_offers else set()
-            batch.schedule(run, automation.steps, {*trigger.revived_by_entry, trigger.corrected} - still_refused)
+            # A step that is marketing by its template may stay refused while the rest come back.
+            refused = (send.step for send in run.sends if send.reason is Reason.OFFERS_REFUSED)
+            stay = [step for step in refused if facts.reason_to_stop(run, step, automation.sender)]
+            steps = [step for step in automation.steps if step not in stay]
+            batch.schedule(run, steps, {*trigger.revived_by_entry, trigger.corrected})
         with facts.session.no_autoflush:
             scheduling.cancel_refused_offers(facts, run)
     return verdict

@@ -54,6 +54,11 @@ class OrderEvent:
             self.type.value, self.company_id, self.order_number, self.total, self.issued_on, self.items
         )
 
+    @property
+    def lists_whole_order(self) -> bool:
+        """Whether its items are all of the order's. A release may be of a part."""
+        return bool(self.items) and self.type is not EventType.RELEASE
+
     def update_order(self, order: Order) -> None:
         news = {"number": self.order_number, "contact_id": self.contact.id, "total": self.total}
         order.observe(news | {MILESTONES[self.type]: self.occurred_at}, self.occurred_at, self.received_at)
@@ -62,7 +67,7 @@ class OrderEvent:
             for description, total in itertools.zip_longest(self.items, self.item_totals)
         ]
         stamp = [self.occurred_at.timestamp(), self.received_at.timestamp()]
-        order.observe_items(listed, stamp, is_whole=self.type is not EventType.RELEASE)  # A release may be of a part.
+        order.observe_items(listed, stamp, self.lists_whole_order)
 
     def update_prescription(self, prescription: Prescription, recipe: Recipe) -> None:
         news: dict[str, object] = {

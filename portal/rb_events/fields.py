@@ -10,7 +10,7 @@ from typing import Annotated, Any
 from pydantic import PlainValidator, ValidationInfo, WithJsonSchema
 
 from portal.connections.rules import MAX_ID_LENGTH, EventType
-from portal.contacts.rules import MAX_NAME_LENGTH, PLACEHOLDER_BIRTH_DATE
+from portal.contacts.rules import MAX_NAME_LENGTH, is_possible_birth_date
 from portal.core import clock, phones
 from portal.core.i18n import _
 from portal.core.text import is_email, one_line
@@ -95,7 +95,7 @@ def _day(value: object) -> date:
 
 
 def _birth_date(value: object, info: ValidationInfo) -> date:
-    if not PLACEHOLDER_BIRTH_DATE <= (day := _day(value)) <= clock.day_of(_received_at(info)):
+    if not is_possible_birth_date(day := _day(value), clock.day_of(_received_at(info))):
         raise ValueError(_("Must be between 1900 and today."))
     return day
 

@@ -73,7 +73,8 @@ def permissions_of(session: Session, contact: Contact) -> list[Permission]:
         if (entry := deciding_entry(entries, purpose)) is None:
             return Permission(purpose, False, consent.standing.label)
         why = _CONSENT_SENTENCES[entry.kind, entry.source]
-        return Permission(purpose, entry.kind is Kind.GRANT, why, entry.observed_at or entry.created_at)
+        is_given = consent.stands and not (purpose is Purpose.MARKETING and consent.refuses_offers)
+        return Permission(purpose, is_given, why, entry.observed_at or entry.created_at)
 
     return [permission(purpose) for purpose in Purpose]
 

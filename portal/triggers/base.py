@@ -51,6 +51,8 @@ class Entrant:
     occurred_at: datetime | None = None
     """When its event happened, which no revocation may follow."""
     lacks: Reason | None = None
+    event: OrderEvent | None = None
+    """The event whose items and total the automation's conditions read, if it lists the whole order."""
 
     @property
     def company_id(self) -> str | None:
@@ -114,7 +116,17 @@ class OrderTrigger(Trigger):
 
     def entrants(self, event: OrderEvent, order: Order, prescriptions: Collection[Prescription]) -> Iterable[Entrant]:
         identity = self.identity(event, order)
-        yield Entrant(event.contact, identity, event.occurred_at, event.data, order, None, event.id, event.consented_at)
+        yield Entrant(
+            event.contact,
+            identity,
+            event.occurred_at,
+            event.data,
+            order,
+            None,
+            event.id,
+            event.consented_at,
+            event=event,
+        )
 
 
 class YearlyTrigger(Trigger):

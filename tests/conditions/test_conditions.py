@@ -228,3 +228,33 @@ def test_a_file_turns_nothing_on_by_itself_and_each_trigger_has_its_purpose(new_
     stored = shop.all(Automation)
     assert [each.purpose for each in stored] == ["service"] * 3 + ["marketing"] * 2
     assert not any(each.skip_repeats or each.latest_step_only or each.steps[1].conditions for each in stored)
+
+
+@pytest.mark.parametrize("arrivals", [(SALE, None, DELIVERY), (SALE, DELIVERY), (DELIVERY, None, SALE)])
+def test_a_sale_enters_on_its_own_items_and_total_in_any_order_and_batching(new_shop, arrivals):
+    shop = new_shop(automation(SALE, conditions={"items_contain": ["multifocal"], "total_at_least": 1000}))
+    told = {
+        SALE: items("Multifocal") | {"occurred_at": ago(hours=1)},
+        DELIVERY: items("Armação") | {"order.total_amount": 5},
+    }
+    for kind in arrivals:
+        shop.accept(kind, changes=told[kind]) if kind else work()
+    work()
+    assert shop.texts() == ["Oi"]
+
+
+def test_a_birthday_s_refusal_is_noted_again_when_another_condition_fails(new_shop):
+    shop = new_shop(automation(BIRTHDAY, conditions={"tags_any": ["vip"], "tags_none": ["devedor"]}))
+    add_contact(shop, birth_date=date(1990, 10, 25))
+    for tags in (["novo"], ["vip", "devedor"], ["devedor", "vip"]):
+        tag(shop, *tags)
+    assert [each.condition for each in shop.all(Decision)] == [{"tags_any": ["vip"]}, {"tags_none": ["devedor"]}]
+
+
+def test_activation_says_that_stored_prescriptions_must_meet_the_conditions(new_shop):
+    shop = new_shop(automation(SALE), automation(PRESCRIPTION, active=False, conditions={"items_contain": ["sol"]}))
+    shop.send(DELIVERY)
+    asked = shop.admin.open(f"/automations/{shop.all(Automation)[1].id}/activate")
+    assert "Só entram as que atenderem" in asked.words
+    asked.submit()
+    assert (shop.pending(), decisions(shop)[-1]) == ([], "condition_unmet")

@@ -8,23 +8,25 @@ import pytest
 
 from portal.automations.models import Automation
 from portal.contacts.models import Contact
-from portal.contacts.rules import Kind, Source
+from portal.contacts.rules import Kind, Purpose, Source
 from portal.messages.models import Send
 from portal.whatsapp_inbound.models import Reply
 from tests.journeys.helpers import (
     BIRTHDAY,
     HOUR,
+    REVOCATION,
     SALE,
     add_contact,
     add_entry,
     automation,
     decisions,
+    edit,
     offers,
     standings,
 )
 from tests.support.browser import words
 from tests.support.providers import template
-from tests.support.shop import phone, work
+from tests.support.shop import ago, phone, work
 from tests.whatsapp_inbound.hooks import MARINA, THANKS, batch, change, meta_message, post, upsert
 
 OFFER = {"name": "oferta", "language": "pt_BR", "parameters": ["{nome}"]}
@@ -89,6 +91,9 @@ def test_the_contact_s_page_says_which_of_the_two_they_get_and_why(shop, clock):
     assert "Recusou ofertas" in words(shop.admin.get("/contacts"))
     post(shop, upsert("SAIR"))
     assert "Serviço Não recebe" in page() and "Marketing Não recebe" in page()
+    clock.shift(5)
+    post(shop, upsert("VOLTAR"))
+    assert page().count("Recebe O cliente pediu pelo WhatsApp para voltar a receber mensagens") == 2
 
 
 @pytest.mark.parametrize(
@@ -189,3 +194,23 @@ def test_staff_may_answer_who_wrote_after_opting_out_for_a_day(shop, evolution, 
     answer("Tarde demais")
     assert (evolution.texts, standings(shop)) == (["Depois de Meu pedido chegou?"], ["opted_out"])
     assert [each.reason for each in shop.all(Send, Send.run_id.is_not(None))] == ["opted_out"] * 2
+
+
+def test_a_revocation_dated_before_the_question_but_heard_after_it_stops_the_answer(shop, evolution, clock):
+    post(shop, upsert("Meu pedido chegou?"))
+    shop.admin.post(f"/replies/{shop.one(Reply).id}", text="Chegou")
+    clock.shift(5)
+    shop.send(REVOCATION, occurred_at=ago(seconds=30))
+    assert (evolution.texts, shop.outcomes()[-1]) == ([], ("cancelled", "consent_revoked"))
+
+
+@pytest.mark.parametrize(("trigger", "comes_back"), [(SALE, False), (BIRTHDAY, True)])
+def test_a_change_of_purpose_reaches_those_who_had_already_refused(new_shop, evolution, clock, trigger, comes_back):
+    shop = new_shop(automation(trigger, offset=HOUR, purpose="service"), provider="evolution")
+    shop.send(changes={"customer.birth_date": "1990-12-01"})
+    post(shop, upsert("Parar promoções"))
+    edit(shop, purpose=Purpose.MARKETING)
+    assert shop.outcomes() == [("cancelled", "offers_refused")]
+    edit(shop, purpose=Purpose.SERVICE)
+    work()
+    assert bool(shop.pending()) is comes_back

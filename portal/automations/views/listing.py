@@ -96,6 +96,8 @@ def activate(automation_id: int) -> ResponseReturnValue:
                 stored,
             )
         )
+        if automation.conditions:
+            warnings.append(_("Only those that meet the automation's conditions will enter."))
     if request.method == "GET" or (warnings and not confirmed()):
         return confirmation_page(
             _("Activate “%(name)s”?", name=automation.name),

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from datetime import date
 
-from portal.contacts.rules import PLACEHOLDER_BIRTH_DATE
+from portal.contacts.rules import is_possible_birth_date
 from portal.core.i18n import _
 from portal.core.text import fold
 from portal.imports.reading.values import CellError, plain, shown
@@ -56,7 +56,7 @@ def read_birth_date(cell: str, today: date, month_first: bool) -> str | None:
         raise CellError(
             _("The date “%(value)s” does not exist. Type day/month/year, as in 25/03/1971.", value=shown(text))
         ) from None
-    if not PLACEHOLDER_BIRTH_DATE <= born <= today:
+    if not is_possible_birth_date(born, today):
         raise CellError(
             _("The birth date “%(value)s” is not between 1900 and today. Correct the year.", value=shown(text))
         )

@@ -10,11 +10,13 @@ from portal.automations.models import Automation, Step
 from portal.automations.queries import automations_of
 from portal.automations.rules import AutomationDraft
 from portal.contacts.models import Contact
+from portal.contacts.queries import refusers_of_offers
+from portal.contacts.rules import Purpose
 from portal.core import clock
 from portal.core.actor import Actor
 from portal.core.database import lock_organization, owned, use_case
 from portal.core.queue import Job, wake_after_commit
-from portal.journeys import diagnostics, scheduling, yearly
+from portal.journeys import diagnostics, scheduling, stops, yearly
 from portal.journeys.enrolment import Enroller, runs_of_orders
 from portal.journeys.facts import Facts
 from portal.messages.models import Run, Send
@@ -32,6 +34,7 @@ def save_automation(
 ) -> Automation:
     lock_organization(session, actor.organization_id)
     before = automation.as_draft() if automation else None
+    offers_before = _offers_in(automation) if automation else set()
     automation = automations.save_automation(session, actor, automation, draft)
     if before is None or before == automation.as_draft():
         return automation
@@ -43,9 +46,15 @@ def save_automation(
             _add_to_open_runs(session, automation, step)
         elif not step.removed and step.offset_minutes != offsets[step.id]:
             _move_pending(session, automation, step)
+    if automation.activated_at and _offers_in(automation) - offers_before:
+        stops.reconsider(session, actor.organization_id, refusers_of_offers(session, actor.organization_id))
     _follow_change(session, automation)
     scheduling.release_waiting(session, actor.organization_id)
     return automation
+
+
+def _offers_in(automation: Automation) -> set[Step]:
+    return {step for step in automation.steps if automation.purpose_of(step, automation.sender) is Purpose.MARKETING}
 
 
 def _move_pending(session: Session, automation: Automation, step: Step) -> None:
