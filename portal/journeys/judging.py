@@ -72,9 +72,8 @@ def send_facts(
         timing,
         facts.reason_to_stop(run, step, sender) or outdated or _already_greeted(facts, send, run),
         facts.restored_at,
-        already_received=would_repeat(
-            send, run, run.sends, sender, values_for(facts, run), by_ai=is_by_ai(send, sender)
-        ),
+        already_received=len(run.sends) > 1
+        and would_repeat(send, run, run.sends, sender, values_for(facts, run), by_ai=is_by_ai(send, sender)),
         window_closed=step.template is None and not facts.window_is_open(sender, contact.phone),
     )
     if send.kind is not SendKind.JOURNEY:  # A person chose to send it again, whatever the automation would skip.

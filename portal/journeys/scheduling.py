@@ -68,9 +68,9 @@ class RunBatch:
 
 
 def new_run(automation: Automation, entrant: Entrant) -> Run:
-    """A run with no anchor or sends yet. It is stored only if it is scheduled."""
+    """A run with no anchor, data or sends yet. It is stored only if it is scheduled."""
     run = Run(organization_id=automation.organization_id, automation=automation, identity=entrant.identity)
-    run.contact, run.data = entrant.contact, dict(entrant.data)
+    run.contact = entrant.contact
     if entrant.order:
         run.order = entrant.order
     if entrant.prescription:
@@ -89,12 +89,13 @@ def give_sends(run: Run, steps: Iterable[Step], revive: Collection[Reason] = ())
         if (send := sends.get(step.id)) is None:
             send = Send(organization_id=run.organization_id, kind=SendKind.JOURNEY, step_id=step.id, step=step)
             run.sends.append(send)
-        elif send.reason not in revive:
+        elif send.reason in revive:
+            send.ai_text = send.ai_unusable = send.condition = None  # A revived run may have other data.
+        else:
             continue
         send.contact_id, send.sender_id = run.contact.id, run.contact.sender_id or run.automation.sender_id or 0
         send.company_id = run.company_id
         send.schedule(run.anchor_at + step.offset)
-        send.ai_text = send.ai_unusable = None  # A revived run may have other data.
         scheduled = True
     return scheduled
 

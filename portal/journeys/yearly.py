@@ -102,7 +102,7 @@ def plan_contact(
         return None
     if verdict.enters:
         run = runs[upcoming.year] = runs.get(upcoming.year) or scheduling.new_run(automation, entrant)
-        run.anchor_at = clock.at(upcoming)
+        run.anchor_at, run.data = clock.at(upcoming), {}
         run.renew_at = clock.end_of_day(run.anchor_at)
         if _was_greeted(run):  # A step that replaces the greeting on the day must not greet again.
             batch.schedule(run, [step for step in automation.steps if run.anchor_at + step.offset > facts.now])

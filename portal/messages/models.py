@@ -127,7 +127,7 @@ class Send(Owned):
 
     @property
     def explanation(self) -> str:
-        sentence = explained(self.reason.sentence, self.condition)
+        sentence = explained(self.reason.sentence, self.condition if self.state is SendState.CANCELLED else None)
         return f"{sentence} {FAULT_SENTENCES[self.fault]}" if self.fault else sentence
 
     @hybrid_property
@@ -147,14 +147,13 @@ class Send(Owned):
 
     def schedule(self, due_at: datetime) -> None:
         self.wait(Reason.NOT_DUE, due_at)
-        self.due_at, self.started_at, self.closed_at, self.condition = due_at, None, None, None
+        self.due_at, self.started_at, self.closed_at = due_at, None, None
 
     def wait(self, reason: Reason, until: datetime, fault: Fault | None = None) -> None:
         self.state, self.reason, self.fault, self.next_try_at = SendState.SCHEDULED, reason, fault, until
 
     def close(self, state: SendState, reason: Reason, now: datetime, fault: Fault | None = None) -> None:
         self.state, self.reason, self.fault, self.next_try_at, self.closed_at = state, reason, fault, None, now
-        self.condition = None
 
 
 class SendAttempt(Record):
