@@ -160,7 +160,15 @@ class StepForm(FormWithConditions):
         self.spare_blanks.data = {name: text for name, text in typed.items() if text and name not in names}
         if self.is_awaited and key in known and not self.text.text and all(self.blanks.data.values()):
             self.text.data = known[key].layout.text(dict.fromkeys(known[key].layout.keys, "") | self.blanks.data)
-        self.ai_parameter.choices = choices({name: name for name in names if ":" not in name})
+        self.ai_parameter.choices = choices({name: name for name in self.blank_names if ":" not in name})
+
+    def offer_templates(self, sender: Sender | None) -> None:
+        """Offers this sender's templates alone."""
+        self.set_up(AutomationDraft("", self.trigger, None, []), sender, [])
+
+    @property
+    def blank_names(self) -> list[str]:
+        return list(self.blanks.data)
 
     @property
     def stored_id(self) -> int | None:
@@ -184,9 +192,9 @@ class StepForm(FormWithConditions):
         if (minutes := field.minutes(self.lateness_unit.data)) % 1 or not minutes:
             raise ValidationError(_("It must come to a whole number of minutes, and at least one."))
 
-    def draft(self) -> StepDraft:
+    def draft(self, trigger: Trigger | None = None) -> StepDraft:
         """Tolerates a half-filled form, because the preview follows every keystroke."""
-        if self.trigger.counts_from_a_date:
+        if (trigger or self.trigger).counts_from_a_date:
             days = int(self.amount.minutes(1)) * (1 if self.direction.data == 1 else -1)
             offset = days * MINUTES_PER_DAY + offsets.minute_of(self.hour.data or USUAL_HOUR)
         else:
@@ -322,6 +330,12 @@ class AutomationForm(FormWithConditions):
             )
             self.steps.append_entry(StepForm.values_of(new, self.trigger))
             self.step_forms[-1].set_up(self._start, self.sender, self._senders)
+
+    def replace_steps(self, steps: Sequence[StepDraft]) -> None:
+        self.steps.last_index = -1
+        self.steps.process(None, [StepForm.values_of(step, self.trigger) for step in steps[:MAX_STEPS]])
+        for step in self.step_forms:
+            step.set_up(self._start, self.sender, self._senders)
 
     def remove_step(self, index: int) -> None:
         if index < len(self.steps):

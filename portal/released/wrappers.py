@@ -55,6 +55,11 @@ class _Enum(type):
 
     registry: Registry[Any]
 
+    def __init__(cls, name: str, bases: tuple[type, ...], members: dict[str, Any]) -> None:
+        super().__init__(name, bases, members)
+        for each in filter(str.isupper, members):
+            members[each].name = each
+
     def __call__(cls, value: str) -> Any:
         return cls.registry.named(value)
 

@@ -57,9 +57,23 @@ def test_a_program_written_for_the_first_release_runs(shop, app):
     assert [each.trigger for each in shop.all(Automation)] == [Trigger.SALE, Trigger["DELIVERY"]]
     assert shop.all(Automation)[0].trigger is Trigger(SALE) and isinstance(Trigger.SALE, Trigger) and len(Trigger) == 5
     assert shop.one(Sender).provider is Provider.SANDBOX and Provider.META.value == "meta"
+    assert (Trigger.SALE.name, Provider.META.name) == ("SALE", "META")
     assert rules.judge(None, rules.Timing(START, is_birthday=True), START).state == "sending"
     with app.test_request_context():
         assert (url_for("overview.outcome"), url_for("journeys.send", send_id=1)) == ("/results", "/messages/1")
+
+
+def test_the_editors_form_keeps_the_methods_of_the_first_release(app):
+    from portal.automations.forms import AutomationForm
+    from portal.automations.rules import AutomationDraft, StepDraft, Trigger
+
+    with app.test_request_context():
+        form = AutomationForm(AutomationDraft("Venda", Trigger.SALE, None, [StepDraft(0, "Um")]), [], {})
+        form.replace_steps([StepDraft(90, "Dois"), StepDraft(120, "Três")])
+        first, _second = form.step_forms
+        first.offer_templates(None)
+
+        assert (first.draft(Trigger.SALE), first.blank_names) == (StepDraft(90, "Dois"), [])
 
 
 def test_a_patch_of_a_released_name_reaches_its_home_and_is_undone():
