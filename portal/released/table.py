@@ -12,6 +12,7 @@ PACKAGES = {
 MODULES: dict[str, tuple[str, ...]] = {
     "jobs.couriers": ("jobs.send_pool",),
     "portal.accounts.views.doorway": ("portal.accounts.views.login",),
+    "portal.automations.forms": ("portal.automations.forms.step",),
     "portal.automations.ready": ("portal.automations.gallery",),
     "portal.automations.variables": ("portal.orders.variables",),
     "portal.inbox.rules": ("portal.rb_events.rules", "portal.connections.rules"),

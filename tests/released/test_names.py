@@ -64,7 +64,7 @@ def test_a_program_written_for_the_first_release_runs(shop, app):
 
 
 def test_the_editors_form_keeps_the_methods_of_the_first_release(app):
-    from portal.automations.forms import AutomationForm
+    from portal.automations.forms import UNITS, USUAL_HOUR, AmountField, AutomationForm, BlanksField
     from portal.automations.rules import AutomationDraft, StepDraft, Trigger
 
     with app.test_request_context():
@@ -74,6 +74,8 @@ def test_the_editors_form_keeps_the_methods_of_the_first_release(app):
         first.offer_templates(None)
 
         assert (first.draft(Trigger.SALE), first.blank_names) == (StepDraft(90, "Dois"), [])
+        assert (type(first.amount), type(first.blanks)) == (AmountField, BlanksField)
+        assert (first.unit.choices, first.hour.default) == (UNITS, USUAL_HOUR)
 
 
 def test_a_patch_of_a_released_name_reaches_its_home_and_is_undone():

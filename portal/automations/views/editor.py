@@ -10,7 +10,8 @@ from flask.typing import ResponseReturnValue
 from portal.accounts.guards import actor, allow, organization_id
 from portal.accounts.rules import ADMINISTRATORS
 from portal.automations import offsets, variables
-from portal.automations.forms import USUAL_HOUR, AutomationForm, automation_form
+from portal.automations.forms import AutomationForm, automation_form
+from portal.automations.forms.step import USUAL_HOUR
 from portal.automations.models import Automation
 from portal.automations.preview import preview, template_warning
 from portal.automations.queries import automations_of
