@@ -23,6 +23,7 @@ from portal.imports import work as import_work
 from portal.imports.models import Import
 from portal.imports.service import forget_old
 from portal.journeys import dispatch, outcomes, yearly
+from portal.journeys.services import sender_health
 from portal.journeys.services import senders as sender_service
 from portal.rb_events import processing
 from portal.submissions import service as submissions
@@ -111,7 +112,7 @@ def sweep() -> None:
 
 def check_senders() -> None:
     with _session() as session:
-        sender_service.check_senders_down(session)
+        sender_health.check_senders_down(session)
         sender_service.sync_stale_templates(session)
 
 

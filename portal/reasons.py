@@ -120,6 +120,10 @@ FAULT_SENTENCES = {
     Fault.OPTED_OUT: lazy("The customer has turned off offers in WhatsApp's settings."),
     Fault.BAD_PARAMETERS: lazy("Meta refused the values in the template's blanks."),
     Fault.TEMPLATE_UNAVAILABLE: lazy("Meta refused the template."),
+    Fault.COUNTRY_REFUSED: lazy("Meta does not let this account write to the customer's country."),
+    Fault.MARKETING_OFF: lazy(
+        "Marketing through the Cloud API is switched off for this account. See WhatsApp Manager."
+    ),
     Fault.UNREACHABLE: lazy("The provider could not be reached."),
     Fault.UNAVAILABLE: lazy("The provider is temporarily unavailable."),
     Fault.NO_ANSWER: lazy("The provider did not answer."),

@@ -123,6 +123,7 @@ class Settings(BaseSettings):
     llm_api_key: SecretStr | None = None
     llm_model: str | None = None
     llm_length_field: Literal["max_completion_tokens", "max_tokens"] = "max_completion_tokens"
+    llm_concurrency: int = Field(4, ge=1, le=256)
 
     @property
     def uses_https(self) -> bool:

@@ -43,6 +43,8 @@ class Fault(StrEnum):
     OPTED_OUT = "opted_out"
     BAD_PARAMETERS = "bad_parameters"
     TEMPLATE_UNAVAILABLE = "template_unavailable"
+    COUNTRY_REFUSED = "country_refused"
+    MARKETING_OFF = "marketing_off"
 
     @property
     def is_temporary(self) -> bool:
@@ -75,6 +77,8 @@ class Outcome:
     fault: Fault | None = None
     detail: str | None = None
     """A status or error code. Never the provider's own text, which may quote a token or a customer."""
+    is_under_review: bool = False
+    """Whether the provider accepted it, but holds it back while it judges the template."""
 
 
 class Transport(Protocol):

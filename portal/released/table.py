@@ -25,7 +25,12 @@ MODULES: dict[str, tuple[str, ...]] = {
     "portal.journeys.queries": ("portal.messages.queries", "portal.orders.queries"),
     "portal.journeys.reasons": ("portal.reasons", "portal.messages.states"),
     "portal.journeys.returns": ("portal.journeys.retries",),
-    "portal.journeys.routing": ("portal.journeys.services.senders",),
+    "portal.journeys.routing": (
+        "portal.journeys.services.senders",
+        "portal.journeys.services.moves",
+        "portal.journeys.services.sender_health",
+    ),
+    "portal.journeys.services.senders": ("portal.journeys.services.moves", "portal.journeys.services.sender_health"),
     "portal.journeys.situation": ("portal.journeys.facts",),
     "portal.journeys.views": ("portal.messages.views",),
     "portal.journeys.writing": ("portal.journeys.ai_text",),

@@ -44,6 +44,16 @@ class Sender(Owned):
     fault: Mapped[Fault | None]
     """Why the provider last refused the sender itself; its queue is kept meanwhile."""
     down_since: Mapped[datetime | None]
+    failed_calls: Mapped[int] = mapped_column(default=0, server_default="0")
+    failed_receipts: Mapped[int] = mapped_column(default=0, server_default="0")
+    """Each counts those in a row that speak of the sender and not of one message."""
+    probe_at: Mapped[datetime | None]
+    """When one message may try the sender, if it is down for a cause that only a message can show to be over."""
+    probes: Mapped[int] = mapped_column(default=0, server_default="0")
+    awaits_receipt: Mapped[bool] = mapped_column(default=False, server_default="false")
+    """Whether its fault came by receipt, so that only a good receipt ends it."""
+    last_receipt_at: Mapped[datetime | None]
+    marketing_refused_at: Mapped[datetime | None]
     templates_synced_at: Mapped[datetime | None]
     created_at: Mapped[CreatedAt]
 

@@ -14,6 +14,7 @@ from portal.core.errors import RefusedError
 from portal.core.i18n import _
 from portal.core.settings import settings
 from portal.journeys.queries import count_held_by, steps_under_way
+from portal.journeys.services import moves, sender_health
 from portal.journeys.services import senders as sender_service
 from portal.messages.models import Send
 from portal.providers.base import Provider
@@ -103,7 +104,7 @@ def _ask_provider(sender_id: int, call: Callable[[Sender], Fault | None], succes
 @allow(ADMINISTRATORS)
 def test(sender_id: int) -> ResponseReturnValue:
     success = _("The provider answered, and this number can send.")
-    return _ask_provider(sender_id, lambda sender: sender_service.check_sender(db(), sender), success)
+    return _ask_provider(sender_id, lambda sender: sender_health.check_sender(db(), sender), success)
 
 
 @blueprint.post("/<id:sender_id>/webhook")
@@ -135,7 +136,7 @@ def move(sender_id: int) -> ResponseReturnValue:
         with form.showing_refusals():
             if (warning := lacking[form.target_id.data]) and not form.without_templates.data and stamps.posted():
                 raise RefusedError(warning, field="target_id")
-            sender_service.move_everything(db(), actor(), sender, _sender(form.target_id.data))
+            moves.move_everything(db(), actor(), sender, _sender(form.target_id.data))
             return done(_("Moved."), url_for(".show", sender_id=form.target_id.data))
     if not any(lacking.values()):
         del form.without_templates

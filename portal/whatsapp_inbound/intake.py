@@ -12,7 +12,7 @@ from sqlalchemy.orm import Session
 from portal.core.database import lock_organization, use_case
 from portal.core.errors import NotFoundError
 from portal.journeys import scheduling
-from portal.journeys.services import senders as sender_service
+from portal.journeys.services import sender_health
 from portal.providers.base import Address, Provider, Webhook
 from portal.providers.events import ConnectionEvent, ProviderEvent, ReplyEvent, StatusEvent, TemplateEvent
 from portal.senders import templates
@@ -74,7 +74,7 @@ def _take_in(session: Session, batch: Iterable[tuple[Sender, ProviderEvent]]) ->
             case StatusEvent():
                 statuses.note(session, sender, event)
             case ConnectionEvent():
-                sender_service.note_health(session, sender, event.fault)
+                sender_health.note_health(session, sender, event.fault)
             case TemplateEvent():
                 _note_template(session, sender, event)
 

@@ -9,7 +9,7 @@ from portal.automations.rules import StepDraft
 from portal.contacts.models import Contact
 from portal.core.errors import RefusedError
 from portal.journeys.services import automations as automation_service
-from portal.journeys.services import senders as sender_service
+from portal.journeys.services import moves
 from portal.messages.models import Send
 from portal.senders.models import Sender
 from tests.journeys.helpers import (
@@ -92,7 +92,7 @@ def test_wider_hours_release_a_waiting_send(new_shop):
 def test_moving_a_sender_takes_contacts_automations_and_pending_sends(evolution, shop, clock):
     shop.provision(senders=[shop.sender("real", "evolution")])
     sandbox, real = shop.all(Sender)
-    sender_service.move_everything(shop.db, shop.actor, sandbox, real)
+    moves.move_everything(shop.db, shop.actor, sandbox, real)
     assert [send.sender_id for send in shop.all(Send)] == [sandbox.id, real.id]
     work_at(clock, "2026-10-21 12:00")
     shop.send(order="101")
@@ -102,5 +102,5 @@ def test_moving_a_sender_takes_contacts_automations_and_pending_sends(evolution,
 def test_nothing_moves_to_a_sender_without_an_active_agent(shop):
     shop.provision(senders=[shop.sender("mudo", agent=None)])
     with pytest.raises(RefusedError):
-        sender_service.move_everything(shop.db, shop.actor, *shop.all(Sender))
+        moves.move_everything(shop.db, shop.actor, *shop.all(Sender))
     assert shop.one(Contact).sender_id == shop.all(Sender)[0].id

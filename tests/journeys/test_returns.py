@@ -12,8 +12,7 @@ from portal.journeys import outcomes
 from portal.journeys.dispatch import start_sends
 from portal.journeys.services import automations as automation_service
 from portal.journeys.services import contacts as contact_service
-from portal.journeys.services import manual
-from portal.journeys.services import senders as sender_service
+from portal.journeys.services import manual, moves
 from portal.messages.models import Send
 from portal.messages.states import SendState
 from portal.providers.whatsapp import Fault, Outcome, Result
@@ -52,7 +51,7 @@ def test_a_retry_goes_through_the_sender_that_the_contact_moved_to(new_shop, clo
     shop = new_shop(automation(trigger))
     call, target = sale_in_flight(shop), second_sender(shop)
     if whole_sender:
-        sender_service.move_everything(shop.db, shop.actor, shop.all(Sender)[0], target)
+        moves.move_everything(shop.db, shop.actor, shop.all(Sender)[0], target)
     else:
         contact_service.move_contact(shop.db, shop.actor, shop.one(Contact), target)
     comes_back(shop, call, clock)
@@ -66,7 +65,7 @@ def test_a_test_send_in_flight_is_retried_where_everything_moved_last(shop, cloc
     manual.send_test(shop.db, shop.actor, senders[0], Wording("Teste"), phone(9))
     call = in_flight(shop)
     for source, target in moves:
-        sender_service.move_everything(shop.db, shop.actor, senders[source], senders[target])
+        moves.move_everything(shop.db, shop.actor, senders[source], senders[target])
     assert shop.one(Send).sender_id == senders[0].id  # It may yet be this one that sends it.
     comes_back(shop, call, clock)
     assert (shop.outcomes(), shop.one(Send).sender_id) == ([SENT], senders[moves[-1][1]].id)

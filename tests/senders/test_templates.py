@@ -6,7 +6,7 @@ from portal.automations.models import Automation
 from portal.automations.rules import StepDraft, TemplateUse
 from portal.core import clock as time
 from portal.core.errors import RefusedError
-from portal.journeys.services import senders as sender_service
+from portal.journeys.services import moves
 from portal.senders.models import Conversation, Sender
 from portal.senders.template_rules import Layout
 from tests.journeys.helpers import SALE, activate, offers, process, standings, start_sends
@@ -155,7 +155,7 @@ def test_editing_keeps_a_template_that_is_not_synced_yet(shop):
 
 def test_moved_off_meta_a_template_goes_as_its_text(shop, evolution):
     shop.provision(senders=[Shop.sender("outro", "evolution")], automations=[])
-    sender_service.move_everything(shop.db, shop.actor, *shop.all(Sender))
+    moves.move_everything(shop.db, shop.actor, *shop.all(Sender))
     shop.send()
     assert evolution.texts == ["Olá, Marina! Já separamos Lente para você."]
 

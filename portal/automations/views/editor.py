@@ -26,8 +26,7 @@ from portal.core.errors import RefusedError
 from portal.core.i18n import _
 from portal.journeys import queries
 from portal.journeys.services import automations as automation_service
-from portal.journeys.services import manual
-from portal.journeys.services import senders as sender_service
+from portal.journeys.services import manual, moves
 from portal.messages.queries import count_people_at_steps, count_scheduled_of_removed_steps
 from portal.senders.queries import senders_of
 from portal.triggers.registry import TRIGGERS
@@ -148,7 +147,7 @@ def _effects_of_moving(automation: Automation, form: AutomationForm) -> Iterator
 
 def _save(automation: Automation | None, form: AutomationForm, passed_over: int) -> Automation:
     if automation and form.move_contacts.data == "yes":
-        return sender_service.move_automation(db(), actor(), automation, form.draft())
+        return moves.move_automation(db(), actor(), automation, form.draft())
     if passed_over and not form.move_contacts.data and stamps.posted():
         raise RefusedError(_("Say what becomes of the previous sender's contacts."), field="move_contacts")
     return automation_service.save_automation(db(), actor(), automation, form.draft())

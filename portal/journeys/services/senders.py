@@ -4,29 +4,20 @@ import logging
 from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import exists, func, select, update
+from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from portal.accounts.models import Organization
 from portal.audit import service as audit
-from portal.automations.models import Automation
-from portal.automations.rules import AutomationDraft
-from portal.contacts.models import Contact
 from portal.core import clock
 from portal.core.actor import Actor
 from portal.core.database import lock_organization, use_case
-from portal.core.errors import RefusedError
-from portal.core.i18n import _
-from portal.journeys import queries, scheduling
-from portal.journeys.services import automations as automation_service
-from portal.messages.models import Send
-from portal.messages.states import SendState
+from portal.journeys import scheduling
 from portal.providers.registry import PROVIDERS
-from portal.providers.whatsapp import Fault
-from portal.senders import health, templates
 from portal.senders import service as senders
+from portal.senders import templates
 from portal.senders.models import Agent, Sender
-from portal.senders.rules import RESTRICTION_PAUSE, SenderDraft
+from portal.senders.rules import SenderDraft
 
 log = logging.getLogger(__name__)
 
@@ -45,77 +36,6 @@ def save_agent(
     agent = senders.save_agent(session, actor, agent, name, instructions, active)
     scheduling.release_waiting(session, actor.organization_id)
     return agent
-
-
-@use_case
-def move_everything(session: Session, actor: Actor, source: Sender, target: Sender) -> None:
-    """Moves the contacts, automations and pending sends. What already went stays with the sender that sent it."""
-    organization_id = actor.organization_id
-    lock_organization(session, organization_id)
-    if source is target or not target.has_active_agent:
-        raise RefusedError(_("Choose another sender, with an active agent."), field="target_id")
-    for model in (Contact, Automation):
-        moved = update(model).where(model.organization_id == organization_id, model.sender_id == source.id)
-        session.execute(moved.values(sender_id=target.id))
-    its_own = update(Send).where(
-        Send.organization_id == organization_id, func.coalesce(Send.next_sender_id, Send.sender_id) == source.id
-    )
-    session.execute(its_own.where(Send.state == SendState.SENDING).values(next_sender_id=target.id))
-    session.execute(its_own.where(Send.state == SendState.SCHEDULED).values(sender_id=target.id, next_sender_id=None))
-    automation_service.follow_wide_change(session, organization_id)
-    audit.record(session, actor, "sender.moved", source.id, to=target.id)
-
-
-@use_case
-def move_automation(session: Session, actor: Actor, automation: Automation, draft: AutomationDraft) -> Automation:
-    """Saves a draft that changes the automation's sender, and moves the contacts that it serves to that sender."""
-    lock_organization(session, actor.organization_id)
-    source_id, served = automation.sender_id, queries.served_by(automation, draft)
-    automation_service.save_automation(session, actor, automation, draft)
-    if source_id and draft.sender_id and draft.sender_id != source_id:
-        scheduling.reroute_journeys(session, draft.sender_id, queries.sends_to(served))
-        session.execute(update(Contact).where(served).values(sender_id=draft.sender_id))
-        automation_service.follow_wide_change(session, actor.organization_id)
-        audit.record(session, actor, "sender.contacts_moved", source_id, to=draft.sender_id)
-    return automation
-
-
-def check_sender(session: Session, sender: Sender) -> Fault | None:
-    """Asks the provider, and stops or restarts the sender's queue to match."""
-    transport = senders.transport_of(sender)
-    session.commit()  # No transaction stays open during a network call.
-    fault = transport.check()
-    note_health(session, sender, fault)
-    return fault
-
-
-@use_case
-def note_health(session: Session, sender: Sender, fault: Fault | None) -> None:
-    lock_organization(session, sender.organization_id)
-    if fault is None and sender.fault:
-        sender.fault = None
-        scheduling.release_waiting(session, sender.organization_id)
-    elif fault and fault.stops_sender:
-        health.mark_down(sender, fault, clock.now())
-
-
-def _is_resting(session: Session, sender: Sender) -> bool:
-    """Whether a restricted number was tried lately. Its provider may call it healthy and still refuse every send."""
-    if sender.fault not in (Fault.RESTRICTED, Fault.ACCOUNT_INCOMPLETE):
-        return False
-    tried = exists().where(Send.sender_id == sender.id, Send.started_at > clock.now() - RESTRICTION_PAUSE)
-    return bool(session.scalar(select(tried)))
-
-
-def check_senders_down(session: Session) -> None:
-    for sender in health.senders_down(session):
-        if _is_resting(session, sender):
-            continue
-        try:
-            check_sender(session, sender)
-        except Exception:
-            session.rollback()
-            log.exception("Sender %d could not be checked", sender.id)
 
 
 @use_case
