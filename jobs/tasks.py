@@ -2,13 +2,16 @@
 
 import contextlib
 import logging
+import random
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
+from functools import partial
 
 from sqlalchemy import Select
 from sqlalchemy.orm import Session
 
+from jobs import turns
 from jobs.send_pool import send_pool
 from portal.accounts import sign_in
 from portal.core import clock
@@ -22,7 +25,7 @@ from portal.imports import queries as imports
 from portal.imports import work as import_work
 from portal.imports.models import Import
 from portal.imports.service import forget_old
-from portal.journeys import dispatch, outcomes, yearly
+from portal.journeys import bulk_changes, dispatch, outcomes, yearly
 from portal.journeys.services import sender_health
 from portal.journeys.services import senders as sender_service
 from portal.rb_events import processing
@@ -45,36 +48,43 @@ def _session(failed: set[int] | None = None, key: int = 0) -> Iterator[Session]:
             failed.add(key)
 
 
-def _in_turns(find: Callable[[Session], Iterable[int]], do_batch: Callable[[Session, int], None]) -> None:
+def _in_turns(job: Job, find: Callable[[Session], Iterable[int]], do_batch: Callable[[Session, int], None]) -> None:
     """Does one batch for each organization, round after round, so that no backlog starves another."""
-    failed: set[int] = set()
+    left: set[int] = set()
     while not stopping.is_set():
         waiting: list[int] = []
         with _session() as session:
-            waiting = [organization_id for organization_id in find(session) if organization_id not in failed]
+            waiting = [organization_id for organization_id in find(session) if organization_id not in left]
         if not waiting:
             return
         for organization_id in waiting:
-            with _session(failed, organization_id) as session:
-                do_batch(session, organization_id)
+            with _session(left, organization_id) as session:
+                if not turns.take(session, job, organization_id, do_batch):
+                    left.add(organization_id)
 
 
-def _process(organizations: Callable[[datetime], Select[int]]) -> None:
+def _process(job: Job, organizations: Callable[[datetime], Select[int]]) -> None:
     if settings().worker_enabled:
-        _in_turns(lambda session: session.scalars(organizations(clock.now())), processing.process_batch)
+        _in_turns(job, lambda session: session.scalars(organizations(clock.now())), processing.process_batch)
 
 
 def process_events() -> None:
-    _process(processing.organizations_with_work)
+    _process(Job.PROCESS_EVENTS, processing.organizations_with_work)
 
 
 def process_backlog() -> None:
     """Helps `process_events` through a long queue: one batch is read while the other waits for PostgreSQL."""
-    _process(processing.organizations_with_backlog)
+    _process(Job.PROCESS_BACKLOG, processing.organizations_with_backlog)
 
 
 def plan_birthdays() -> None:
-    _in_turns(yearly.organizations_with_work, yearly.plan_batch)
+    _in_turns(Job.PLAN_BIRTHDAYS, yearly.organizations_with_work, yearly.plan_batch)
+
+
+def apply_changes() -> None:
+    _in_turns(
+        Job.APPLY_CHANGES, lambda session: session.scalars(bulk_changes.organizations_with_work()), bulk_changes.advance
+    )
 
 
 def dispatch_sends() -> None:
@@ -82,16 +92,24 @@ def dispatch_sends() -> None:
     waiting: list[tuple[int, int]] = []
     with _session() as session:
         waiting = [(row[0], row[1]) for row in session.execute(dispatch.senders_with_work(clock.now()))]
+    random.shuffle(waiting)  # While an organization's lock is busy, only the first of its senders waits for it.
     for organization_id, sender_id in waiting:
-        if not stopping.is_set() and (free := send_pool.free_for(sender_id)):
+        if not stopping.is_set() and send_pool.free_for(sender_id):
             with _session() as session:
-                send_pool.submit(sender_id, calls := dispatch.start_sends(session, organization_id, sender_id, free))
-                if calls:
-                    wake(Job.DISPATCH_SENDS)  # A paced sender's next turn comes before any of these ends.
+                turns.take(session, Job.DISPATCH_SENDS, organization_id, partial(_dispatch, sender_id))
+
+
+def _dispatch(sender_id: int, session: Session, organization_id: int) -> None:
+    free = send_pool.free_for(sender_id), send_pool.model_free_for(sender_id)
+    send_pool.submit(sender_id, calls := dispatch.start_sends(session, organization_id, sender_id, *free))
+    if calls:
+        wake(Job.DISPATCH_SENDS)  # A paced sender's next turn comes before any of these ends.
 
 
 def match_receipts() -> None:
-    _in_turns(lambda session: session.scalars(statuses.organizations_with_work()), statuses.match_batch)
+    _in_turns(
+        Job.MATCH_RECEIPTS, lambda session: session.scalars(statuses.organizations_with_work()), statuses.match_batch
+    )
 
 
 def sweep() -> None:
@@ -104,6 +122,7 @@ def sweep() -> None:
         fold_tallies,
         watch.report_blocked_events,
         watch.report_senders_down,
+        watch.report_troubles,
         watch.send_daily_summaries,
     ):
         with _session() as session:
@@ -112,6 +131,7 @@ def sweep() -> None:
 
 def check_senders() -> None:
     with _session() as session:
+        sender_health.retry_marketing(session)
         sender_health.check_senders_down(session)
         sender_service.sync_stale_templates(session)
 

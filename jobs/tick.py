@@ -9,7 +9,7 @@ from portal.core.queue import Job
 from portal.core.settings import settings
 from portal.emails import private, transport
 from portal.imports import queries as imports
-from portal.journeys import dispatch
+from portal.journeys import bulk_changes, dispatch
 from portal.rb_events import processing
 from portal.whatsapp_inbound import statuses
 
@@ -22,6 +22,7 @@ def due_jobs(session: Session, now: datetime) -> list[Job]:
     """The jobs that have work. It costs one index probe for each sender and connection, whatever lies ahead."""
     work: dict[Job, ColumnElement[bool]] = {
         Job.DISPATCH_SENDS: dispatch.senders_with_work(now).exists(),
+        Job.APPLY_CHANGES: bulk_changes.organizations_with_work().exists(),
         Job.MATCH_RECEIPTS: statuses.organizations_with_work().exists(),
         Job.RUN_IMPORTS: imports.due(now).exists(),
         Job.SEND_MAIL: transport.due_attempts(now).exists() | private.due_mail(now).exists(),

@@ -33,6 +33,9 @@ class Reason(Explained):
     SENDER_INACTIVE = "sender_inactive", lazy("Waiting: the sender is inactive.")
     AGENT_INACTIVE = "agent_inactive", lazy("Waiting: the sender has no active agent.")
     SENDER_DOWN = "sender_down", lazy("Waiting: the sender is down.")
+    MARKETING_OFF = "marketing_off", lazy("Waiting: Meta has switched marketing off for the sender's account.")
+    CHANGE_UNDER_WAY = "change_under_way", lazy("Waiting for a change to many messages to be applied.")
+    MODEL_BUSY = "model_busy", lazy("Waiting for its turn with the AI.")
     EVENT_PENDING = (
         "event_pending",
         lazy("Waiting: an event from RB that could stop it has not been processed yet."),
@@ -84,6 +87,10 @@ class Reason(Explained):
     # Handed to the provider
     CALLING = "calling", lazy("Being handed to the provider.")
     ACCEPTED = "accepted", lazy("The provider accepted it.")
+    UNDER_REVIEW = (
+        "under_review",
+        lazy("Meta accepted it, and holds it back while it assesses the template. It is not sent again."),
+    )
     DELIVERED = "delivered", lazy("It reached the customer's phone.")
     READ = "read", lazy("The customer opened it.")
     SANDBOX = "sandbox", lazy("Sandbox: it stayed in the portal and was not delivered to anyone.")
@@ -123,6 +130,10 @@ FAULT_SENTENCES = {
     Fault.COUNTRY_REFUSED: lazy("Meta does not let this account write to the customer's country."),
     Fault.MARKETING_OFF: lazy(
         "Marketing through the Cloud API is switched off for this account. See WhatsApp Manager."
+    ),
+    Fault.FAILING_RECEIPTS: lazy(
+        "WhatsApp reported several messages in a row as failed, which is how it restricts a number. "
+        "Check the number on its phone."
     ),
     Fault.UNREACHABLE: lazy("The provider could not be reached."),
     Fault.UNAVAILABLE: lazy("The provider is temporarily unavailable."),

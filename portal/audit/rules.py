@@ -42,6 +42,7 @@ SENTENCES = {
     "order.called": lazy("Phoned about an uncollected order"),
     "organization.changed": lazy("Changed the organization"),
     "organization.created": lazy("Created the organization"),
+    "organization.failures_resent": lazy("Sent again the messages that failed for one cause"),
     "send.called": lazy("Phoned about an undelivered message"),
     "send.answered": lazy("Answered a customer"),
     "send.cancelled": lazy("Cancelled a message"),

@@ -68,6 +68,7 @@ class Contact(Observed, Owned):
     __table_args__ = (
         Index(None, "organization_id", "id"),
         Index(None, "organization_id", "phone_key"),
+        Index("contacts_without_sender", "organization_id", postgresql_where="sender_id IS NULL AND erased_at IS NULL"),
         Index("contacts_name_words_idx", text(NAME_WORDS), postgresql_using="gin"),
     )
 
@@ -141,6 +142,12 @@ class ConsentEntry(Owned):
     __table_args__ = (
         Index(None, "contact_id"),
         Index(None, "phone_hash", postgresql_where="phone_hash IS NOT NULL"),
+        Index(
+            "consent_entries_refusing_offers",
+            "organization_id",
+            "id",
+            postgresql_where="kind IN ('offers_refusal', 'offers_off')",
+        ),
         # A revocation that met a pause is sent again by RB, and must count once.
         Index(
             "consent_entries_one_per_revocation",

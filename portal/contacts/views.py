@@ -142,10 +142,10 @@ def move(contact_id: int) -> ResponseReturnValue:
     senders = senders_of(db(), organization_id())
     form = MoveForm(senders, leaving=contact.sender_id)
     if form.validate_on_submit():
-        contact_service.move_contact(
-            db(), actor(), contact, get_owned(db(), Sender, organization_id(), form.target_id.data)
-        )
-        return done(_("Moved."), _page_of(contact))
+        with form.showing_refusals():
+            target = get_owned(db(), Sender, organization_id(), form.target_id.data)
+            contact_service.move_contact(db(), actor(), contact, target)
+            return done(_("Moved."), _page_of(contact))
     lead = _(
         "Journeys under way continue through the new sender. From now on the contact enters only "
         "that sender's automations."

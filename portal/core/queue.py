@@ -28,6 +28,7 @@ class Job(StrEnum):
     PROCESS_EVENTS = "process_events"
     PROCESS_BACKLOG = "process_backlog"
     DISPATCH_SENDS = "dispatch_sends"
+    APPLY_CHANGES = "apply_changes"
     PLAN_BIRTHDAYS = "plan_birthdays"
     CHECK_SENDERS = "check_senders"
     MATCH_RECEIPTS = "match_receipts"

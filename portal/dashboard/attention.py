@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 
-from sqlalchemy import Select, func
+from sqlalchemy import Select, func, select
 from sqlalchemy.orm import Session
 
 from portal.automations.hours import SendingHours
@@ -13,7 +13,10 @@ from portal.core import clock
 from portal.core.database import owned
 from portal.core.i18n import lazy
 from portal.dashboard.queries import sends_to_settle
+from portal.dashboard.troubles import TROUBLES
+from portal.journeys.holds import is_due
 from portal.journeys.queries import open_diagnostics
+from portal.messages.models import Send
 from portal.rb_events.queries import events
 from portal.rb_events.rules import EventState
 from portal.senders.models import Sender
@@ -39,6 +42,8 @@ def concerns_of(session: Session, organization_id: int, now: datetime) -> list[C
     def count(query: Select[object]) -> int:
         return session.scalar(query.with_only_columns(func.count(), maintain_column_froms=True)) or 0
 
+    down = owned(Sender, organization_id).where(Sender.active, Sender.fault.is_not(None))
+    kept_for_senders = select(Send.id).where(Send.sender_id.in_(down.with_only_columns(Sender.id)), is_due(now))
     concerns = [
         Concern(
             lazy("Blocked events"),
@@ -55,11 +60,17 @@ def concerns_of(session: Session, organization_id: int, now: datetime) -> list[C
         ),
         Concern(
             lazy("Senders down"),
-            lazy("Their messages are kept until they are back."),
-            count(owned(Sender, organization_id).where(Sender.active, Sender.fault.is_not(None))),
+            lazy("Messages kept until they are back: %(count)d.", count=count(kept_for_senders)),
+            count(down),
             "/senders?state=down",
             for_administrators=True,
             needs_administrator=True,
+        ),
+        *(
+            Concern(
+                each.label, each.remedy, count(each.rows(organization_id, now)), each.page, needs_administrator=True
+            )
+            for each in TROUBLES
         ),
         Concern(
             lazy("Automations that need a template"),

@@ -1,4 +1,6 @@
-from flask import Blueprint, g, redirect, render_template, url_for
+from collections.abc import Sequence
+
+from flask import Blueprint, abort, g, redirect, render_template, url_for
 from flask.typing import ResponseReturnValue
 from sqlalchemy import Select, func, select
 
@@ -11,7 +13,11 @@ from portal.core.settings import settings
 from portal.dashboard import activity, queries
 from portal.dashboard.attention import concerns_of
 from portal.dashboard.checklist import checklist_of
+from portal.dashboard.troubles import TROUBLES
+from portal.journeys.models import BulkChange
+from portal.journeys.queries import changes_under_way
 from portal.messages.models import Send
+from portal.messages.queries import sends
 from portal.messages.states import SendState
 from portal.web.paging import by_time, newest_first
 from portal.web.period import LENGTHS, recent_period
@@ -68,3 +74,24 @@ def going_today() -> ResponseReturnValue:
 def unsettled() -> ResponseReturnValue:
     page = newest_first(queries.sends_to_settle(organization_id()), Send)
     return render_template("dashboard/unsettled.html", page=page)
+
+
+@blueprint.get("/messages/attention/<code>")
+@allow(MEMBERS)
+def troubled(code: str) -> ResponseReturnValue:
+    if (trouble := next((each for each in TROUBLES if each.code == code and not each.path), None)) is None:
+        abort(404)
+    counted = Send.id.in_(trouble.rows(organization_id(), clock.now()).correlate(None))
+    page = newest_first(sends(organization_id()).where(counted), Send)
+    return render_template("dashboard/troubled.html", page=page, trouble=trouble)
+
+
+@blueprint.app_template_global()
+def changes_in_progress() -> Sequence[BulkChange]:
+    return changes_under_way(db(), organization_id())
+
+
+@blueprint.get("/changes")
+@allow(MEMBERS)
+def changes() -> ResponseReturnValue:
+    return render_template("dashboard/changes.html", changes=changes_in_progress())

@@ -1,6 +1,6 @@
 """Looks for incidents and tells each organization's administrators, once per incident."""
 
-from datetime import time
+from datetime import time, timedelta
 
 from sqlalchemy import exists, func, select
 from sqlalchemy.orm import Session
@@ -11,8 +11,9 @@ from portal.core.actor import Actor
 from portal.core.database import use_case
 from portal.core.i18n import lazy
 from portal.dashboard.attention import concerns_of
+from portal.dashboard.troubles import TROUBLES
 from portal.notifications.models import Occasion
-from portal.notifications.service import Notice, announce, begin_occasion, end_occasions
+from portal.notifications.service import Notice, announce, begin_occasion, end_occasions, keep_occasions
 from portal.rb_events.models import Event
 from portal.rb_events.rules import QUEUED, EventState
 from portal.reasons import FAULT_SENTENCES
@@ -20,6 +21,8 @@ from portal.senders.health import senders_down
 
 BLOCKED = "events_blocked"
 SUMMARY_HOUR = time(8)
+OVER_AFTER = timedelta(hours=2)
+"""A trouble that returns sooner, as a refused template does after each sync, is the same incident."""
 
 
 def report_blocked_events(session: Session) -> None:
@@ -62,6 +65,18 @@ def report_senders_down(session: Session) -> None:
                 f"sender_down:{sender.id}:{sender.down_since.timestamp()}",
                 notice,
             )
+
+
+def report_troubles(session: Session) -> None:
+    now = clock.now()
+    for trouble in TROUBLES:
+        has_it = trouble.rows(Organization.id, now).limit(1).correlate(Organization).scalar_subquery().is_not(None)
+        troubled = set(session.scalars(select(Organization.id).where(has_it)))
+        for organization_id in troubled - keep_occasions(session, trouble.code, troubled, OVER_AFTER):
+            count = session.scalar(select(func.count()).select_from(trouble.rows(organization_id, now).subquery()))
+            so_far = lazy("So far: %(count)d.", count=count or 0)
+            notice = Notice(trouble.code, trouble.label, (so_far, trouble.remedy), trouble.page)
+            announce(session, Actor(organization_id), trouble.code, notice)
 
 
 def send_daily_summaries(session: Session) -> None:

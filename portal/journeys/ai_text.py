@@ -1,18 +1,27 @@
 """Has a model write a send's words, and stores them. The send starts later, after its last recheck."""
 
 import uuid
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from portal.automations import ai
 from portal.automations.wording import asks_the_model
+from portal.core import clock, deadlines
 from portal.core.database import lock_organization, use_case
+from portal.journeys import holds
+from portal.journeys.models import Hold
 from portal.messages.models import Send
 from portal.providers.llm import Unusable
 from portal.reasons import Reason
 from portal.senders.models import Sender
+
+LONGEST_TURN = timedelta(seconds=deadlines.MODEL_SECONDS)
+"""The longest wait for a turn with the model, after which the step's fixed text goes."""
+LEASE = LONGEST_TURN + timedelta(seconds=2 * deadlines.MODEL_SECONDS + deadlines.RECORDING_SECONDS)
+"""Outlasts the wait, the call ahead and its own, so that a slow model is not asked twice."""
 
 
 @dataclass(frozen=True)
@@ -21,6 +30,7 @@ class AiTextJob:
     send_id: int
     token: uuid.UUID
     request: ai.Request
+    leased_at: datetime = field(default_factory=clock.now)
 
 
 def _is_current(send: Send) -> bool:
@@ -45,12 +55,14 @@ def awaits_the_model(send: Send, sender: Sender) -> bool:
 
 
 def fulfil(session: Session, job: AiTextJob) -> None:
-    store(session, job, ai.write(job.request))
+    is_late = clock.now() - job.leased_at > LONGEST_TURN
+    store(session, job, Unusable.MODEL_FAILED if is_late else ai.write(job.request))
 
 
 @use_case
 def store(session: Session, job: AiTextJob, written: str | Unusable) -> None:
     lock_organization(session, job.organization_id)
+    holds.release(session, job.organization_id, Hold.reason == Reason.MODEL_BUSY)
     send = session.scalar(select(Send).where(Send.id == job.send_id, Send.attempt_id == job.token))
     if send is None or send.reason is not Reason.WRITING:
         return  # Cancelled meanwhile, or given to another worker.

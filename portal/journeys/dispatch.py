@@ -1,12 +1,13 @@
 """The last recheck, and the commit with which a send starts."""
 
 import logging
+import sys
 import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from sqlalchemy import Select, exists, func, or_, select
+from sqlalchemy import Select, exists, or_, select, true
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.orm import Session, joinedload, selectinload
 
@@ -17,23 +18,29 @@ from portal.core import bulk, clock
 from portal.core.database import among, get_owned, lock_organization, use_case
 from portal.core.retries import MAX_ATTEMPTS, wait_after
 from portal.core.settings import settings
-from portal.journeys import scheduling
+from portal.journeys import ai_text, holds, scheduling
 from portal.journeys.ai_text import AiTextJob, awaits_the_model
 from portal.journeys.facts import Facts
 from portal.journeys.forecast import hold_on
 from portal.journeys.judging import send_facts, values_for
+from portal.journeys.pacing import allowance
+from portal.journeys.queries import changes_under_way
 from portal.journeys.retries import catch_up, outdated
-from portal.journeys.rules import Verdict, decide_send
+from portal.journeys.rules import RECHECK_CALL, Verdict, decide_send
 from portal.journeys.unprocessed import PendingEvents
 from portal.messages.models import Run, Send, SendAttempt
 from portal.messages.states import SendState
 from portal.providers.whatsapp import Fault, Message, Transport
 from portal.reasons import Reason
+from portal.senders import health
 from portal.senders.models import Sender
 from portal.senders.service import transport_of
 
 log = logging.getLogger(__name__)
 SWEEP_SIZE = 100
+SHORTEST_HOLD = timedelta(minutes=1)
+"""Keeps a held queue whose sends lapse one after another from being read for each."""
+RECHECK_MODEL = timedelta(seconds=5)
 
 
 @dataclass(frozen=True)
@@ -47,52 +54,46 @@ class StartedSend:
     concerns_sender: bool
     """Whether even a success changes the sender's row: it restarts a gap, or ends an incident."""
     is_sandbox: bool = False
+    is_probe: bool = False
 
 
 def senders_with_work(now: datetime) -> Select[int, int]:
-    due = exists().where(Send.sender_id == Sender.id, Send.state == SendState.SCHEDULED, Send.next_try_at <= now)
+    due = exists().where(Send.sender_id == Sender.id, holds.is_due(now))
     rested = or_(Sender.next_send_at.is_(None), Sender.next_send_at <= now)
-    return select(Sender.organization_id, Sender.id).where(rested, due)
+    # Nearly all senders have nothing due, which one probe shows. OFFSET keeps the planner to that order.
+    busy = select(Sender.id).where(rested, due).offset(0).correlate(None)
+    is_open = holds.first_due(now, 1).scalar_subquery().is_not(None)
+    return select(Sender.organization_id, Sender.id).where(Sender.id.in_(busy), is_open)
 
 
 @use_case
-def start_sends(session: Session, organization_id: int, sender_id: int, most: int) -> list[StartedSend | AiTextJob]:
+def start_sends(
+    session: Session, organization_id: int, sender_id: int, most: int, most_by_ai: int = sys.maxsize
+) -> list[StartedSend | AiTextJob]:
     """Judges the sender's due sends, and starts up to `most`. One that a model is to write is leased instead."""
     lock_organization(session, organization_id)
     sender = get_owned(session, Sender, organization_id, sender_id)
-    most = min(most, _allowance(session, sender, clock.now()))
+    most = min(most, allowance(session, sender, clock.now()))
     calls: list[StartedSend | AiTextJob] = []
     # Usually all go. If some do not, a wider look clears them from the head of the queue.
     for size in (most, SWEEP_SIZE):
         sends = _lock_due(session, sender_id, size) if len(calls) < most else []
         if current := catch_up(session, sender, sends):
-            calls += Dispatch(session, sender, current).start(most - len(calls))
+            by_ai = sum(isinstance(call, AiTextJob) for call in calls)
+            calls += Dispatch(session, sender, current).start(most - len(calls), most_by_ai - by_ai)
         if len(sends) < size:
             break
     sender.pace(sum(isinstance(call, StartedSend) for call in calls), clock.now())
     return calls
 
 
-def _allowance(session: Session, sender: Sender, now: datetime) -> int:
-    """How many sends may start now, within the sender's pace and the provider's limit a second."""
-    turns, pace = sender.allowance(now), sender.provider.pace
-    if not turns or pace is None:
-        return turns
-    recent = select(func.count()).where(Send.sender_id == sender.id, Send.started_at >= now - timedelta(seconds=1))
-    return max(0, min(turns, pace.most_in_a_second - (session.scalar(recent) or 0)))
-
-
 def _lock_due(session: Session, sender_id: int, size: int) -> Sequence[Send]:
-    due = (
-        select(Send.id)
-        .where(Send.sender_id == sender_id, Send.state == SendState.SCHEDULED, Send.next_try_at <= clock.now())
-        .order_by(Send.next_try_at)
-        .limit(size)
-        .with_for_update(skip_locked=True)
-    )
+    now = clock.now()
+    first = holds.first_due(now, size).lateral()
+    ids = session.scalars(select(first.c.id).select_from(Sender).join(first, true()).where(Sender.id == sender_id))
     run = joinedload(Send.run).options(joinedload(Run.order), joinedload(Run.prescription), selectinload(Run.sends))
-    query = select(Send).where(among(Send.id, session.scalars(due))).options(joinedload(Send.contact), run)
-    return session.scalars(query.order_by(Send.due_at, Send.id)).all()
+    query = select(Send).where(among(Send.id, ids), holds.is_due(now)).with_for_update(of=Send, skip_locked=True)
+    return session.scalars(query.options(joinedload(Send.contact), run).order_by(Send.due_at, Send.id)).all()
 
 
 class Dispatch:
@@ -103,19 +104,19 @@ class Dispatch:
         self._facts = Facts(session, sender.organization_id, {send.contact for send in sends if send.contact})
         self._now = self._facts.now
         self._unprocessed = PendingEvents(self._facts, {send.run for send in sends if send.run})
+        self._changes = changes_under_way(session, sender.organization_id)
+        self._is_probe = health.is_probe_due(sender, self._now)
+        self._held: dict[int, tuple[Reason, datetime]] = {}
 
-    def start(self, most: int) -> list[StartedSend | AiTextJob]:
+    def start(self, most: int, most_by_ai: int = sys.maxsize) -> list[StartedSend | AiTextJob]:
         calls: list[StartedSend | AiTextJob] = []
         for send in self._sends:
             if len(calls) == most:
                 break
             try:
-                verdict = self._judge(send)
-                if verdict.state is SendState.SENDING:
-                    calls.append(self._ai_text_job(send) or self._start(send))
-                else:
-                    fault = self._sender.fault if verdict.reason is Reason.SENDER_DOWN else None
-                    scheduling.hold_or_end(send, verdict, self._now, fault)
+                if call := self._take(send, most_by_ai > 0):
+                    calls.append(call)
+                    most_by_ai -= isinstance(call, AiTextJob)
             except DBAPIError:
                 raise
             except Exception:
@@ -128,20 +129,57 @@ class Dispatch:
             if isinstance(call, StartedSend)
         ]
         bulk.insert_rows(self._session, SendAttempt, attempts)
+        holds.store(self._session, self._sender, self._held)
         return calls
 
-    def _judge(self, send: Send) -> Verdict:
-        run, connection = send.run, self._facts.connection
-        is_paused = bool(connection and connection.holds_sends)
-        held_by = hold_on(self._sender, run.automation if run else None, send.step, is_paused=is_paused)
-        if (
-            run
-            and not held_by
-            and any(self._unprocessed.could_stop(run, each) for each in self._steps_at_stake(send, run))
-        ):
-            held_by = Reason.EVENT_PENDING
+    def _take(self, send: Send, is_model_free: bool) -> StartedSend | AiTextJob | None:
+        """Starts the send, has a model write it, or applies the verdict that keeps it from going."""
+        queue_held_by = self._hold_on(send)
+        verdict = self._judge(send, queue_held_by)
+        if verdict.state is SendState.SENDING and send.run and awaits_the_model(send, self._sender):
+            if is_model_free:
+                return self._ai_text_job(send, send.run)
+            self._hold_queue(send, Reason.MODEL_BUSY, self._now + RECHECK_MODEL)
+        elif verdict.state is SendState.SENDING:
+            scheduling.release_following(send, self._now + RECHECK_CALL)
+            return self._start(send)
+        elif verdict.look_again_at and verdict.reason is queue_held_by:
+            self._hold_queue(send, verdict.reason, max(verdict.look_again_at, self._now + SHORTEST_HOLD))
+        else:
+            scheduling.hold_or_end(send, verdict, self._now)
+            if verdict.look_again_at is None:
+                scheduling.release_following(send, self._now)
+        return None
+
+    def _hold_on(self, send: Send) -> Reason | None:
+        """What holds the send's whole queue."""
+        if any(change.holds(send) for change in self._changes):
+            return Reason.CHANGE_UNDER_WAY
+        is_paused = bool(self._facts.connection and self._facts.connection.holds_sends)
+        automation = send.run.automation if send.run else None
+        return hold_on(send.sender, automation, send.step, is_paused=is_paused, is_probe=self._is_probe)
+
+    def _hold_queue(self, send: Send, reason: Reason, until: datetime) -> None:
+        """Holds the send's queue. The send keeps its place in it."""
+        is_down, queue = reason is Reason.SENDER_DOWN, holds.queue_of(send)
+        send.reason, send.fault = reason, self._sender.fault if is_down else None
+        if is_down and self._sender.probe_at:
+            until = min(until, self._sender.probe_at)
+        self._held[queue] = reason, min(until, self._held.get(queue, (reason, until))[1])
+
+    def _judge(self, send: Send, held_by: Reason | None) -> Verdict:
+        if (run := send.run) and not held_by:
+            if any(self._unprocessed.could_stop(run, each) for each in self._steps_at_stake(send, run)):
+                held_by = Reason.EVENT_PENDING
+            elif any(self._is_held_ahead(other, send) for other in run.sends):
+                held_by = Reason.PREVIOUS_STEP
         facts = send_facts(self._facts, send, self._sender, held_by, outdated(send, run) if run else None)
         return decide_send(facts, self._now)
+
+    def _is_held_ahead(self, other: Send, send: Send) -> bool:
+        """Whether an earlier step of the run is in a held queue, where its time says nothing of when it will go."""
+        is_ahead = other.state is SendState.SCHEDULED and (other.due_at, other.id) < (send.due_at, send.id)
+        return is_ahead and self._hold_on(other) is not None
 
     def _steps_at_stake(self, send: Send, run: Run) -> list[Step | None]:
         """Its own, and the due ones that could take its place: it must not give way to one that is then skipped."""
@@ -149,14 +187,13 @@ class Dispatch:
         due = (each for each in rivals if each.state is SendState.SCHEDULED and send.due_at < each.due_at <= self._now)
         return [send.step, *(each.step for each in due)]
 
-    def _ai_text_job(self, send: Send) -> AiTextJob | None:
-        if not (send.run and send.step and awaits_the_model(send, self._sender)):
-            return None
+    def _ai_text_job(self, send: Send, run: Run) -> AiTextJob:
+        assert send.step is not None
         step = send.step.as_draft()
-        request = ai.Request.of(step, self._sender.agent, values_for(self._facts, send.run))
+        request = ai.Request.of(step, self._sender.agent, values_for(self._facts, run))
         send.wording_key, send.ai_text, send.ai_unusable = step.wording_key(by_ai=True), None, None
         send.attempt_id = uuid.uuid4()
-        send.wait(Reason.WRITING, self._now + timedelta(seconds=settings().lease_seconds))
+        send.wait(Reason.WRITING, self._now + ai_text.LEASE)
         return AiTextJob(send.organization_id, send.id, send.attempt_id, request)
 
     def _start(self, send: Send) -> StartedSend:
@@ -165,8 +202,13 @@ class Dispatch:
         send.attempt_id, send.provider_message_id = uuid.uuid4(), None
         send.next_try_at = self._now + timedelta(seconds=settings().lease_seconds)
         message = Message(send.phone or "", send.text or "", str(send.attempt_id), send.template)
-        concerns_sender = bool(self._sender.gap_seconds or self._sender.down_since)
-        return StartedSend(send.organization_id, send.id, transport, message, concerns_sender, self._sender.is_sandbox)
+        sender = self._sender
+        if self._is_probe:
+            health.note_probe(sender, self._now)
+        concerns_sender = bool(sender.gap_seconds or sender.down_since)
+        return StartedSend(
+            send.organization_id, send.id, transport, message, concerns_sender, sender.is_sandbox, self._is_probe
+        )
 
 
 def mark_started(facts: Facts, send: Send, sender: Sender) -> None:

@@ -11,13 +11,21 @@ from sqlalchemy.orm import Session
 
 from portal.automations.models import Automation, Step
 from portal.automations.wording import is_deliverable
+from portal.contacts.rules import Purpose
 from portal.journeys.rules import SendFacts, SendTiming, decide_send
 from portal.messages.models import Send
 from portal.messages.states import SendKind, SendState
 from portal.reasons import Reason
 from portal.senders.models import Sender
 
-_OPEN_ENDED = (Reason.EVENT_PENDING, Reason.PREVIOUS_STEP, Reason.TWIN_SENDING, Reason.WRITING)
+_OPEN_ENDED = (
+    Reason.EVENT_PENDING,
+    Reason.PREVIOUS_STEP,
+    Reason.TWIN_SENDING,
+    Reason.WRITING,
+    Reason.MODEL_BUSY,
+    Reason.CHANGE_UNDER_WAY,
+)
 
 
 @dataclass(frozen=True)
@@ -29,15 +37,19 @@ class Forecast:
     will_lapse: bool = False
 
 
-def hold_on(sender: Sender, automation: Automation | None, step: Step | None, *, is_paused: bool) -> Reason | None:
+def hold_on(
+    sender: Sender, automation: Automation | None, step: Step | None, *, is_paused: bool, is_probe: bool = False
+) -> Reason | None:
     """What keeps a send waiting until somebody mends it. An answer or a test has no automation."""
+    is_offer = automation is not None and automation.purpose_of(step, sender) is Purpose.MARKETING
     holds = {
         Reason.PAUSED: automation is not None and is_paused,
         Reason.AUTOMATION_INACTIVE: automation is not None and not automation.active,
         Reason.SENDER_INACTIVE: not sender.active,
         Reason.AGENT_INACTIVE: not sender.has_active_agent,
-        Reason.SENDER_DOWN: sender.fault is not None,
+        Reason.SENDER_DOWN: sender.fault is not None and not is_probe,
         Reason.TEMPLATE_UNAVAILABLE: step is not None and not is_deliverable(step.as_draft(), sender),
+        Reason.MARKETING_OFF: is_offer and sender.marketing_refused_at is not None,
     }
     return next((reason for reason, held in holds.items() if held), None)
 

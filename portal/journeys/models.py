@@ -1,11 +1,15 @@
 from datetime import datetime
 
-from sqlalchemy import ForeignKey, Index
+from sqlalchemy import ForeignKey, Index, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from portal.automations.models import Automation
 from portal.conditions.rules import explained
+from portal.core import clock
+from portal.core.codes import Labelled
 from portal.core.database import CreatedAt, Json, Owned
+from portal.core.i18n import lazy
+from portal.messages.models import Send
 from portal.orders.models import Prescription
 from portal.reasons import Reason
 
@@ -44,3 +48,47 @@ class Decision(Owned):
     @property
     def explanation(self) -> str:
         return explained(self.reason.sentence, self.condition)
+
+
+class Hold(Owned):
+    """A queue that the dispatcher found held, and passes over. Deleting the row only makes it look again."""
+
+    __tablename__ = "holds"
+    __table_args__ = (UniqueConstraint("sender_id", "step_id"), Index(None, "organization_id"))
+
+    sender_id: Mapped[int] = mapped_column(ForeignKey("senders.id"))
+    step_id: Mapped[int]
+    """0 for answers and tests."""
+    reason: Mapped[Reason]
+    until: Mapped[datetime]
+
+
+class ChangeKind(Labelled):
+    MOVE = "move", lazy("Moving contacts and messages to another sender")
+    AUTOMATION = "automation", lazy("Applying a change of an automation to its messages")
+    CONNECTION = "connection", lazy("Applying a change of the RB connection")
+    LIMIT = "limit", lazy("Applying the daily limit to waiting messages")
+    RESEND = "resend", lazy("Queuing failed messages again")
+
+
+class BulkChange(Owned):
+    """A decision that is still being applied to many rows. It is deleted when done."""
+
+    __tablename__ = "bulk_changes"
+    __table_args__ = (Index(None, "organization_id", "id"),)
+
+    kind: Mapped[ChangeKind]
+    passes: Mapped[Json]
+    """Under `left`: the code and the fields of each `bulk_changes.Pass` yet to end."""
+    after_id: Mapped[int] = mapped_column(default=0)
+    """The last row that the first of them has dealt with."""
+    done: Mapped[int] = mapped_column(default=0)
+    total: Mapped[int | None]
+    held_sender_id: Mapped[int | None]
+    held_step_ids: Mapped[list[int]]
+    holds_events: Mapped[bool]
+    """What waits meanwhile, because it would be judged on rows that are half changed."""
+    advanced_at: Mapped[datetime] = mapped_column(default=clock.now)
+
+    def holds(self, send: Send) -> bool:
+        return send.sender_id == self.held_sender_id or send.step_id in self.held_step_ids

@@ -1,8 +1,12 @@
 """Calling the provider, with no transaction open, and recording what came of it."""
 
+import contextlib
 import logging
+import threading
 import time
 import uuid
+from collections import defaultdict
+from collections.abc import Iterator
 from datetime import datetime
 
 from sqlalchemy import ColumnElement, bindparam, select, update
@@ -10,17 +14,19 @@ from sqlalchemy.exc import OperationalError
 from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 from sqlalchemy.orm import Session
 
-from portal.contacts.rules import Kind
+from portal.contacts.rules import Kind, Purpose
 from portal.core import clock
 from portal.core.database import lock_organization, use_case
-from portal.journeys import stops
+from portal.journeys import holds, stops
 from portal.journeys.dispatch import StartedSend, retry_or_give_up
+from portal.journeys.models import Hold
 from portal.journeys.rules import RECHECK_HELD
 from portal.messages.models import Send, SendAttempt
 from portal.messages.states import SendState
-from portal.providers.whatsapp import Fault, Outcome, Result
+from portal.providers.whatsapp import Fault, Outcome, Result, Transport
 from portal.reasons import Reason
 from portal.senders import health, templates
+from portal.senders.models import Sender
 
 log = logging.getLogger(__name__)
 WAITS_FOR_THE_DATABASE = (1, 2, 4, 8, 15)
@@ -29,32 +35,44 @@ _ATTEMPT_STATES = {
     Result.NOT_SENT: SendState.FAILED,
     Result.MAYBE_SENT: SendState.UNKNOWN,
 }
-# Built once, since every call runs it.
+# Built once, since every call runs them.
 _UPDATE_OPEN_ATTEMPT = update(SendAttempt).where(
     SendAttempt.token == bindparam("of"),
     (SendAttempt.state == SendState.SENDING) | (SendAttempt.state == SendState.UNKNOWN),
 )
+_FAILED_CALLS = select(Sender.failed_calls).join(Send, Send.sender_id == Sender.id).where(Send.id == bindparam("of"))
+_recording: defaultdict[int, threading.Semaphore] = defaultdict(lambda: threading.Semaphore(2))
+"""By organization, so that the calls of one whose lock is stuck do not take every connection to the database."""
 
 
 def make_call(session: Session, call: StartedSend) -> None:
     try:
-        outcome = call.transport.send(call.message)
+        outcome = (call.is_probe and _unless_it_answers(call.transport)) or call.transport.send(call.message)
     except Exception:
         log.exception("The provider's adapter failed on send %d", call.send_id)
         outcome = Outcome(Result.MAYBE_SENT, fault=Fault.UNCLEAR_ANSWER)
     # Only this thread knows the outcome, so it outwaits a restart of the database before leaving it unknown.
-    for seconds in WAITS_FOR_THE_DATABASE:
-        try:
-            return record(session, call, outcome)
-        except (OperationalError, PoolTimeoutError):
-            time.sleep(seconds)
-    return record(session, call, outcome)
+    with _recording[call.organization_id]:
+        for seconds in WAITS_FOR_THE_DATABASE:
+            try:
+                return record(session, call, outcome)
+            except (OperationalError, PoolTimeoutError):
+                time.sleep(seconds)
+        return record(session, call, outcome)
+
+
+def _unless_it_answers(transport: Transport) -> Outcome | None:
+    """Keeps a probe back while the provider gives no clear answer to a question: its fate would be unknown."""
+    if (fault := transport.check()) in (Fault.NO_ANSWER, Fault.UNCLEAR_ANSWER):
+        return Outcome(Result.NOT_SENT, fault=fault, detail="check")
+    return None
 
 
 @use_case
 def record(session: Session, call: StartedSend, outcome: Outcome) -> None:
     """Records a call's outcome. A plain success locks one row and waits for no batch; any other takes the lock."""
     is_plain = outcome.result is Result.ACCEPTED and not call.concerns_sender
+    is_plain = is_plain and not session.connection().scalar(_FAILED_CALLS, {"of": call.send_id})
     if not is_plain:
         lock_organization(session, call.organization_id)
     if outcome.fault is Fault.OPTED_OUT:
@@ -81,28 +99,45 @@ def _note_attempt(session: Session, token: uuid.UUID, outcome: Outcome) -> None:
     )
 
 
-def conclude(session: Session, send: Send, outcome: Outcome) -> None:
+def conclude(session: Session, send: Send, outcome: Outcome, *, by_receipt: bool = False) -> None:
     """Applies what the provider said of a send, in its reply or a receipt. Lock the organization, then the send."""
-    now = clock.now()
-    _apply(send, outcome, send.sender.is_sandbox, now)
-    health.note_outcome(send.sender, outcome, now)
+    sender, now = send.sender, clock.now()
+    if not by_receipt:
+        with releasing_on_change(session, sender):
+            health.note_outcome(sender, outcome, now, send.started_at)
+    _apply(send, outcome, sender.is_sandbox, now)
     if outcome.fault is Fault.TEMPLATE_UNAVAILABLE and send.template:
         language = send.template["language"]["code"]
-        templates.note_status(send.sender, send.template["name"], language, templates.REFUSED_ON_SENDING)
+        templates.note_status(sender, send.template["name"], language, templates.REFUSED_ON_SENDING)
+
+
+@contextlib.contextmanager
+def releasing_on_change(session: Session, sender: Sender) -> Iterator[None]:
+    """Releases the sender's held queues if the block ends its fault, or brings its probe forward."""
+    fault, probe_at = sender.fault, sender.probe_at
+    yield
+    if fault and (sender.fault is None or (sender.probe_at and (probe_at is None or sender.probe_at < probe_at))):
+        holds.release(session, sender.organization_id, Hold.sender_id == sender.id)
 
 
 def _apply(send: Send, outcome: Outcome, is_sandbox: bool, now: datetime) -> None:
+    """Gives the send its state. What is not the message's fault spends none of its attempts."""
     fault, send.detail = outcome.fault, outcome.detail
     if outcome.result is Result.ACCEPTED:
         send.provider_message_id = outcome.message_id
-        send.close(SendState.SENT, Reason.SANDBOX if is_sandbox else Reason.ACCEPTED, now)
+        reason = Reason.UNDER_REVIEW if outcome.is_under_review else Reason.ACCEPTED
+        send.close(SendState.SENT, Reason.SANDBOX if is_sandbox else reason, now)
     elif outcome.result is Result.MAYBE_SENT:
         send.close(SendState.UNKNOWN, Reason.MAYBE_SENT, now, fault)
-    elif fault and fault.stops_sender:
-        send.wait(Reason.SENDER_DOWN, send.due_at, fault)  # Not the message's fault, so no attempt is spent.
-    elif fault is Fault.TEMPLATE_UNAVAILABLE and send.step_id:
-        send.wait(Reason.TEMPLATE_UNAVAILABLE, now + RECHECK_HELD)  # The next sync says when it is back.
-    elif fault and fault.is_temporary:
+    elif fault and (fault.stops_sender or (fault in health.OUTAGES and send.sender.fault)):
+        # The next probe is another message, in case this one is what fails.
+        send.wait(Reason.SENDER_DOWN, now if send.sender.probes else send.due_at, fault)
+    elif fault is Fault.TEMPLATE_UNAVAILABLE and send.step_id and send.template:
+        send.wait(Reason.TEMPLATE_UNAVAILABLE, send.due_at)  # The next sync says when it is back.
+    elif fault is Fault.MARKETING_OFF and send.step_id:
+        # Meta may count as marketing a template that the last sync did not, which no hold covers.
+        send.wait(Reason.MARKETING_OFF, send.due_at if send.purpose is Purpose.MARKETING else now + RECHECK_HELD)
+    elif fault and (fault.is_temporary or fault in health.OUTAGES):
         retry_or_give_up(send, Reason.RETRYING, now, fault)
     else:
         send.close(SendState.FAILED, Reason.REFUSED, now, fault)

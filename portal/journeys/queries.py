@@ -1,6 +1,6 @@
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
-from sqlalchemy import ColumnElement, Select, exists, func, select
+from sqlalchemy import ColumnElement, Select, SQLColumnExpression, exists, func, select
 from sqlalchemy.orm import Session, joinedload, selectinload
 
 from portal.automations.models import Automation, Step
@@ -8,7 +8,7 @@ from portal.automations.rules import AutomationDraft
 from portal.contacts.models import Contact
 from portal.contacts.queries import PRESENT, matching
 from portal.core.database import among, owned
-from portal.journeys.models import Decision, Diagnostic
+from portal.journeys.models import BulkChange, Decision, Diagnostic
 from portal.messages.models import Run, Send
 from portal.messages.states import SendState
 from portal.orders.models import Order, Prescription
@@ -20,6 +20,15 @@ def open_diagnostics(organization_id: int) -> Select[Diagnostic]:
     return owned(Diagnostic, organization_id).where(Diagnostic.resolved_at.is_(None)).options(prescription)
 
 
+def changes_under_way(session: Session, organization_id: int) -> Sequence[BulkChange]:
+    """In the order in which they are applied."""
+    return session.scalars(owned(BulkChange, organization_id).order_by(BulkChange.id)).all()
+
+
+def events_are_held(organization_id: int | SQLColumnExpression[int]) -> ColumnElement[bool]:
+    return exists().where(BulkChange.organization_id == organization_id, BulkChange.holds_events)
+
+
 def decisions_on_event(session: Session, organization_id: int, event_id: int) -> Sequence[Decision]:
     query = owned(Decision, organization_id).where(Decision.event_id == event_id)
     return session.scalars(query.order_by(Decision.id)).all()
@@ -27,9 +36,15 @@ def decisions_on_event(session: Session, organization_id: int, event_id: int) ->
 
 def served_by(automation: Automation, draft: AutomationDraft) -> ColumnElement[bool]:
     """The contacts of the automation's stored sender who have bought in the draft's shops."""
-    theirs = (Contact.organization_id == automation.organization_id) & (Contact.sender_id == automation.sender_id)
-    bought = exists().where(Order.contact_id == Contact.id, among(Order.company_id, draft.company_ids))
-    return theirs & (among(Contact.company_id, draft.company_ids) | bought) if draft.company_ids else theirs
+    is_ours = Contact.organization_id == automation.organization_id
+    return is_ours & of_sender_and_shops(automation.sender_id, draft.company_ids)
+
+
+def of_sender_and_shops(sender_id: int | None, company_ids: Collection[str]) -> ColumnElement[bool]:
+    """The sender's contacts who have bought in those shops, or all of them if none is given."""
+    theirs = Contact.sender_id == sender_id
+    bought = exists().where(Order.contact_id == Contact.id, among(Order.company_id, company_ids))
+    return theirs & (among(Contact.company_id, company_ids) | bought) if company_ids else theirs
 
 
 def steps_under_way(session: Session, whose: ColumnElement[bool]) -> list[tuple[Automation, Step]]:

@@ -12,6 +12,7 @@ from portal.contacts.models import Contact
 from portal.core import bulk, clock
 from portal.core.database import among, owned
 from portal.core.queue import Job, wake_after_commit
+from portal.journeys import holds
 from portal.journeys.facts import Facts
 from portal.journeys.models import Decision
 from portal.journeys.rules import SendFacts, SendTiming, Verdict, decide_send
@@ -165,11 +166,19 @@ def cancel_stopped(facts: Facts) -> None:
 
 
 def release_waiting(session: Session, organization_id: int) -> None:
-    """Has every waiting send judged afresh, after a change that may have freed it."""
-    session.execute(
-        update(Send)
-        .where(Send.organization_id == organization_id, Send.state == SendState.SCHEDULED)
-        .where(Send.reason != Reason.NOT_DUE, Send.reason.not_in([Reason.RETRYING, Reason.WRITING]))
-        .values(next_try_at=Send.due_at)
-    )
-    wake_after_commit(session, Job.DISPATCH_SENDS)
+    """Has every held send judged afresh, after a change that may have freed it. It costs the same for any number."""
+    holds.release(session, organization_id)
+
+
+def release_following(send: Send, at: datetime) -> None:
+    """Has the run's steps that waited for this send looked at by then."""
+    for other in send.run.sends if send.run else ():
+        if other.reason is Reason.PREVIOUS_STEP and other.next_try_at and other.next_try_at > at:
+            other.next_try_at = at
+
+
+def replan_yearly(session: Session, automation: Automation) -> None:
+    """Has a worker plan a yearly automation's existing contacts again, since there may be a million."""
+    if automation.trigger.is_yearly and automation.active:
+        automation.planning_after = 0
+        wake_after_commit(session, Job.PLAN_BIRTHDAYS)

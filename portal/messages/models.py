@@ -18,6 +18,8 @@ from portal.reasons import FAULT_SENTENCES, Reason
 from portal.senders.models import Sender
 
 HAPPENED_AT = "COALESCE(started_at, closed_at, due_at)"
+QUEUE = "COALESCE(step_id, 0::bigint)"
+"""A sender has a queue for each step, and one for its answers and tests."""
 
 
 class Run(Owned):
@@ -67,11 +69,20 @@ class Send(Owned):
         Index(None, "contact_id"),
         Index(None, "organization_id", "state", "id"),
         Index("sends_due", "sender_id", "next_try_at", postgresql_where="state = 'scheduled'"),
-        Index("sends_waiting", "organization_id", postgresql_where="state = 'scheduled' AND reason <> 'not_due'"),
+        Index("sends_queued", "sender_id", text(QUEUE), "next_try_at", postgresql_where="state = 'scheduled'"),
+        Index("sends_waiting", "organization_id", "id", postgresql_where="state = 'scheduled' AND reason <> 'not_due'"),
         Index(None, "organization_id", "created_at", postgresql_where="run_id IS NULL"),
         Index(None, "organization_id", "phone", postgresql_where="phone IS NOT NULL"),
         Index("sends_by_time", "organization_id", text(HAPPENED_AT), "id"),
         Index("sends_by_state_and_time", "organization_id", "state", text(HAPPENED_AT), "id"),
+        Index("sends_by_ai", "organization_id", "started_at", postgresql_where="ai_text IS NOT NULL"),
+        Index(
+            "sends_without_ai",
+            "organization_id",
+            "ai_unusable",
+            "started_at",
+            postgresql_where="ai_unusable IS NOT NULL",
+        ),
         Index("sends_leased", "next_try_at", postgresql_where="state = 'sending'"),
         Index("sends_started", "sender_id", "started_at", postgresql_where="started_at IS NOT NULL"),
     )

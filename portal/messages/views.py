@@ -1,6 +1,7 @@
 from collections.abc import Iterable, Iterator
+from datetime import datetime, timedelta
 
-from flask import Blueprint, abort, g, redirect, render_template, request, url_for
+from flask import Blueprint, abort, flash, g, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
 from portal.accounts.guards import actor, allow, organization_id
@@ -12,16 +13,16 @@ from portal.conditions.rules import in_words
 from portal.connections.queries import sends_are_paused, shops_of
 from portal.core import clock
 from portal.core.database import get_owned
-from portal.core.i18n import _
+from portal.core.i18n import _, lazy, ngettext
 from portal.journeys.ai_text import awaits_the_model
 from portal.journeys.forecast import Forecast, forecast_of, time_shown
 from portal.journeys.services import manual
-from portal.messages import queries
+from portal.messages import failures, queries
 from portal.messages.models import Send
 from portal.messages.states import SendState
 from portal.senders.queries import senders_of
 from portal.web.fields import flashing_refusals
-from portal.web.pages import confirmation_page, confirmed
+from portal.web.pages import confirmation_page, confirmed, done
 from portal.web.paging import by_time
 from portal.web.period import stated_period
 from portal.web.requests import choice_argument, db, id_argument, text_argument
@@ -31,6 +32,8 @@ from portal.web.versions import require_version, version_of
 blueprint = Blueprint("messages", __name__, url_prefix="/messages")
 blueprint.add_app_template_global(time_shown)
 blueprint.add_app_template_global(in_words, "conditions_in_words")
+FAILURE_PERIODS = {1: lazy("Last 24 hours"), 30: lazy("Last 30 days")}
+USUAL_FAILURE_DAYS = 7
 
 
 @blueprint.app_template_global()
@@ -73,6 +76,55 @@ def _list(state: SendState | None, choices: Iterable[SendState] = ()) -> Respons
         shops=shops_of(db(), organization_id()),
         automations={automation.id: automation.name for automation in automations_of(db(), organization_id())},
         sandboxes=[sender for sender in senders_of(db(), organization_id()) if sender.is_sandbox],
+    )
+
+
+def _failed_since() -> datetime:
+    days = id_argument("days")
+    return clock.now() - timedelta(days=days if days in FAILURE_PERIODS and days else USUAL_FAILURE_DAYS)
+
+
+@blueprint.get("/failed")
+@allow(MEMBERS)
+def failed() -> ResponseReturnValue:
+    since, cause = _failed_since(), text_argument("cause")
+    listed = queries.sends(organization_id()).where(failures.failed_since(since))
+    return render_template(
+        "messages/failed.html",
+        causes=failures.by_cause(db(), organization_id(), since, clock.now()),
+        page=by_time(listed.where(failures.has_cause(cause)) if cause else listed, Send, Send.happened_at),
+        periods=FAILURE_PERIODS,
+        days=id_argument("days"),
+        cause=cause,
+    )
+
+
+@blueprint.route("/failed/resend", methods=["GET", "POST"])
+@allow(ADMINISTRATORS)
+def resend_failed() -> ResponseReturnValue:
+    since, back = _failed_since(), url_for(".failed", days=id_argument("days"))
+    causes = failures.by_cause(db(), organization_id(), since, clock.now())
+    found = next((each for each in causes if each.cause == text_argument("cause") and each.resendable), None)
+    if found is None:
+        flash(_("No message that failed for this cause is left to send again."), "warning")
+        return redirect(back)
+    if confirmed(state := str(found.resendable)):
+        manual.resend_failed(db(), actor(), found.cause, since)
+        return done(_("Messages queued again: %(count)d.", count=found.resendable), back)
+    return confirmation_page(
+        ngettext("Send %(num)d message again?", "Send %(num)d messages again?", found.resendable),
+        _("Why they failed: %(why)s Mend that first, or they will fail again.", why=found.sentence),
+        _(
+            "The oldest failure is of %(when)s. They go now, however late, to each contact's current phone.",
+            when=moment(found.first_at),
+        ),
+        _(
+            "Each is checked first: a revocation or a cancelled order stops it, "
+            "and sending hours and the daily limit apply."
+        ),
+        action=_("Send again"),
+        back=back,
+        state=state,
     )
 
 

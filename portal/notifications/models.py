@@ -31,10 +31,15 @@ class Occasion(Owned):
     """Something that people were told of, so that they are told once. An incident that ends may happen again."""
 
     __tablename__ = "notice_occasions"
-    __table_args__ = (Index(None, "organization_id", "key", unique=True, postgresql_where="ended_at IS NULL"),)
+    __table_args__ = (
+        Index(None, "organization_id", "key", unique=True, postgresql_where="ended_at IS NULL"),
+        Index(None, "key", postgresql_where="ended_at IS NULL"),
+    )
 
     key: Mapped[str]
     reason: Mapped[str | None]
     """Why somebody outside the organization was written to."""
     created_at: Mapped[CreatedAt]
+    seen_at: Mapped[datetime | None]
+    """When its cause was last found, if it is one that comes and goes."""
     ended_at: Mapped[datetime | None]

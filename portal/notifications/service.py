@@ -1,10 +1,11 @@
 """Telling people, once. A notice holds codes, counts and links, and never a customer's data."""
 
 import uuid
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from datetime import timedelta
 
-from sqlalchemy import update
+from sqlalchemy import func, update
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.orm import Session
 
@@ -12,7 +13,7 @@ from portal.accounts.models import Affiliation, Organization
 from portal.accounts.rules import ADMINISTRATORS, AFFILIATION_ARGUMENT
 from portal.core import clock
 from portal.core.actor import Actor
-from portal.core.database import use_case
+from portal.core.database import among, use_case
 from portal.core.errors import NotFoundError
 from portal.core.i18n import DEFAULT_LANGUAGE, _, speaking
 from portal.core.settings import settings
@@ -45,6 +46,17 @@ def end_occasions(session: Session, key: str, unless_in: Iterable[int]) -> None:
     """Ends the incident in every organization but these."""
     going_on = update(Occasion).where(Occasion.key == key, Occasion.ended_at.is_(None))
     session.execute(going_on.where(Occasion.organization_id.not_in(list(unless_in))).values(ended_at=clock.now()))
+
+
+@use_case
+def keep_occasions(session: Session, key: str, seen_in: Collection[int], absent_for: timedelta) -> set[int]:
+    """Notes where an incident goes on, and ends it where it has long been absent. Returns where it is known."""
+    now, going_on = clock.now(), update(Occasion).where(Occasion.key == key, Occasion.ended_at.is_(None))
+    seen = going_on.where(among(Occasion.organization_id, seen_in)).values(seen_at=now)
+    known = set(session.scalars(seen.returning(Occasion.organization_id)))
+    is_over = func.coalesce(Occasion.seen_at, Occasion.created_at) < now - absent_for
+    session.execute(going_on.where(is_over).values(ended_at=now))
+    return known
 
 
 @use_case

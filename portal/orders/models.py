@@ -59,7 +59,15 @@ class Order(Observed, Owned):
 
 class Prescription(Observed, Owned):
     __tablename__ = "prescriptions"
-    __table_args__ = (UniqueConstraint("order_id", "rb_id"),)
+    __table_args__ = (
+        UniqueConstraint("order_id", "rb_id"),
+        Index(
+            "prescriptions_undated",
+            "organization_id",
+            "id",
+            postgresql_where="expires_on IS NULL AND delivered_at IS NOT NULL",
+        ),
+    )
 
     order_id: Mapped[int] = mapped_column(ForeignKey("orders.id"))
     rb_id: Mapped[str]

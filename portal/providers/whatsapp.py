@@ -45,6 +45,7 @@ class Fault(StrEnum):
     TEMPLATE_UNAVAILABLE = "template_unavailable"
     COUNTRY_REFUSED = "country_refused"
     MARKETING_OFF = "marketing_off"
+    FAILING_RECEIPTS = "failing_receipts"
 
     @property
     def is_temporary(self) -> bool:

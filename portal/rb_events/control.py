@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Collection
 from datetime import datetime
 
-from sqlalchemy import ColumnElement, any_, exists, func, select, update
+from sqlalchemy import ColumnElement, func, select
 from sqlalchemy.orm import Session
 
 from portal.audit import service as audit
-from portal.automations.models import Automation
+from portal.automations.queries import automations_of
 from portal.connections import service as connections
 from portal.connections.models import Connection
 from portal.connections.queries import connection_of
@@ -21,18 +21,17 @@ from portal.core.database import among, lock_organization, use_case
 from portal.core.errors import RefusedError
 from portal.core.i18n import _
 from portal.core.queue import Job, wake_after_commit
-from portal.journeys import diagnostics, scheduling, stops
+from portal.journeys import bulk_changes, passes, scheduling, stops
+from portal.journeys.bulk_changes import Pass
 from portal.journeys.forecast import Forecast, count_forecasts
-from portal.journeys.services import automations as automation_service
+from portal.journeys.models import ChangeKind
 from portal.messages.models import Run, Send
 from portal.messages.queries import count_scheduled
-from portal.orders.models import Order
 from portal.rb_events.contract import MessageEvent
 from portal.rb_events.models import Event
-from portal.rb_events.rules import QUEUED, EventState, Problem
-from portal.reasons import Reason
+from portal.rb_events.passes import UNPROCESSED, CloseEvents, RequeueEvents, requeue
+from portal.rb_events.rules import EventState, Problem
 
-_UNPROCESSED = Event.state.in_([*QUEUED, EventState.BLOCKED])
 _OF_AN_ORDER = scheduling.of_runs(Run.order_id.is_not(None))
 
 
@@ -52,7 +51,7 @@ def forecast_overdue_sends(session: Session, connection: Connection, now: dateti
 
 def count_stopped_by_new_access(session: Session, organization_id: int) -> tuple[int, int]:
     """Events and sends."""
-    events = session.scalar(select(func.count()).where(Event.organization_id == organization_id, _UNPROCESSED))
+    events = session.scalar(select(func.count()).where(Event.organization_id == organization_id, UNPROCESSED))
     return events or 0, count_scheduled(session, organization_id, _OF_AN_ORDER)
 
 
@@ -63,23 +62,13 @@ def count_linked_customers(session: Session, connection: Connection) -> int:
     return session.scalar(links) or 0
 
 
-def _of_shops(company_ids: Collection[str]) -> ColumnElement[bool]:
-    """The sends that end with these shops: `journeys.facts.is_of_removed_shop`, in SQL."""
-    of_order = Run.order.has(among(Order.company_id, company_ids))
-    limited = Run.contact.has(
-        among(Contact.company_id, company_ids)
-        & exists()
-        .where(Automation.id == Run.automation_id, Contact.company_id == any_(Automation.company_ids))
-        .correlate_except(Automation)
-    )
-    return scheduling.of_runs(of_order | (Run.order_id.is_(None) & limited))
-
-
 def count_stopped_by_removing(session: Session, organization_id: int, company_ids: Collection[str]) -> tuple[int, int]:
     """The unprocessed events and the pending sends of these shops."""
     theirs = (Event.organization_id == organization_id) & among(Event.company_id, company_ids)
-    events = session.scalar(select(func.count()).where(theirs, _UNPROCESSED))
-    return events or 0, count_scheduled(session, organization_id, _of_shops(company_ids))
+    events = session.scalar(select(func.count()).where(theirs, UNPROCESSED))
+    return events or 0, count_scheduled(
+        session, organization_id, passes.CancelOfShops(company_ids=list(company_ids)).wants()
+    )
 
 
 @use_case
@@ -90,19 +79,16 @@ def save_connection(session: Session, actor: Actor, draft: ConnectionDraft) -> C
     changes_access = existing is not None and existing.changes_access(draft)
     shops_before = set(existing.companies if existing else draft.companies)
     connection = connections.save_connection(session, actor, draft)
+    walks: list[Pass] = []
     if changes_access:
-        session.execute(
-            update(Event)
-            .where(Event.organization_id == organization_id, _UNPROCESSED)
-            .values(state=EventState.CLOSED, problem=Problem.ACCESS_CHANGED, next_try_at=None, lease_token=None)
-        )
-        scheduling.cancel_where(session, organization_id, Reason.ACCESS_CHANGED, _OF_AN_ORDER)
-        diagnostics.resolve(session, organization_id)
+        version = connection.access_version
+        walks += [CloseEvents(access_version=version), passes.CancelOfEarlierAccess(access_version=version)]
     if removed := shops_before - connection.companies.keys():
-        scheduling.cancel_where(session, organization_id, Reason.SHOP_REMOVED, _of_shops(removed))
-    if shops_before != connection.companies.keys():
-        automation_service.follow_wide_change(session, organization_id)
-    scheduling.release_waiting(session, organization_id)
+        walks.append(passes.CancelOfShops(company_ids=sorted(removed)))
+    is_stop = bool(walks)
+    if is_stop or shops_before != connection.companies.keys():
+        walks += passes.AFTER_A_WIDE_CHANGE
+    bulk_changes.begin(session, organization_id, ChangeKind.CONNECTION, walks, holds_events=is_stop)
     return connection
 
 
@@ -110,36 +96,36 @@ def save_connection(session: Session, actor: Actor, draft: ConnectionDraft) -> C
 def set_enabled(
     session: Session, actor: Actor, connection: Connection, enabled: bool, drop_overdue: bool = False
 ) -> None:
+    organization_id = connection.organization_id
     connections.set_enabled(session, actor, connection, enabled)
     if drop_overdue:
-        dropped = scheduling.cancel_where(session, connection.organization_id, Reason.DROPPED_ON_RESUME, _overdue())
+        dropped = count_overdue_sends(session, organization_id)
+        step_ids = [step.id for each in automations_of(session, organization_id) for step in each.all_steps]
+        drop = [passes.CancelOverdue(due_by=clock.now())]
+        # Events wait too, or the pass would take the overdue sends of those that came during the pause.
+        bulk_changes.begin(
+            session, organization_id, ChangeKind.CONNECTION, drop, held_step_ids=step_ids, holds_events=True
+        )
         audit.record(session, actor, "connection.overdue_dropped", connection.id, count=dropped)
-    scheduling.release_waiting(session, connection.organization_id)
+    scheduling.release_waiting(session, organization_id)
     wake_after_commit(session, Job.PROCESS_EVENTS)
-
-
-def _requeue(session: Session, organization_id: int, *which: ColumnElement[bool]) -> int:
-    lock_organization(session, organization_id)
-    requeued = session.execute(
-        update(Event)
-        .where(Event.organization_id == organization_id, Event.state == EventState.BLOCKED, *which)
-        .values(state=EventState.PENDING, problem=None, failures=0, next_try_at=Event.received_at)
-        .returning(Event.id)
-    )
-    wake_after_commit(session, Job.PROCESS_EVENTS)
-    return len(requeued.all())
 
 
 @use_case
 def retry_blocked(session: Session, actor: Actor, connection: Connection) -> int:
-    count = _requeue(session, connection.organization_id)
+    organization_id = connection.organization_id
+    lock_organization(session, organization_id)
+    blocked = select(func.count()).where(Event.organization_id == organization_id, Event.state == EventState.BLOCKED)
+    count = session.scalar(blocked) or 0
+    bulk_changes.begin(session, organization_id, ChangeKind.CONNECTION, [RequeueEvents()])
     audit.record(session, actor, "connection.retried", connection.id, count=count)
     return count
 
 
 @use_case
 def retry_event(session: Session, actor: Actor, event: Event) -> None:
-    if not _requeue(session, actor.organization_id, Event.id == event.id):
+    lock_organization(session, actor.organization_id)
+    if not requeue(session, actor.organization_id, Event.id == event.id):
         raise RefusedError(_("Only a blocked event can be tried again."))
     audit.record(session, actor, "event.retried", event.id)
 
@@ -168,5 +154,5 @@ def pick_contact(session: Session, actor: Actor, event: Event, contact: Contact 
     contact.observe(vars(content.profile), event.occurred_at, event.received_at)
     directory.store()
     stops.reconsider(session, actor.organization_id, [contact, *directory.relatives])  # A revocation follows the link.
-    _requeue(session, actor.organization_id, Event.customer_id == content.customer_id)
+    requeue(session, actor.organization_id, Event.customer_id == content.customer_id)
     audit.record(session, actor, "event.contact_picked", event.id, contact=contact.id)

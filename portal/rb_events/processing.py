@@ -27,6 +27,7 @@ from portal.core.retries import MAX_ATTEMPTS, wait_after
 from portal.core.settings import settings
 from portal.journeys import stops
 from portal.journeys.enrolment import enrol_events
+from portal.journeys.queries import events_are_held
 from portal.orders.events import OrderEvent, Recipe
 from portal.rb_events import contract
 from portal.rb_events.contract import MessageEvent
@@ -50,7 +51,8 @@ class Lease:
 def organizations_with_work(now: datetime, more_than: int = 0) -> Select[int]:
     due = select(Event.id).where(Event.organization_id == Connection.organization_id, Event.next_try_at <= now)
     enough = due.order_by(Event.next_try_at).offset(more_than or None).exists()
-    return select(Connection.organization_id).where(Connection.active, Connection.enabled, enough)
+    is_open = Connection.active & Connection.enabled & ~events_are_held(Connection.organization_id)
+    return select(Connection.organization_id).where(is_open, enough)
 
 
 def organizations_with_backlog(now: datetime) -> Select[int]:
@@ -154,7 +156,8 @@ def process(session: Session, lease: Lease) -> None:
     lock_organization(session, organization_id)
     events = _still_leased(session, lease)
     connection = connection_of(session, organization_id)
-    if connection is None or connection.holds_sends:  # Paused since the claim.
+    # Either may have come since the claim.
+    if connection is None or connection.holds_sends or session.scalar(select(events_are_held(organization_id))):
         for event in events:
             event.state, event.next_try_at, event.lease_token = EventState.PENDING, event.received_at, None
         return

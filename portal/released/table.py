@@ -64,7 +64,8 @@ NAMES: dict[str, dict[str, str]] = {
         "previous_step_until": "portal.journeys.judging",
         "values_of": "portal.journeys.judging",
     },
-    "portal.journeys.editing": {"replan_birthdays": "portal.journeys.services.automations:replan_yearly"},
+    "portal.journeys.editing": {"replan_birthdays": "portal.journeys.scheduling:replan_yearly"},
+    "portal.journeys.services.automations": {"replan_yearly": "portal.journeys.scheduling"},
     "portal.journeys.enrolment": {"Enrolment": _WRAPPED, "REVIVED_BY_A_CORRECTION": _WRAPPED},
     "portal.journeys.orders": {"OrderEvent": _WRAPPED},
     "portal.journeys.rules": {

@@ -1,28 +1,129 @@
-"""Whether a sender is up: learnt from each call's outcome, and by asking the provider while it is down."""
+"""Each sender's breaker: whether it is up, as its calls and receipts show, and when a message may probe it.
+
+A sender is down while it has a `fault`. Its incident, of which administrators hear once, lasts from `down_since`
+until a message gets through. With a `probe_at`, one message tries it then; without, the provider is asked.
+"""
 
 from datetime import datetime, timedelta
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from portal.core import deadlines
 from portal.providers.whatsapp import Fault, Outcome, Result
 from portal.senders.models import Sender
 from portal.senders.rules import RATE_LIMIT_PAUSE
 
+FAILURES_IN_A_ROW = 3
+OUTAGES = (Fault.UNREACHABLE, Fault.UNAVAILABLE, Fault.RATE_LIMITED, Fault.NO_ANSWER, Fault.UNCLEAR_ANSWER)
+"""What speaks of the provider, and not of the message."""
+RESTRICTIONS = (Fault.RESTRICTED, Fault.ACCOUNT_INCOMPLETE, Fault.FAILING_RECEIPTS)
+"""The provider may call such a sender healthy, and still refuse every message."""
+RECEIPT_PRECISION = timedelta(minutes=1)
 
-def note_outcome(sender: Sender, outcome: Outcome, now: datetime) -> None:
-    """Updates the sender's health and pace after a call. Hold the organization's lock."""
-    if outcome.fault and outcome.fault.stops_sender:
-        mark_down(sender, outcome.fault, now)
-    elif outcome.result is Result.ACCEPTED and sender.down_since and sender.fault is None:
-        sender.down_since = None  # Only a message that goes ends the incident: a provider's "open" can be stale.
-    pause = RATE_LIMIT_PAUSE if outcome.fault is Fault.RATE_LIMITED else timedelta()
-    if pause := max(pause, timedelta(seconds=sender.gap_seconds)):
-        sender.next_send_at = max(sender.next_send_at or now, now + pause)
+
+def note_outcome(sender: Sender, outcome: Outcome, now: datetime, started_at: datetime | None = None) -> None:
+    """Updates the sender's health and pace after the reply to a call. Hold the organization's lock."""
+    fault = outcome.fault
+    sender.failed_calls = sender.failed_calls + 1 if fault in OUTAGES else 0
+    if (fault and fault.stops_sender) or (
+        fault in OUTAGES and fault and sender.failed_calls >= FAILURES_IN_A_ROW and _is_up_or_in_an_outage(sender)
+    ):
+        mark_down(sender, fault, now)
+    elif _is_of_this_incident(sender, started_at or now):
+        is_refused = outcome.result is Result.NOT_SENT and not (fault in OUTAGES or (fault and fault.is_temporary))
+        has_worked = outcome.result is Result.ACCEPTED or (is_refused and sender.fault in OUTAGES)
+        if has_worked and not sender.awaits_receipt:
+            _close(sender)
+        elif sender.fault and sender.probe_at:
+            sender.probe_at = now + _pause(sender)
+    _slow_down(sender, fault, now)
+
+
+def note_failed_receipt(sender: Sender, outcome: Outcome, now: datetime) -> None:
+    """Updates the sender's health after a receipt that says a message failed."""
+    _note_receipt(sender, now)
+    fault = outcome.fault
+    if fault is Fault.REJECTED or fault in OUTAGES:
+        sender.failed_receipts += 1
+        if sender.failed_receipts >= FAILURES_IN_A_ROW and sender.fault is None:
+            sender.awaits_receipt = True
+            mark_down(sender, Fault.FAILING_RECEIPTS, now)
+    elif fault and fault.stops_sender:
+        sender.awaits_receipt = True
+        mark_down(sender, fault, now)
+    _slow_down(sender, fault, now)
+
+
+def note_good_receipt(sender: Sender, started_at: datetime, now: datetime) -> None:
+    """Updates the sender's health after a receipt that says a message got through. An old one proves nothing."""
+    _note_receipt(sender, now)
+    if sender.down_since is None:
+        sender.failed_receipts = 0
+    elif _is_of_this_incident(sender, started_at):
+        _close(sender)
+
+
+def note_healthy(sender: Sender, now: datetime) -> None:
+    """Lets the sender try again, since its provider calls it healthy. The incident goes on: that word can be stale."""
+    if sender.fault and sender.probe_at and sender.awaits_receipt:
+        sender.probe_at = now
+    else:
+        sender.fault = sender.probe_at = None
 
 
 def mark_down(sender: Sender, fault: Fault, now: datetime) -> None:
+    """Stops the sender until its provider calls it healthy or, where that word cannot be trusted, a probe goes."""
     sender.fault, sender.down_since = fault, sender.down_since or now
+    is_probed = fault in OUTAGES or fault in RESTRICTIONS
+    sender.probe_at = now + _pause(sender) if is_probed else None
+
+
+def is_probe_due(sender: Sender, now: datetime) -> bool:
+    return sender.fault is not None and sender.probe_at is not None and sender.probe_at <= now
+
+
+def note_probe(sender: Sender, now: datetime) -> None:
+    """Keeps any other message back while this one tries the sender. Its outcome sets the next pause."""
+    sender.probes += 1
+    sender.probe_at = now + timedelta(seconds=deadlines.SEND_SECONDS)
+
+
+def _close(sender: Sender) -> None:
+    sender.fault = sender.down_since = sender.probe_at = None
+    sender.failed_calls, sender.failed_receipts, sender.probes, sender.awaits_receipt = 0, 0, 0, False
+
+
+def _pause(sender: Sender) -> timedelta:
+    """The wait for the next probe, which doubles each time. It grows longer where a probe can cost a message."""
+    if sender.awaits_receipt or sender.fault in RESTRICTIONS:
+        first, longest = 60, 3600
+    else:
+        first, longest = 5, 300 if sender.fault and sender.fault.is_temporary else 1800
+    return timedelta(seconds=min(first * 2 ** min(sender.probes, 10), longest))
+
+
+def _is_up_or_in_an_outage(sender: Sender) -> bool:
+    return sender.fault is None or sender.fault in OUTAGES
+
+
+def _is_of_this_incident(sender: Sender, started_at: datetime) -> bool:
+    """Whether a call that began then can end the incident. It cannot while the provider itself says otherwise."""
+    is_tried_by_messages = sender.fault is None or sender.probe_at is not None
+    return sender.down_since is not None and started_at >= sender.down_since and is_tried_by_messages
+
+
+def _note_receipt(sender: Sender, now: datetime) -> None:
+    if sender.last_receipt_at is None or now - sender.last_receipt_at > RECEIPT_PRECISION:  # Saves a write.
+        sender.last_receipt_at = now
+
+
+def _slow_down(sender: Sender, fault: Fault | None, now: datetime) -> None:
+    if fault is Fault.MARKETING_OFF:
+        sender.marketing_refused_at = now
+    pause = RATE_LIMIT_PAUSE if fault is Fault.RATE_LIMITED else timedelta()
+    if pause := max(pause, timedelta(seconds=sender.gap_seconds)):
+        sender.next_send_at = max(sender.next_send_at or now, now + pause)
 
 
 def senders_down(session: Session) -> list[Sender]:

@@ -16,6 +16,7 @@ from portal.messages.states import MAY_HAVE_GONE, WENT, SendKind, SendState
 from portal.providers.events import Status, StatusEvent
 from portal.providers.whatsapp import Fault
 from portal.reasons import Reason
+from portal.senders import health
 from portal.senders.models import Sender
 from portal.whatsapp_inbound import replies
 from portal.whatsapp_inbound.models import EarlyReceipt
@@ -102,7 +103,14 @@ def _apply(session: Session, send: Send, attempt: SendAttempt, event: StatusEven
         send.read_at = min(send.read_at or at, at)
     # A call that the provider refused outright has no message id, so one that has it failed by a receipt.
     has_failed = attempt.state is SendState.FAILED and attempt.provider_message_id == event.message_id
-    if not moves(event.status, attempt.state, has_failed=has_failed):
+    is_news = moves(event.status, attempt.state, has_failed=has_failed)
+    if event.status is not Status.FAILED and attempt.state is not SendState.FAILED:
+        sender = session.get_one(Sender, attempt.sender_id)
+        with outcomes.releasing_on_change(session, sender):
+            health.note_good_receipt(sender, attempt.started_at, clock.now())
+        if send.reason is Reason.UNDER_REVIEW:
+            send.reason = Reason.ACCEPTED
+    if not is_news:
         return
     attempt.provider_message_id = event.message_id
     if event.status is Status.FAILED:
@@ -123,15 +131,16 @@ def _arrive(session: Session, send: Send, state: SendState, reason: Reason) -> N
     unneeded = [again for again in _resends_of(session, send) if again.state is SendState.SCHEDULED]
     for again in unneeded:
         again.close(SendState.CANCELLED, Reason.FIRST_ARRIVED, now)
-    held_the_next_step = bool(unneeded) or send.state is SendState.SCHEDULED
     send.close(state, reason, now)
     send.detail = None
-    if held_the_next_step:
-        scheduling.release_waiting(session, send.organization_id)
+    scheduling.release_following(send, now)
 
 
 def _fail(session: Session, send: Send, attempt: SendAttempt, code: int | None, at: datetime) -> None:
-    outcome = session.get_one(Sender, attempt.sender_id).provider.outcome_of_failure(code)
+    sender = session.get_one(Sender, attempt.sender_id)
+    outcome = sender.provider.outcome_of_failure(code)
+    with outcomes.releasing_on_change(session, sender):
+        health.note_failed_receipt(sender, outcome, clock.now())
     attempt.state, attempt.fault, attempt.detail = SendState.FAILED, outcome.fault, outcome.detail
     may_have_gone = exists().where(SendAttempt.send_id == send.id, SendAttempt.state.in_(MAY_HAVE_GONE))
     decides = moves(Status.FAILED, send.state, has_failed=False) and not session.scalar(select(may_have_gone))
@@ -140,7 +149,7 @@ def _fail(session: Session, send: Send, attempt: SendAttempt, code: int | None, 
         stops.hear_customer(session, send.organization_id, send.phone, Kind.OFFERS_OFF, clock.now(), written_at=at)
     if decides:
         send.provider_message_id = attempt.provider_message_id
-        outcomes.conclude(session, send, outcome)
+        outcomes.conclude(session, send, outcome, by_receipt=True)
         if was_resent:  # A retry on top of the resend would be a second copy.
             send.close(SendState.FAILED, Reason.RESENT, clock.now(), outcome.fault)
 

@@ -30,8 +30,10 @@ from tests.journeys.helpers import (
     steps,
     work_at,
 )
+from tests.support.browser import words
 from tests.support.providers import HANG_UP
 from tests.support.shop import START, ago, phone, work
+from tests.whatsapp_inbound.hooks import thanks_by_template
 
 ACCEPTED = ("sent", "accepted")
 OFFICE = {"opens_at": "09:00", "closes_at": "18:00", "weekdays": [0, 1, 2, 3, 4], "skip_holidays": True}
@@ -71,11 +73,12 @@ def test_an_adapter_that_raises_leaves_the_outcome_unknown(live, monkeypatch):
     assert live.outcomes() == [("unknown", "maybe_sent")]
 
 
-def test_what_surely_did_not_go_is_retried_with_growing_waits_eight_times(live, evolution, clock):
-    evolution.stop()
+def test_what_surely_did_not_go_is_retried_with_growing_waits_eight_times(new_shop, meta, clock):
+    live = new_shop(thanks_by_template(), provider="meta")
+    meta.script.extend([(400, {"error": {"code": 131056}})] * 8)
     live.send()
     waits = []
-    while pending := live.pending():
+    while (pending := live.pending()) and len(waits) < 8:
         waits.append((pending[0].next_try_at - pending[0].started_at).total_seconds())
         clock.shift(waits[-1])
         work()
@@ -91,7 +94,7 @@ def test_a_sender_that_is_down_keeps_its_queue_until_it_is_back(live, evolution)
     evolution.script.append(disconnect)
     live.send()
     live.send(order="101")
-    assert live.outcomes() == [("scheduled", "sender_down")] * 2
+    assert words(live.admin.get("/messages/scheduled")).count("Aguardando: o remetente está fora do ar.") == 2
     evolution.state = "open"
     work()
     assert live.outcomes() == [ACCEPTED] * 2

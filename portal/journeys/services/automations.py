@@ -1,8 +1,9 @@
 """Changes to an automation, with what they mean for its runs."""
 
+from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime
 
-from sqlalchemy import ColumnElement, exists, func, insert, literal, or_, select, update
+from sqlalchemy import ColumnElement, exists, func, or_, select
 from sqlalchemy.orm import Session, joinedload
 
 from portal.automations import service as automations
@@ -10,17 +11,17 @@ from portal.automations.models import Automation, Step
 from portal.automations.queries import automations_of
 from portal.automations.rules import AutomationDraft
 from portal.contacts.models import Contact
-from portal.contacts.queries import refusers_of_offers
+from portal.contacts.queries import PRESENT
 from portal.contacts.rules import Purpose
 from portal.core import clock
 from portal.core.actor import Actor
 from portal.core.database import lock_organization, owned, use_case
-from portal.core.queue import Job, wake_after_commit
-from portal.journeys import diagnostics, scheduling, stops, yearly
+from portal.journeys import bulk_changes, passes, scheduling, yearly
+from portal.journeys.bulk_changes import Pass
 from portal.journeys.enrolment import Enroller, runs_of_orders
 from portal.journeys.facts import Facts
-from portal.messages.models import Run, Send
-from portal.messages.states import SendKind, SendState
+from portal.journeys.models import ChangeKind
+from portal.messages.models import Run
 from portal.orders.models import Order, Prescription
 from portal.orders.queries import ORDER_STANDS
 from portal.reasons import Reason
@@ -38,18 +39,12 @@ def save_automation(
     automation = automations.save_automation(session, actor, automation, draft)
     if before is None or before == automation.as_draft():
         return automation
-    offsets = {step.id: step.offset_minutes for step in before.steps}
-    for step in sorted(automation.all_steps, key=lambda step: step.removed):  # A removal may end a run: it goes last.
-        if step.removed and step.id in offsets:
-            scheduling.cancel_where(session, actor.organization_id, Reason.STEP_REMOVED, Send.step_id == step.id)
-        elif not step.removed and step.id not in offsets:
-            _add_to_open_runs(session, automation, step)
-        elif not step.removed and step.offset_minutes != offsets[step.id]:
-            _move_pending(session, automation, step)
+    edits = list(_edits_of_steps(automation, before))
+    step_ids = [step.id for step in automation.all_steps]
+    walks = [*edits, passes.JudgeWaitingAgain(step_ids=step_ids)]
     if automation.activated_at and _offers_in(automation) - offers_before:
-        stops.reconsider(session, actor.organization_id, refusers_of_offers(session, actor.organization_id))
-    _follow_change(session, automation)
-    scheduling.release_waiting(session, actor.organization_id)
+        walks.append(passes.StopRefusedOffers())
+    _follow_change(session, automation, walks, held_step_ids=step_ids if edits else ())
     return automation
 
 
@@ -57,65 +52,37 @@ def _offers_in(automation: Automation) -> set[Step]:
     return {step for step in automation.steps if automation.purpose_of(step, automation.sender) is Purpose.MARKETING}
 
 
-def _move_pending(session: Session, automation: Automation, step: Step) -> None:
-    due_at = Run.anchor_at + step.offset
-    session.execute(
-        update(Send)
-        .where(Send.run_id == Run.id, Run.automation_id == automation.id, Send.step_id == step.id)
-        .where(Send.state == SendState.SCHEDULED, Send.kind == SendKind.JOURNEY)
-        .values(due_at=due_at, next_try_at=due_at, reason=Reason.NOT_DUE, fault=None)
-    )
-
-
-def _add_to_open_runs(session: Session, automation: Automation, step: Step) -> None:
-    """Journeys still under way get the new step if its time is ahead. Finished ones stay finished."""
-    due_at, now = Run.anchor_at + step.offset, clock.now()
-    values: dict[str, ColumnElement[object]] = {
-        "organization_id": literal(automation.organization_id),
-        "kind": literal(SendKind.JOURNEY.value),
-        "step_id": literal(step.id),
-        "state": literal(SendState.SCHEDULED.value),
-        "reason": literal(Reason.NOT_DUE.value),
-        "company_id": func.coalesce(Order.company_id, Contact.company_id),
-        "created_at": literal(now),
-    }
-    rows = (
-        select(Run.id, Run.contact_id, Contact.sender_id, due_at.label("due"), due_at.label("next"), *values.values())
-        .join(Run.contact)
-        .outerjoin(Run.order)
-        .where(Run.automation_id == automation.id, due_at > now)
-        .where(exists().where(Send.run_id == Run.id, Send.state == SendState.SCHEDULED))
-    )
-    session.execute(
-        insert(Send).from_select(["run_id", "contact_id", "sender_id", "due_at", "next_try_at", *values], rows)
-    )
-
-
-def replan_yearly(session: Session, automation: Automation) -> None:
-    """Has a worker plan a yearly automation's existing contacts again, since there may be a million."""
-    if automation.trigger.is_yearly and automation.active:
-        automation.planning_after = 0
-        wake_after_commit(session, Job.PLAN_BIRTHDAYS)
+def _edits_of_steps(automation: Automation, before: AutomationDraft) -> Iterator[Pass]:
+    offsets = {step.id: step.offset_minutes for step in before.steps}
+    for step in (each for each in automation.all_steps if not each.removed):
+        if step.id not in offsets:
+            others = [each.id for each in automation.all_steps if each is not step]
+            yield passes.AddStep(step_id=step.id, other_step_ids=others, added_at=clock.now())
+        elif step.offset_minutes != offsets[step.id]:
+            yield passes.FollowOffset(step_id=step.id)
+    # A removal may end a run, so it goes last.
+    if removed := [step.id for step in automation.all_steps if step.removed and step.id in offsets]:
+        yield passes.CancelSteps(reason=Reason.STEP_REMOVED, step_ids=removed)
 
 
 def follow_wide_change(session: Session, organization_id: int) -> None:
-    """Judges diagnostics, yearly runs and waiting sends afresh, after a change to many contacts' sender or shop."""
-    diagnostics.review(session, organization_id)
-    for automation in automations_of(session, organization_id):
-        replan_yearly(session, automation)
-    scheduling.release_waiting(session, organization_id)
+    """Judges diagnostics, yearly runs and held sends afresh, after a change to many contacts' sender or shop."""
+    bulk_changes.begin(session, organization_id, ChangeKind.CONNECTION, passes.AFTER_A_WIDE_CHANGE)
 
 
-def _follow_change(session: Session, changed: Automation) -> None:
+def _follow_change(
+    session: Session, changed: Automation, walks: Sequence[Pass] = (), held_step_ids: Collection[int] = ()
+) -> None:
     if changed.trigger.follows_prescriptions:
-        diagnostics.review(session, changed.organization_id)
+        walks = [*walks, passes.ReviewDiagnostics()]
+    bulk_changes.begin(session, changed.organization_id, ChangeKind.AUTOMATION, walks, held_step_ids=held_step_ids)
     # A change to any automation may leave a single sender for the contacts that still have none.
     every = automations_of(session, changed.organization_id)
-    unassigned = owned(Contact, changed.organization_id).where(Contact.sender_id.is_(None))
+    unassigned = owned(Contact, changed.organization_id).where(Contact.sender_id.is_(None), PRESENT)
     dated = yearly.having_a_date(every)
     concerns_all = dated and session.scalar(select(unassigned.where(or_(*dated)).exists()))
     for automation in every if concerns_all else [changed]:
-        replan_yearly(session, automation)
+        scheduling.replan_yearly(session, automation)
 
 
 @use_case
@@ -125,15 +92,13 @@ def set_active(session: Session, actor: Actor, automation: Automation, active: b
     automations.set_active(session, actor, automation, active)
     if active != was_active:
         _follow_change(session, automation)
-        scheduling.release_waiting(session, actor.organization_id)
 
 
 @use_case
 def archive(session: Session, actor: Actor, automation: Automation) -> None:
     automations.archive(session, actor, automation)
-    its_runs = scheduling.of_runs(Run.automation_id == automation.id)
-    scheduling.cancel_where(session, actor.organization_id, Reason.AUTOMATION_ARCHIVED, its_runs)
-    _follow_change(session, automation)
+    step_ids = [step.id for step in automation.all_steps]
+    _follow_change(session, automation, [passes.CancelSteps(reason=Reason.AUTOMATION_ARCHIVED, step_ids=step_ids)])
 
 
 def _prescriptions_ahead(automation: Automation, now: datetime) -> list[ColumnElement[bool]]:

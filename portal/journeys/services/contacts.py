@@ -16,6 +16,7 @@ from portal.core.errors import NotFoundError, RefusedError
 from portal.core.i18n import _
 from portal.core.text import fold
 from portal.journeys import scheduling, stops
+from portal.journeys.queries import changes_under_way
 from portal.messages.models import Send
 from portal.senders.models import Sender
 
@@ -94,6 +95,8 @@ def move_contact(session: Session, actor: Actor, contact: Contact, target: Sende
     """Moves the contact. Journeys under way continue through the new sender; yearly ones pass to its automations."""
     lock_organization(session, actor.organization_id)
     contact.require_present()
+    if any(change.held_sender_id == target.id for change in changes_under_way(session, actor.organization_id)):
+        raise RefusedError(_("That sender's contacts are being moved to another. Try again when that ends."))
     contact.sender_id = target.id
     scheduling.reroute_journeys(session, target.id, Send.contact_id == contact.id)
     stops.reconsider(session, actor.organization_id, [contact])

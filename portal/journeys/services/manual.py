@@ -1,6 +1,6 @@
-"""What a person does to a single message: cancel it, settle it, send it again, or try one out."""
+"""What a person does to messages: cancel one, settle it, send it again, or try one out."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
@@ -17,10 +17,12 @@ from portal.core.database import lock_organization, use_case
 from portal.core.errors import RefusedError
 from portal.core.i18n import _
 from portal.core.queue import Job, wake_after_commit
-from portal.journeys import scheduling
+from portal.journeys import bulk_changes, scheduling
 from portal.journeys.ai_text import kept_text
 from portal.journeys.facts import Facts
 from portal.journeys.judging import values_of
+from portal.journeys.models import ChangeKind
+from portal.journeys.passes import ResendFailed
 from portal.journeys.retries import outdated
 from portal.messages.models import Run, Send
 from portal.messages.states import MAY_HAVE_GONE, SendKind, SendState
@@ -78,7 +80,7 @@ def cancel(session: Session, actor: Actor, send: Send) -> None:
     if send.state is not SendState.SCHEDULED:
         raise _overtaken()
     send.close(SendState.CANCELLED, Reason.CANCELLED_BY_HAND, clock.now())
-    scheduling.release_waiting(session, send.organization_id)  # The next step may have been waiting for this one.
+    scheduling.release_following(send, clock.now())
     audit.record(session, actor, "send.cancelled", send.id)
 
 
@@ -116,6 +118,15 @@ def resend(session: Session, actor: Actor, send: Send) -> Send:
     queue(session, again)
     audit.record(session, actor, "send.resent", send.id, again=again.id)
     return again
+
+
+@use_case
+def resend_failed(session: Session, actor: Actor, cause: str, since: datetime) -> None:
+    """Queues once more every message that failed for that cause. One whose outcome is unknown is never among them."""
+    lock_organization(session, actor.organization_id)
+    resend_all = ResendFailed(cause=cause, since=since, asked_at=clock.now())
+    bulk_changes.begin(session, actor.organization_id, ChangeKind.RESEND, [resend_all])
+    audit.record(session, actor, "organization.failures_resent", actor.organization_id, cause=cause)
 
 
 def sample_shop(session: Session, organization_id: int) -> str:

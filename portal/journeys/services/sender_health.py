@@ -1,21 +1,22 @@
 """Asks providers how their senders are, and stops or restarts the queues to match."""
 
 import logging
+from datetime import timedelta
 
-from sqlalchemy import exists, select
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from portal.core import clock
 from portal.core.database import lock_organization, use_case
 from portal.journeys import scheduling
-from portal.messages.models import Send
 from portal.providers.whatsapp import Fault
 from portal.senders import health
 from portal.senders import service as senders
 from portal.senders.models import Sender
-from portal.senders.rules import RESTRICTION_PAUSE
 
 log = logging.getLogger(__name__)
+UNUSED_PROBE = timedelta(minutes=1)
+MARKETING_PAUSE = timedelta(minutes=30)
 
 
 def check_sender(session: Session, sender: Sender) -> Fault | None:
@@ -30,24 +31,36 @@ def check_sender(session: Session, sender: Sender) -> Fault | None:
 @use_case
 def note_health(session: Session, sender: Sender, fault: Fault | None) -> None:
     lock_organization(session, sender.organization_id)
-    if fault is None and sender.fault:
-        sender.fault = None
+    if fault is None and (sender.fault or sender.marketing_refused_at):
+        health.note_healthy(sender, clock.now())
+        sender.marketing_refused_at = None
         scheduling.release_waiting(session, sender.organization_id)
     elif fault and fault.stops_sender:
         health.mark_down(sender, fault, clock.now())
 
 
-def _is_resting(session: Session, sender: Sender) -> bool:
-    """Whether a restricted number was tried lately. Its provider may call it healthy and still refuse every send."""
-    if sender.fault not in (Fault.RESTRICTED, Fault.ACCOUNT_INCOMPLETE):
-        return False
-    tried = exists().where(Send.sender_id == sender.id, Send.started_at > clock.now() - RESTRICTION_PAUSE)
-    return bool(session.scalar(select(tried)))
+def _is_left_to_a_probe(sender: Sender) -> bool:
+    """Whether a message is to show that the sender is back. If none is waiting, the provider's word must do."""
+    return sender.probe_at is not None and (sender.awaits_receipt or clock.now() < sender.probe_at + UNUSED_PROBE)
+
+
+def retry_marketing(session: Session) -> None:
+    """Lets held marketing try again, since no provider says when it is switched back on."""
+    rested = select(Sender).where(Sender.marketing_refused_at <= clock.now() - MARKETING_PAUSE)
+    for sender in session.scalars(rested).all():
+        _release_marketing(session, sender)
+
+
+@use_case
+def _release_marketing(session: Session, sender: Sender) -> None:
+    lock_organization(session, sender.organization_id)
+    sender.marketing_refused_at = None
+    scheduling.release_waiting(session, sender.organization_id)
 
 
 def check_senders_down(session: Session) -> None:
     for sender in health.senders_down(session):
-        if _is_resting(session, sender):
+        if _is_left_to_a_probe(sender):
             continue
         try:
             check_sender(session, sender)

@@ -12,7 +12,9 @@ from portal.audit import service as audit
 from portal.core import clock
 from portal.core.actor import Actor
 from portal.core.database import lock_organization, use_case
-from portal.journeys import scheduling
+from portal.journeys import bulk_changes, scheduling
+from portal.journeys.models import ChangeKind
+from portal.journeys.passes import JudgeWaitingAgain
 from portal.providers.registry import PROVIDERS
 from portal.senders import service as senders
 from portal.senders import templates
@@ -45,7 +47,7 @@ def save_organization(
     lock_organization(session, organization.id)
     organization.name, organization.daily_message_cap = name, daily_message_cap
     audit.save(session, Actor(organization.id, actor.affiliation_id), "organization", organization)
-    scheduling.release_waiting(session, organization.id)
+    bulk_changes.begin(session, organization.id, ChangeKind.LIMIT, [JudgeWaitingAgain()])
 
 
 def sync_templates(session: Session, sender: Sender) -> None:

@@ -1,0 +1,74 @@
+"""Held queues. Whatever holds one send of a sender's step holds them all, so one row stands for the whole queue.
+
+The dispatcher passes over a held queue without reading it, and a release deletes the row. No send is rewritten.
+"""
+
+from collections.abc import Mapping
+from datetime import datetime
+
+from sqlalchemy import (
+    BigInteger,
+    ColumnElement,
+    Select,
+    SQLColumnExpression,
+    delete,
+    exists,
+    func,
+    literal_column,
+    select,
+    true,
+)
+from sqlalchemy.dialects.postgresql import insert
+from sqlalchemy.orm import Session
+
+from portal.automations.models import Automation, Step
+from portal.core.queue import Job, wake_after_commit
+from portal.journeys.models import Hold
+from portal.messages.models import Send
+from portal.messages.states import SendState
+from portal.reasons import Reason
+from portal.senders.models import Sender
+
+_NO_STEP = literal_column("0::bigint", BigInteger)  # Not a parameter, or the index would not match.
+QUEUE = func.coalesce(Send.step_id, _NO_STEP)
+
+
+def queue_of(send: Send) -> int:
+    return send.step_id or 0
+
+
+def is_due(now: datetime) -> ColumnElement[bool]:
+    return (Send.state == SendState.SCHEDULED) & (Send.next_try_at <= now)
+
+
+def first_due(now: datetime, most: int) -> Select[int]:
+    """The ids of the first due sends in the open queues of the enclosing query's sender. It costs a probe a queue."""
+    steps = select(Step.id).join(Automation).where(Automation.organization_id == Sender.organization_id)
+    queues = steps.correlate(Sender).union_all(select(_NO_STEP)).lateral("queues")
+    is_held = exists().where(Hold.sender_id == Sender.id, Hold.step_id == queues.c.id, Hold.until > now)
+    heads = select(Send.id, Send.next_try_at).where(Send.sender_id == Sender.id, queues.c.id == QUEUE, is_due(now))
+    heads = heads.where(~is_held.correlate(Sender, queues)).order_by(Send.next_try_at).limit(most)
+    found = heads.correlate(Sender, queues).lateral("heads")
+    return select(found.c.id).select_from(queues).join(found, true()).order_by(found.c.next_try_at).limit(most)
+
+
+def store(session: Session, sender: Sender, held: Mapping[int, tuple[Reason, datetime]]) -> None:
+    """Notes, for each of these queues, why it is held and when to look at it again. Hold the lock."""
+    if held:
+        own = {"organization_id": sender.organization_id, "sender_id": sender.id}
+        rows = [{**own, "step_id": queue, "reason": reason, "until": until} for queue, (reason, until) in held.items()]
+        new = insert(Hold).values(rows)
+        renewed = {"reason": new.excluded.reason, "until": new.excluded.until}
+        session.execute(new.on_conflict_do_update(index_elements=[Hold.sender_id, Hold.step_id], set_=renewed))
+
+
+def release(session: Session, organization_id: int, *which: ColumnElement[bool]) -> None:
+    """Has the dispatcher look at these held queues again, or at all of them. Hold the lock."""
+    session.execute(delete(Hold).where(Hold.organization_id == organization_id, *which))
+    wake_after_commit(session, Job.DISPATCH_SENDS)
+
+
+def held_sends(reason: Reason, organization_id: int | SQLColumnExpression[int], now: datetime) -> Select[int]:
+    """The ids of the due sends in the queues that are held for that reason."""
+    held = select(Send.id).join(Hold, (Send.sender_id == Hold.sender_id) & (Hold.step_id == QUEUE))
+    return held.where(Hold.organization_id == organization_id, Hold.reason == reason, is_due(now))

@@ -1,0 +1,66 @@
+"""The failed messages that nobody has dealt with, by cause."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from sqlalchemy import ColumnElement, Text, cast, func, select
+from sqlalchemy.orm import Session
+
+from portal.automations.models import Automation, Step
+from portal.contacts.queries import PRESENT
+from portal.core import clock
+from portal.messages.models import Send
+from portal.messages.states import SendState
+from portal.providers.whatsapp import Fault
+from portal.reasons import FAULT_SENTENCES, Reason
+from portal.triggers.registry import TRIGGERS
+
+CAUSE = func.coalesce(cast(Send.fault, Text), cast(Send.reason, Text))
+OF_THE_CUSTOMER = (
+    Fault.NOT_ON_WHATSAPP,
+    Fault.WITHHELD,
+    Fault.OPTED_OUT,
+    Fault.COUNTRY_REFUSED,
+    Reason.SETTLED_AS_NOT_SENT,
+)
+"""Causes that every shop meets now and then, and that say nothing of the next message."""
+
+
+@dataclass(frozen=True)
+class Failures:
+    cause: str
+    count: int
+    resendable: int
+    first_at: datetime
+    last_at: datetime
+
+    @property
+    def sentence(self) -> str:
+        return (
+            next((text for fault, text in FAULT_SENTENCES.items() if fault == self.cause), None)
+            or Reason(self.cause).sentence
+        )
+
+
+def failed_since(since: datetime) -> ColumnElement[bool]:
+    is_open = Send.run_id.is_not(None) & (Send.reason != Reason.RESENT)
+    return (Send.state == SendState.FAILED) & (Send.happened_at >= since) & is_open
+
+
+def has_cause(cause: str) -> ColumnElement[bool]:
+    return CAUSE.in_([cause])
+
+
+def is_resendable(now: datetime) -> ColumnElement[bool]:
+    """Leaves out the erased, and the greetings of a day that has ended. The last recheck judges the rest."""
+    is_yearly = Automation.trigger.in_([each for each in TRIGGERS if each.is_yearly])
+    greets = select(Step.id).join(Automation).where(Step.id == Send.step_id, is_yearly).exists()
+    return Send.contact.has(PRESENT) & (~greets | (Send.due_at >= clock.at(clock.day_of(now))))
+
+
+def by_cause(session: Session, organization_id: int, since: datetime, now: datetime) -> list[Failures]:
+    """The commonest first."""
+    times = func.min(Send.happened_at), func.max(Send.happened_at)
+    counted = select(CAUSE, func.count(), func.count().filter(is_resendable(now)), *times)
+    counted = counted.where(Send.organization_id == organization_id, failed_since(since))
+    return [Failures(*row) for row in session.execute(counted.group_by(CAUSE).order_by(func.count().desc(), CAUSE))]
