@@ -27,6 +27,9 @@ _PHONE = re.compile(r"\d(?:[\s().\-–]{0,3}\d){7,}")
 SENTENCES = {
     Unusable.NO_MODEL: lazy("No AI model is configured, so the fallback text is used."),
     Unusable.MODEL_FAILED: lazy("The AI model failed, so the fallback text is used."),
+    Unusable.KEY_REFUSED: lazy(
+        "The AI model's key was refused or is out of credit, so the fallback text is used. Ask whoever runs the portal."
+    ),
     Unusable.REFUSED: lazy("The AI model refused, so the fallback text is used."),
     Unusable.CUT_OFF: lazy("The AI's text was cut off, so the fallback text is used."),
     Unusable.EMPTY: lazy("The AI's text was empty, so the fallback text is used."),

@@ -1,16 +1,33 @@
-"""One HTTP client for all providers, and what its failures say about a message."""
+"""One HTTP client for all providers, the bounds on each call, and what its failures say about a message."""
 
 import contextlib
 import functools
+import zlib
 from collections.abc import Iterator
 from http.cookiejar import CookieJar, DefaultCookiePolicy
 from typing import Any
 
 import httpx
 
+from portal.core import deadlines
+from portal.providers.sockets import DeadlineBackend, deadline
 from portal.providers.whatsapp import Fault, Outcome, ProviderError, Result
 
-TIMEOUT = httpx.Timeout(30, connect=5, pool=5)
+MAX_REPLY_BYTES = 2 * 2**20
+"""As it travels, and again once inflated. The largest reply is a page of 100 templates."""
+_BEFORE_THE_REQUEST = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout, httpx.ProxyError)
+
+
+class ReplyTooLargeError(httpx.TransportError):
+    pass
+
+
+def within(seconds: float) -> httpx.Timeout:
+    """A time-out for `request`, which applies its `read` to the whole call."""
+    return httpx.Timeout(seconds, connect=5, pool=5)
+
+
+TIMEOUT = within(deadlines.PROVIDER_SECONDS)
 
 
 @functools.cache
@@ -18,19 +35,71 @@ def client() -> httpx.Client:
     """The HTTP client of all organizations. It keeps no credentials or cookies, and neither retries nor redirects."""
     # A short keep-alive: reusing a connection that the server is closing would turn a send into "maybe sent".
     limits = httpx.Limits(max_connections=None, max_keepalive_connections=32, keepalive_expiry=2)
-    return httpx.Client(timeout=TIMEOUT, limits=limits, cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])))
+    cookies = CookieJar(DefaultCookiePolicy(allowed_domains=[]))
+    shared = httpx.Client(timeout=TIMEOUT, limits=limits, cookies=cookies, headers={"Accept-Encoding": "gzip"})
+    # httpx has no argument for httpcore's backend. The mounts are the proxies that the environment names.
+    transports: list[Any] = [shared._transport, *shared._mounts.values()]
+    for transport in filter(None, transports):
+        transport._pool._network_backend = DeadlineBackend()
+    return shared
+
+
+def request(method: str, url: str, timeout: httpx.Timeout | None = None, **options: Any) -> httpx.Response:
+    """Makes one call, under a total deadline and a cap on the reply's size. Raises httpx.HTTPError."""
+    shared, timeout, has_left = client(), timeout or TIMEOUT, False
+
+    def trace(step: str, about: dict[str, Any]) -> None:
+        nonlocal has_left
+        if step == "http11.send_request_headers.started" and about["request"].method != b"CONNECT":
+            has_left = True
+
+    try:
+        with (
+            deadline(timeout.read or 0),
+            shared.stream(method, url, timeout=timeout, extensions={"trace": trace}, **options) as response,
+        ):
+            if response.status_code == httpx.codes.PROXY_AUTHENTICATION_REQUIRED:
+                raise httpx.ProxyError("The proxy refused to forward the request")
+            return httpx.Response(response.status_code, content=_read(response))
+    except httpx.HTTPError as error:
+        if has_left or isinstance(error, _BEFORE_THE_REQUEST):
+            raise
+        raise httpx.ProxyError("The proxy opened no tunnel") from error
+
+
+def _read(response: httpx.Response) -> bytes:
+    """The body, inflated here because httpx would inflate it without a limit."""
+    body = bytearray()
+    for chunk in response.iter_raw():
+        body += chunk
+        _require_within_cap(body)
+    if response.headers.get("Content-Encoding", "").lower() != "gzip":
+        return bytes(body)
+    try:
+        inflated = zlib.decompressobj(zlib.MAX_WBITS | 16).decompress(body, MAX_REPLY_BYTES + 1)
+    except zlib.error:
+        raise httpx.DecodingError("The reply is not gzip") from None
+    _require_within_cap(inflated)
+    return inflated
+
+
+def _require_within_cap(body: bytes | bytearray) -> None:
+    if len(body) > MAX_REPLY_BYTES:
+        raise ReplyTooLargeError(f"The reply is over {MAX_REPLY_BYTES} bytes")
 
 
 def outcome_of(error: httpx.HTTPError) -> Outcome:
-    if isinstance(error, httpx.ConnectError | httpx.ConnectTimeout | httpx.PoolTimeout):
+    if isinstance(error, _BEFORE_THE_REQUEST):
         return Outcome(Result.NOT_SENT, fault=Fault.UNREACHABLE, detail=type(error).__name__)
-    return Outcome(Result.MAYBE_SENT, fault=Fault.NO_ANSWER, detail=type(error).__name__)
+    has_answered = isinstance(error, ReplyTooLargeError | httpx.DecodingError)
+    fault = Fault.UNCLEAR_ANSWER if has_answered else Fault.NO_ANSWER
+    return Outcome(Result.MAYBE_SENT, fault=fault, detail=type(error).__name__)
 
 
 def body_of(response: httpx.Response) -> Any:
     try:
         return response.json()
-    except ValueError:
+    except (ValueError, RecursionError):
         return None
 
 

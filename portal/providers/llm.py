@@ -4,10 +4,12 @@ from enum import StrEnum
 
 import httpx
 
+from portal.core import deadlines
 from portal.core.settings import settings
 from portal.providers import http
+from portal.providers.events import dig
 
-TIMEOUT = httpx.Timeout(30, connect=5)
+TIMEOUT = http.within(deadlines.MODEL_SECONDS)
 MAX_TOKENS = 1500  # Reasoning models spend most of it before the first word.
 
 
@@ -16,6 +18,7 @@ class Unusable(StrEnum):
 
     NO_MODEL = "no_model"
     MODEL_FAILED = "model_failed"
+    KEY_REFUSED = "key_refused"
     REFUSED = "refused"
     CUT_OFF = "cut_off"
     EMPTY = "empty"
@@ -36,11 +39,11 @@ def complete(instructions: str, data: str) -> str | Unusable:
         body["store"] = False  # Other servers may refuse a field that they do not know.
     headers = {"Authorization": f"Bearer {config.llm_api_key.get_secret_value()}"} if config.llm_api_key else {}
     try:
-        response = http.client().post(
-            f"{config.llm_base_url}/chat/completions", json=body, headers=headers, timeout=TIMEOUT
-        )
+        response = http.request("POST", f"{config.llm_base_url}/chat/completions", TIMEOUT, json=body, headers=headers)
     except httpx.HTTPError:
         return Unusable.MODEL_FAILED
+    if _refuses_the_key(response):
+        return Unusable.KEY_REFUSED
     match http.body_of(response) if response.is_success else None:
         case {"choices": [{"message": {"refusal": str(refusal)}}, *_]} if refusal:
             return Unusable.REFUSED
@@ -51,3 +54,11 @@ def complete(instructions: str, data: str) -> str | Unusable:
         case {"choices": [{"finish_reason": str()}, *_]}:
             return Unusable.CUT_OFF
     return Unusable.MODEL_FAILED
+
+
+def _refuses_the_key(response: httpx.Response) -> bool:
+    """Whether the key is wrong or out of credit, which no later call will mend."""
+    if response.status_code != httpx.codes.TOO_MANY_REQUESTS:
+        return response.status_code in (httpx.codes.UNAUTHORIZED, httpx.codes.FORBIDDEN)
+    error = dig(http.body_of(response), "error")
+    return "insufficient_quota" in (dig(error, "type"), dig(error, "code"))
