@@ -1,6 +1,7 @@
 """What a WhatsApp provider declares: its settings, its abilities, its transport and its webhook."""
 
 import hmac
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -8,11 +9,13 @@ from datetime import timedelta
 from typing import Any, ClassVar
 
 from portal.core.registry import Member
-from portal.providers.events import ProviderEvent
+from portal.providers.events import ProviderEvent, WarningEvent
 from portal.providers.whatsapp import Fault, Outcome, Result, Transport
 
 Values = Mapping[str, str]
 """One sender's settings, secrets included."""
+REPLACED_SECRETS = "replaced_secrets"
+"""Among the values: earlier webhook secrets that the provider may still be using, separated by spaces."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,21 @@ class Address:
     value: str | None
 
 
+@dataclass(frozen=True)
+class Registration:
+    """The webhook that a provider holds for a sender."""
+
+    url: str | None
+    has_secret: bool = False
+    """Whether it has the sender's current secret."""
+    reports_everything: bool = False
+
+    @property
+    def host(self) -> str:
+        """All that may be shown of the URL: the rest may hold another program's secret."""
+        return re.split(r"[/?#]", (self.url or "").split("//", 1)[-1])[0].rpartition("@")[2][:100]
+
+
 def is_secret(secret: str, given: str) -> bool:
     """Compares in constant time. An empty secret matches nothing."""
     return bool(secret) and hmac.compare_digest(secret.encode(), given.encode())
@@ -58,6 +76,8 @@ class Webhook(ABC):
     """What an administrator must do at the provider before connecting it."""
     number_setting: ClassVar[str | None] = None
     """The setting that identifies a number. An event addressed to the URL's own number goes to no other sender."""
+    registered_secret: ClassVar[str | None] = None
+    """The setting that `connect_webhook` gives to the provider, which must therefore hear of a change."""
     has_handshake: ClassVar[bool] = False
 
     @abstractmethod
@@ -94,6 +114,14 @@ class Provider(Member):
     def templates(self, values: Values) -> list[dict[str, Any]]:
         """Fetches a sender's templates, in the Cloud API's format. Raises ProviderError."""
         return []
+
+    def health(self, values: Values) -> WarningEvent | None:
+        """Asks what limits a sender, if the provider can tell. Raises ProviderError."""
+        return None
+
+    def registered_webhook(self, values: Values) -> Registration | None:
+        """Asks where the provider reports to, if it can tell. Raises ProviderError."""
+        return None
 
     def outcome_of_failure(self, code: int | None) -> Outcome:
         """What a `failed` receipt with that error code means."""

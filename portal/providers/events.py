@@ -3,11 +3,12 @@
 import re
 import uuid
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from enum import StrEnum
 from typing import Any
 
 from portal.core.text import clean
+from portal.providers.concerns import Concern, Topic
 from portal.providers.whatsapp import MAX_TEXT_LENGTH, Fault
 
 
@@ -30,6 +31,7 @@ class Content(StrEnum):
     OTHER = "other"
     MARKETING_STOPPED = "marketing_stopped"
     MARKETING_RESUMED = "marketing_resumed"
+    NUMBER_CHANGED = "number_changed"
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,7 @@ class StatusEvent:
 
 @dataclass(frozen=True)
 class ReplyEvent:
-    """It has a phone, a user id or both: WhatsApp lets people hide their number."""
+    """It has a phone, a user id or both: WhatsApp lets people hide their number. An edit may have neither."""
 
     message_id: str
     phone: str | None
@@ -54,6 +56,25 @@ class ReplyEvent:
     at: datetime | None = None
     payload: str | None = None
     """Set when a button was tapped, and `text` is its label."""
+    edit_of: str | None = None
+    """The id of the message that now reads like this."""
+
+
+@dataclass(frozen=True)
+class DeletionEvent:
+    message_id: str
+
+
+@dataclass(frozen=True)
+class NumberChangeEvent:
+    """A person moved their WhatsApp to another number. Either number may be hidden."""
+
+    message_id: str
+    old_phone: str | None
+    old_user_id: str | None
+    new_phone: str | None
+    new_user_id: str | None
+    at: datetime | None = None
 
 
 @dataclass(frozen=True)
@@ -63,12 +84,33 @@ class ConnectionEvent:
 
 @dataclass(frozen=True)
 class TemplateEvent:
+    """Something about a template changed. Its status and category are there only if the event states them."""
+
     name: str
     language: str
-    status: str
+    status: str | None
+    category: str | None = None
+    at: datetime | None = None
 
 
-ProviderEvent = StatusEvent | ReplyEvent | ConnectionEvent | TemplateEvent
+@dataclass(frozen=True)
+class WarningEvent:
+    topic: Topic
+    concern: Concern | None
+    """None when all is well again."""
+    text: str = ""
+    """The cause, in the provider's words."""
+    at: datetime | None = None
+    fault: Fault | None = None
+    """Set if no message can go meanwhile."""
+    until: datetime | None = None
+    lasts: timedelta = timedelta(days=7)
+    """When it grows old, if it has no stated end."""
+
+
+ProviderEvent = (
+    StatusEvent | ReplyEvent | DeletionEvent | NumberChangeEvent | ConnectionEvent | TemplateEvent | WarningEvent
+)
 
 
 def dig(node: Any, *path: str) -> Any:

@@ -46,10 +46,18 @@ class Fault(StrEnum):
     COUNTRY_REFUSED = "country_refused"
     MARKETING_OFF = "marketing_off"
     FAILING_RECEIPTS = "failing_receipts"
+    RECONNECTING = "sender_reconnecting"
+    UNSUPPORTED_INSTANCE = "unsupported_instance"
 
     @property
     def is_temporary(self) -> bool:
-        return self in (Fault.UNREACHABLE, Fault.UNAVAILABLE, Fault.RATE_LIMITED, Fault.RECIPIENT_RATE_LIMITED)
+        return self in (
+            Fault.UNREACHABLE,
+            Fault.UNAVAILABLE,
+            Fault.RATE_LIMITED,
+            Fault.RECIPIENT_RATE_LIMITED,
+            Fault.RECONNECTING,
+        )
 
     @property
     def stops_sender(self) -> bool:
@@ -60,6 +68,7 @@ class Fault(StrEnum):
             Fault.DISCONNECTED,
             Fault.RESTRICTED,
             Fault.ACCOUNT_INCOMPLETE,
+            Fault.UNSUPPORTED_INSTANCE,
         )
 
 

@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import logging
 from collections.abc import Iterator, Sequence
+from datetime import datetime
 from typing import Any
 
 from sqlalchemy.orm import Session
@@ -18,30 +19,45 @@ from portal.automations.queries import automation_named
 from portal.automations.rules import AutomationDraft, StepDraft, TemplateUse
 from portal.connections.queries import connection_of
 from portal.connections.rules import ConnectionDraft
+from portal.core import clock
 from portal.core.actor import Actor
 from portal.core.database import lock_organization, use_case
 from portal.core.errors import RefusedError
 from portal.core.settings import settings
 from portal.journeys.services import automations as automation_service
 from portal.journeys.services import senders as sender_service
-from portal.providers.whatsapp import ProviderError
+from portal.providers.whatsapp import Fault, ProviderError
 from portal.provisioning import schema
 from portal.rb_events import control
+from portal.senders import templates, webhooks
 from portal.senders.models import Sender
 from portal.senders.queries import sender_named, senders_of
 from portal.senders.rules import SenderDraft, check_settings
 
 log = logging.getLogger(__name__)
+_Listing = list[Any] | Fault | None
+"""A sender's templates, or why they could not be fetched."""
 
 
 def provision(session: Session, setup: schema.Setup) -> dict[str, Any]:
+    asked_at = clock.now()
     listed = {
         part.name: _fetch_templates(session, setup, part) for part in setup.senders if part.provider.has_templates
     }
-    return _apply(session, setup, listed)
+    result = _apply(session, setup, listed, asked_at)
+    _renew_webhooks(session, setup)
+    return result
 
 
-def _fetch_templates(session: Session, setup: schema.Setup, part: schema.SenderPart) -> list[Any] | None:
+def _renew_webhooks(session: Session, setup: schema.Setup) -> None:
+    """Gives the providers the webhook secrets that changed, now that they are committed."""
+    organization = people.organization_by_slug(session, setup.organization.slug)
+    for sender in senders_of(session, organization.id) if organization else ():
+        webhooks.renew(session, sender)
+    session.commit()
+
+
+def _fetch_templates(session: Session, setup: schema.Setup, part: schema.SenderPart) -> _Listing:
     """Fetches a sender's templates before the transaction begins. Without them, only template steps fail."""
     organization = people.organization_by_slug(session, setup.organization.slug)
     stored = sender_named(session, organization.id, part.name) if organization else None
@@ -53,11 +69,11 @@ def _fetch_templates(session: Session, setup: schema.Setup, part: schema.SenderP
         return None if settings().demo else part.provider.templates(values)
     except ProviderError as error:
         log.warning("The templates of sender “%s” could not be fetched: %s", part.name, error.fault)
-        return None
+        return error.fault
 
 
 @use_case
-def _apply(session: Session, setup: schema.Setup, templates: dict[str, list[Any] | None]) -> dict[str, Any]:
+def _apply(session: Session, setup: schema.Setup, listings: dict[str, _Listing], asked_at: datetime) -> dict[str, Any]:
     organization = _organization(session, setup.organization)
     actor = Actor(organization.id)
     for user in setup.users:
@@ -68,8 +84,11 @@ def _apply(session: Session, setup: schema.Setup, templates: dict[str, list[Any]
     for sender in setup.senders:
         with _naming(f"Sender “{sender.name}”"):
             saved = _sender(session, actor, sender)
-        if (listed := templates.get(sender.name)) is not None:
-            sender_service.store_templates(session, saved, listed)
+        match listings.get(sender.name):
+            case Fault() as fault:
+                templates.note_failure(session, saved, fault)
+            case list(listed):
+                sender_service.store_templates(session, saved, listed, asked_at)
     for automation in setup.automations:
         with _naming(f"Automation “{automation.name}”"):
             _automation(session, actor, automation)

@@ -10,7 +10,8 @@ from portal.core import crypto
 from portal.core.database import CreatedAt, Json, Owned, Record
 from portal.core.registry import MemberColumn
 from portal.core.settings import settings
-from portal.providers.base import Provider
+from portal.providers.base import Provider, Values
+from portal.providers.concerns import Concern, Topic
 from portal.providers.registry import PROVIDERS
 from portal.providers.whatsapp import Fault
 from portal.senders.template_rules import Layout
@@ -54,11 +55,22 @@ class Sender(Owned):
     """Whether its fault came by receipt, so that only a good receipt ends it."""
     last_receipt_at: Mapped[datetime | None]
     marketing_refused_at: Mapped[datetime | None]
+    warning: Mapped[str | None]
+    """Its standing `warnings` as text, a line each, in the default language. None when all is well."""
+    webhook_due_at: Mapped[datetime | None]
+    """When to see that the provider has the changed webhook secret."""
     templates_synced_at: Mapped[datetime | None]
+    templates_tried_at: Mapped[datetime | None]
+    """When a worker last began a sync."""
+    templates_outdated: Mapped[bool] = mapped_column(default=False, server_default="false")
+    """Whether something has changed since then."""
+    templates_fault: Mapped[Fault | None]
+    """Why the last sync failed."""
     created_at: Mapped[CreatedAt]
 
     agent: Mapped[Agent | None] = relationship(lazy="joined")
     templates: Mapped[list["Template"]] = relationship(order_by="Template.name")
+    warnings: Mapped[list["SenderWarning"]] = relationship(order_by="SenderWarning.id")
 
     @property
     def uses_templates(self) -> bool:
@@ -86,6 +98,12 @@ class Sender(Owned):
     def provider_settings(self) -> dict[str, str]:
         return {**self.options, **json.loads(crypto.unseal(self.sealed_credentials, self.credentials_place))}
 
+    def store_settings(self, values: Values) -> None:
+        plain = {setting.name for setting in self.provider.settings if not setting.secret}
+        self.options = {name: value for name, value in values.items() if name in plain}
+        credentials = json.dumps({name: value for name, value in values.items() if name not in plain})
+        self.sealed_credentials = crypto.seal(credentials, self.credentials_place)
+
     def allowance(self, now: datetime) -> int:
         """How many sends may start now."""
         if self.next_send_at and self.next_send_at > now:
@@ -111,6 +129,20 @@ class Sender(Owned):
         return max(self.next_send_at or oldest_saved, oldest_saved)
 
 
+class SenderWarning(Record):
+    """The latest word on one topic. It stays when it is over, so that an older one cannot bring it back."""
+
+    __tablename__ = "sender_warnings"
+    __table_args__ = (UniqueConstraint("sender_id", "topic"),)
+
+    sender_id: Mapped[int] = mapped_column(ForeignKey("senders.id"))
+    topic: Mapped[Topic]
+    concern: Mapped[Concern | None]
+    text: Mapped[str]
+    stated_at: Mapped[datetime]
+    expires_at: Mapped[datetime]
+
+
 class Template(Record):
     """A copy of one of Meta's templates, as of the last sync."""
 
@@ -124,6 +156,9 @@ class Template(Record):
     category: Mapped[str | None]
     components: Mapped[str]
     """Meta's JSON."""
+    quality: Mapped[str | None]
+    stated_at: Mapped[datetime | None]
+    """The time of the latest listing or event that it reflects."""
 
     @property
     def layout(self) -> Layout:

@@ -12,6 +12,7 @@ ANSWER_WINDOW = timedelta(hours=24)
 """How long somebody who opted out may be answered after writing, where the provider has no window."""
 RATE_LIMIT_PAUSE = timedelta(seconds=5)
 RESTRICTION_PAUSE = timedelta(minutes=15)
+WEBHOOK_RETRY = timedelta(minutes=5)
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class SenderDraft:
 
 
 def check_settings(provider: providers.Provider, values: Mapping[str, str]) -> None:
-    if unknown := values.keys() - {setting.name for setting in provider.settings}:
+    if unknown := values.keys() - {setting.name for setting in provider.settings} - {providers.REPLACED_SECRETS}:
         raise RefusedError(_("This provider has no setting called %(name)s.", name=min(unknown)))
     for setting in provider.settings:
         if not re.fullmatch(setting.pattern, values.get(setting.name, "")):

@@ -1,19 +1,19 @@
-import json
 import uuid
 
 from sqlalchemy.orm import Session
 
 from portal.audit import service as audit
-from portal.core import crypto
+from portal.core import clock
 from portal.core.actor import Actor
 from portal.core.database import get_owned, lock_organization, use_case
 from portal.core.errors import RefusedError
 from portal.core.i18n import _
 from portal.core.settings import settings
+from portal.providers.base import REPLACED_SECRETS, Values
 from portal.providers.whatsapp import Transport
 from portal.senders import queries
 from portal.senders.models import Agent, Sender
-from portal.senders.rules import SenderDraft, check_settings
+from portal.senders.rules import WEBHOOK_RETRY, SenderDraft, check_settings
 
 
 @use_case
@@ -47,13 +47,22 @@ def save_sender(session: Session, actor: Actor, sender: Sender | None, draft: Se
         sender.next_send_at = None
     sender.name, sender.agent, sender.active, sender.gap_seconds = draft.name, agent, draft.active, draft.gap_seconds
     if sender.id is None or values != stored:
-        secret_names = {setting.name for setting in draft.provider.settings if setting.secret}
-        sender.options = {name: value for name, value in values.items() if name not in secret_names}
-        credentials = json.dumps({name: values[name] for name in secret_names})
-        sender.sealed_credentials = crypto.seal(credentials, sender.credentials_place)
+        _change_settings(sender, stored, values)
         sender.fault = None  # New credentials deserve a try.
     audit.save(session, actor, "sender", sender)
     return sender
+
+
+def _change_settings(sender: Sender, stored: Values, values: Values) -> None:
+    secret = sender.provider.webhook.registered_secret if sender.provider.webhook else None
+    replaced = stored.get(REPLACED_SECRETS, "").split()
+    if secret and stored and stored[secret] != values[secret]:
+        # The provider goes on using the old one until it is told, and does not repeat a refused delivery.
+        replaced.append(stored[secret])
+        sender.webhook_due_at = clock.now() + WEBHOOK_RETRY
+    current = {setting.name: values[setting.name] for setting in sender.provider.settings}
+    sender.store_settings(current | ({REPLACED_SECRETS: " ".join(dict.fromkeys(replaced))} if replaced else {}))
+    sender.templates_outdated = bool(stored) and sender.uses_templates
 
 
 def transport_of(sender: Sender) -> Transport:

@@ -1,4 +1,5 @@
-from collections.abc import Callable
+import contextlib
+from collections.abc import Iterator
 from functools import partial
 
 from flask import Blueprint, abort, flash, redirect, render_template, url_for
@@ -14,20 +15,20 @@ from portal.core.errors import RefusedError
 from portal.core.i18n import _
 from portal.core.settings import settings
 from portal.journeys.queries import count_held_by, steps_under_way
-from portal.journeys.services import moves, sender_health
+from portal.journeys.services import moves, sender_warnings
 from portal.journeys.services import senders as sender_service
 from portal.messages.models import Send
 from portal.providers.base import Provider
 from portal.providers.registry import PROVIDERS
-from portal.providers.whatsapp import Fault, ProviderError
+from portal.providers.whatsapp import ProviderError
 from portal.reasons import FAULT_SENTENCES
-from portal.senders import queries
+from portal.senders import queries, webhooks
 from portal.senders.forms import AgentForm, DailyCapForm, MoveEverythingForm, sender_form
 from portal.senders.models import Agent, Sender
 from portal.web import stamps
 from portal.web.pages import confirmation_page, confirmed, done, form_page
 from portal.web.requests import choice_argument, db
-from portal.web.versions import editing
+from portal.web.versions import editing, version_of
 from portal.whatsapp_inbound.queries import sandbox_conversations
 
 blueprint = Blueprint("senders", __name__, url_prefix="/senders")
@@ -87,39 +88,62 @@ def _edit(provider: Provider, sender: Sender | None) -> ResponseReturnValue:
     if form.validate_on_submit():
         with form.showing_refusals():
             saved = sender_service.save_sender(db(), actor(), sender, form.draft(provider))
+            webhooks.renew(db(), saved)
             return done(_("Sender saved."), url_for(".show", sender_id=saved.id))
     return render_template("senders/edit.html", form=form, provider=provider, sender=sender, agents=agents)
-
-
-def _ask_provider(sender_id: int, call: Callable[[Sender], Fault | None], success: str) -> ResponseReturnValue:
-    try:
-        fault = call(_sender(sender_id))
-    except ProviderError as error:
-        fault = error.fault
-    flash(str(FAULT_SENTENCES[fault]) if fault else success, "danger" if fault else "success")
-    return redirect(url_for(".show", sender_id=sender_id))
 
 
 @blueprint.post("/<id:sender_id>/test")
 @allow(ADMINISTRATORS)
 def test(sender_id: int) -> ResponseReturnValue:
-    success = _("The provider answered, and this number can send.")
-    return _ask_provider(sender_id, lambda sender: sender_health.check_sender(db(), sender), success)
+    sender = _sender(sender_id)
+    with _flashing_faults():
+        if fault := sender_warnings.examine(db(), sender):
+            raise ProviderError(fault)
+        if sender.warning:
+            flash(_("The provider answered, but not all is well. See the warnings on this page."), "warning")
+        else:
+            flash(_("The provider answered, and this number can send."), "success")
+    return redirect(url_for(".show", sender_id=sender_id))
 
 
 @blueprint.post("/<id:sender_id>/webhook")
 @allow(ADMINISTRATORS)
 def connect_webhook(sender_id: int) -> ResponseReturnValue:
-    success = _("The provider accepted the webhook.")
-    return _ask_provider(sender_id, lambda sender: sender_service.connect_webhook(db(), actor(), sender), success)
+    sender, back = _sender(sender_id), url_for(".show", sender_id=sender_id)
+    with _flashing_faults():
+        found = webhooks.registration_of(db(), sender)
+        if found and webhooks.is_foreign(sender, found) and not confirmed(state := version_of(found.url)):
+            return confirmation_page(
+                _("Replace another program's webhook?"),
+                _("This number reports to %(host)s, and can report to only one address.", host=found.host),
+                _("If you replace it, that program stops getting this number's messages and receipts."),
+                action=_("Replace the webhook"),
+                back=back,
+                state=state,
+            )
+        sender_service.connect_webhook(db(), actor(), sender)
+        flash(_("The provider accepted the webhook."), "success")
+    return redirect(back)
+
+
+@contextlib.contextmanager
+def _flashing_faults() -> Iterator[None]:
+    try:
+        yield
+    except ProviderError as error:
+        flash(str(FAULT_SENTENCES[error.fault]), "danger")
 
 
 @blueprint.post("/<id:sender_id>/templates")
 @allow(ADMINISTRATORS)
 def sync_templates(sender_id: int) -> ResponseReturnValue:
-    if not _sender(sender_id).uses_templates:
+    if not (sender := _sender(sender_id)).uses_templates:
         abort(404)
-    return _ask_provider(sender_id, lambda sender: sender_service.sync_templates(db(), sender), _("Templates synced."))
+    with _flashing_faults():
+        sender_service.sync_templates(db(), sender)
+        flash(_("Templates synced."), "success")
+    return redirect(url_for(".show", sender_id=sender_id))
 
 
 @blueprint.route("/<id:sender_id>/move", methods=["GET", "POST"])

@@ -9,12 +9,19 @@ from typing import Any
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from portal.core.database import lock_organization, use_case
 from portal.core.errors import NotFoundError
-from portal.journeys import scheduling
-from portal.journeys.services import sender_health
+from portal.journeys.services import sender_health, sender_warnings
 from portal.providers.base import Address, Provider, Webhook
-from portal.providers.events import ConnectionEvent, ProviderEvent, ReplyEvent, StatusEvent, TemplateEvent
+from portal.providers.events import (
+    ConnectionEvent,
+    DeletionEvent,
+    NumberChangeEvent,
+    ProviderEvent,
+    ReplyEvent,
+    StatusEvent,
+    TemplateEvent,
+    WarningEvent,
+)
 from portal.senders import templates
 from portal.senders.models import Sender
 from portal.whatsapp_inbound import replies, statuses
@@ -67,20 +74,19 @@ def _parse(body: bytes) -> Any:
 def _take_in(session: Session, batch: Iterable[tuple[Sender, ProviderEvent]]) -> None:
     """Applies each event in a transaction of its own, so no lock is held for a batch. A repeat changes nothing."""
     # Customers' words go first: an opt-out must not wait behind a thousand receipts.
-    for sender, event in sorted(batch, key=lambda piece: not isinstance(piece[1], ReplyEvent)):
+    for sender, event in sorted(batch, key=lambda piece: not isinstance(piece[1], ReplyEvent | NumberChangeEvent)):
         match event:
             case ReplyEvent():
                 replies.hear(session, sender, event)
+            case NumberChangeEvent():
+                replies.note_number_change(session, sender, event)
+            case DeletionEvent():
+                replies.note_deletion(session, sender, event)
             case StatusEvent():
                 statuses.note(session, sender, event)
             case ConnectionEvent():
                 sender_health.note_health(session, sender, event.fault)
             case TemplateEvent():
-                _note_template(session, sender, event)
-
-
-@use_case
-def _note_template(session: Session, sender: Sender, event: TemplateEvent) -> None:
-    lock_organization(session, sender.organization_id)
-    templates.note_status(sender, event.name, event.language, event.status)
-    scheduling.release_waiting(session, sender.organization_id)
+                templates.note_event(session, sender, event)
+            case WarningEvent():
+                sender_warnings.note(session, sender, event)

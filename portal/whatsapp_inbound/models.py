@@ -5,6 +5,7 @@ from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from portal.contacts.models import Contact
 from portal.core.database import CreatedAt, Owned
+from portal.core.i18n import _
 from portal.providers.events import Content, Status
 from portal.senders.models import Sender
 from portal.whatsapp_inbound.rules import CONTENT_LABELS, Wish
@@ -50,6 +51,10 @@ class Reply(Owned):
     """WhatsApp's own name for the person, and all there is of one who hides their number."""
     content: Mapped[Content]
     text: Mapped[str]
+    """For a change of number, the new one, unless it is hidden."""
+    edit_of: Mapped[str | None]
+    """The provider's id of the message that the customer edited into this."""
+    deleted_at: Mapped[datetime | None]
     wish: Mapped[Wish | None]
     simulated: Mapped[bool]
     """Typed by staff in a sandbox's chat."""
@@ -64,5 +69,6 @@ class Reply(Owned):
     @property
     def wording(self) -> str:
         """Its text, or the kind and caption of its media, which stays with the provider."""
-        label = CONTENT_LABELS.get(self.content)
-        return f"[{label}] {self.text}".strip() if label else self.text
+        change = _("Deleted by the customer") if self.deleted_at else _("Edited") if self.edit_of else None
+        labels = [f"[{label}]" for label in (change, CONTENT_LABELS.get(self.content)) if label]
+        return " ".join([*labels, self.text]).strip()

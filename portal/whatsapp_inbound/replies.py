@@ -1,9 +1,10 @@
 """Hearing a customer: who wrote, whether it opens Meta's window, and whether it is an opt-out or an opt-in."""
 
 import uuid
+from dataclasses import replace
 from datetime import timedelta
 
-from sqlalchemy import select
+from sqlalchemy import ColumnElement, select, update
 from sqlalchemy.orm import Session
 
 from portal.audit import service as audit
@@ -16,9 +17,11 @@ from portal.core.errors import RefusedError
 from portal.core.i18n import _
 from portal.journeys import stops
 from portal.messages.models import Send
-from portal.providers.events import Content, ReplyEvent
+from portal.providers.events import Content, DeletionEvent, NumberChangeEvent, ReplyEvent
 from portal.senders.models import Conversation, Sender
+from portal.whatsapp_inbound import changed_numbers
 from portal.whatsapp_inbound.models import Reply
+from portal.whatsapp_inbound.queries import in_conversation_of
 from portal.whatsapp_inbound.rules import PREFERENCES, calls_for_answer, may_mean_the_order, time_of, wish_in
 
 LATELY = timedelta(days=30)
@@ -26,10 +29,15 @@ LATELY = timedelta(days=30)
 
 @use_case
 def hear(session: Session, sender: Sender, event: ReplyEvent) -> None:
+    """Stores a reply and applies its wish. An edit is a reply of its own, so what the original asked for stands."""
     lock_organization(session, sender.organization_id)
-    heard = select(Reply.id).where(Reply.sender_id == sender.id, Reply.provider_message_id == event.message_id)
-    if session.scalar(heard):
+    if _stored(session, sender, event.message_id):
         return
+    if event.edit_of and (original := _stored(session, sender, event.edit_of)):
+        event = replace(event, phone=event.phone or original.phone_key, user_id=event.user_id or original.user_id)
+        original.needs_answer &= original.wish is not None
+    if not (event.phone or event.user_id):
+        return  # An edit of something that no customer wrote.
     phone_key = phones.match_key(event.phone) if event.phone else _phone_behind(session, sender, event.user_id)
     if event.phone and phone_key and event.user_id:
         recognise(session, sender, phone_key, event.user_id)
@@ -41,6 +49,7 @@ def hear(session: Session, sender: Sender, event: ReplyEvent) -> None:
         user_id=event.user_id,
         content=event.content,
         text=event.text,
+        edit_of=event.edit_of,
         wish=wish_in(event.content, event.text, event.payload),
         simulated=sender.is_sandbox,
         written_at=time_of(event.at, now),
@@ -54,6 +63,38 @@ def hear(session: Session, sender: Sender, event: ReplyEvent) -> None:
 
 
 @use_case
+def note_deletion(session: Session, sender: Sender, event: DeletionEvent) -> None:
+    """Empties a message and its edits. One that asked for something keeps its words, since its wish stands."""
+    lock_organization(session, sender.organization_id)
+    if (original := _stored(session, sender, event.message_id)) is None:
+        return
+    edits = select(Reply).where(in_conversation_of(original), Reply.edit_of == event.message_id)
+    for reply in (original, *session.scalars(edits)):
+        reply.deleted_at = reply.deleted_at or clock.now()
+        if reply.wish is None:
+            reply.text, reply.needs_answer = "", False
+
+
+@use_case
+def note_number_change(session: Session, sender: Sender, event: NumberChangeEvent) -> None:
+    """Shows the change in the old number's conversation, and learns the person's new user id."""
+    lock_organization(session, sender.organization_id)
+    if _stored(session, sender, event.message_id):
+        return
+    old_phone = event.old_phone or _phone_behind(session, sender, event.old_user_id)
+    new_phone = event.new_phone or ""
+    # With the old number hidden, what the person wrote from it can only be laid to the new one.
+    known_as = old_phone or event.new_phone
+    notice = ReplyEvent(event.message_id, known_as, event.old_user_id, Content.NUMBER_CHANGED, new_phone, event.at)
+    hear(session, sender, notice)
+    if event.new_user_id and (phone := new_phone or old_phone):
+        recognise(session, sender, phones.match_key(phone), event.new_user_id)
+    elif event.new_user_id:
+        hidden = update(Reply).where(_hidden_behind(sender, event.old_user_id))
+        session.execute(hidden.values(user_id=event.new_user_id))
+
+
+@use_case
 def simulate(session: Session, actor: Actor, sender: Sender, contact: Contact, text: str) -> None:
     lock_organization(session, sender.organization_id)
     if not sender.is_sandbox or contact.sender_id != sender.id:
@@ -64,10 +105,21 @@ def simulate(session: Session, actor: Actor, sender: Sender, contact: Contact, t
 
 def recognise(session: Session, sender: Sender, phone_key: str, user_id: str) -> None:
     """Learns whose user id this is. What they wrote while their number was hidden takes effect now."""
-    _conversation(session, sender, phone_key).user_id = user_id
-    hidden = select(Reply).where(Reply.sender_id == sender.id, Reply.user_id == user_id, Reply.phone_key.is_(None))
-    for reply in session.scalars(hidden.order_by(Reply.id)).all():
+    conversation = _conversation(session, sender, phone_key)
+    if conversation.user_id != user_id:
+        if (earlier_key := _phone_behind(session, sender, user_id)) and earlier_key != phone_key:
+            changed_numbers.carry_refusals(session, sender.organization_id, earlier_key, phone_key)
+        conversation.user_id = user_id
+    for reply in session.scalars(select(Reply).where(_hidden_behind(sender, user_id)).order_by(Reply.id)).all():
         _attribute(session, sender, reply, phone_key)
+
+
+def _stored(session: Session, sender: Sender, message_id: str) -> Reply | None:
+    return session.scalar(select(Reply).where(Reply.sender_id == sender.id, Reply.provider_message_id == message_id))
+
+
+def _hidden_behind(sender: Sender, user_id: str | None) -> ColumnElement[bool]:
+    return (Reply.sender_id == sender.id) & (Reply.user_id == user_id) & Reply.phone_key.is_(None)
 
 
 def _phone_behind(session: Session, sender: Sender, user_id: str | None) -> str | None:
@@ -93,7 +145,9 @@ def _attribute(session: Session, sender: Sender, reply: Reply, phone_key: str) -
     possible_authors = {contact.id for contact in holders} | _written_to_lately(session, sender, phone_key)
     reply.shared_by = sorted(possible_authors) if len(possible_authors) > 1 else None
     earliest = min(reply.written_at, reply.created_at)
-    if reply.content not in PREFERENCES:
+    if reply.content is Content.NUMBER_CHANGED:
+        changed_numbers.follow(session, reply)
+    elif reply.content not in PREFERENCES and reply.edit_of is None:  # Only a new message opens the window.
         conversation = _conversation(session, sender, phone_key)
         conversation.last_heard_at = max(conversation.last_heard_at or reply.written_at, reply.written_at)
         if reply.wish is None and calls_for_answer(reply.content):
@@ -107,6 +161,8 @@ def _attribute(session: Session, sender: Sender, reply: Reply, phone_key: str) -
     stops.hear_customer(
         session, sender.organization_id, phone_key, reply.wish.kind, observed_at, only, reply.written_at
     )
+    if reply.wish.is_refusal:
+        changed_numbers.follow(session, reply)  # It may have been overtaken by the news of a change.
 
 
 def _written_to_lately(session: Session, sender: Sender, phone_key: str) -> set[int]:

@@ -47,6 +47,7 @@ CONTENT_LABELS = {
     Content.OTHER: lazy("A kind of message that the portal cannot show"),
     Content.MARKETING_STOPPED: lazy("Turned off offers in WhatsApp's settings"),
     Content.MARKETING_RESUMED: lazy("Turned offers back on in WhatsApp's settings"),
+    Content.NUMBER_CHANGED: lazy("Moved to another WhatsApp number"),
 }
 
 

@@ -1,12 +1,14 @@
+import itertools
 import threading
+import time
 
-import httpx
 import pytest
 
 from portal.providers import http
+from portal.providers.evolution import transport
 from portal.providers.evolution.transport import Evolution
 from portal.providers.whatsapp import Fault, Message, Outcome, Result
-from tests.support.providers import API_KEY, HANG_UP, FakeEvolution
+from tests.support.providers import API_KEY, HANG_UP, FakeEvolution, Raw
 
 MESSAGE = Message("+5541999990000", "Olá, {nome}!", "attempt-1")
 NOT_SENT, MAYBE_SENT = Result.NOT_SENT, Result.MAYBE_SENT
@@ -48,7 +50,10 @@ def test_it_sends_the_text_with_the_instances_token(server, adapter):
         (failure(400, ["Error: Connection Closed"]), MAYBE_SENT, Fault.DISCONNECTED),
         (failure(400, ["Error: Timed Out"]), MAYBE_SENT, Fault.UNCLEAR_ANSWER),
         (failure(400, []), MAYBE_SENT, Fault.UNCLEAR_ANSWER),
-        (failure(500, "Anything else"), MAYBE_SENT, Fault.UNCLEAR_ANSWER),
+        (failure(500, "Timed Out"), NOT_SENT, Fault.UNAVAILABLE),
+        ((429, b"<h1>Too Many Requests</h1>"), NOT_SENT, Fault.RATE_LIMITED),
+        ((500, b"<h1>Internal Server Error</h1>"), MAYBE_SENT, Fault.UNCLEAR_ANSWER),
+        ((500, {"message": "a gateway's own JSON"}), MAYBE_SENT, Fault.UNCLEAR_ANSWER),
         ((503, b"<h1>Unavailable</h1>"), MAYBE_SENT, Fault.UNCLEAR_ANSWER),
         ((201, {"error": {"code": 131047}}), MAYBE_SENT, Fault.UNCLEAR_ANSWER),
         ((201, {"key": {"id": ""}}), MAYBE_SENT, Fault.UNCLEAR_ANSWER),
@@ -70,10 +75,20 @@ def test_a_dropped_connection_may_have_sent_and_is_not_repeated(server, adapter)
 def test_a_time_out_may_have_sent(server, adapter, monkeypatch):
     gave_up = threading.Event()
     server.script.append(lambda request: gave_up.wait() and HANG_UP)
-    monkeypatch.setattr(http.client(), "timeout", httpx.Timeout(30, read=0.05))
+    monkeypatch.setattr(transport, "SEND_TIMEOUT", http.within(0.5))
     outcome = adapter.send(MESSAGE)
     gave_up.set()
     assert outcome == Outcome(MAYBE_SENT, None, Fault.NO_ANSWER, "ReadTimeout")
+
+
+def test_a_send_outwaits_the_number_look_up_which_no_other_call_does(server, adapter, monkeypatch):
+    monkeypatch.setattr(http, "TIMEOUT", http.within(0.05))
+    server.scripts_checks = True
+    server.script.extend([lambda request: time.sleep(0.2)] * 2)
+    assert adapter.send(MESSAGE).result is Result.ACCEPTED
+    assert transport.SEND_TIMEOUT.read > 60
+    server.script[0] = Raw(itertools.repeat(b"H"), 0.01)
+    assert adapter.check() is Fault.NO_ANSWER
 
 
 def test_a_refused_connection_surely_sent_nothing(server, adapter):
@@ -92,7 +107,6 @@ def test_without_the_operators_address_nothing_is_called():
     ("reply", "fault"),
     [
         ((200, {"instance": {"state": "open"}}), None),
-        ((200, {"instance": {"state": "connecting"}}), Fault.DISCONNECTED),
         ((200, {"instance": {"state": "close"}}), Fault.DISCONNECTED),
         ((200, {"instance": {"instanceName": "loja 1"}}), Fault.DISCONNECTED),
         (failure(401, "Unauthorized"), Fault.BAD_CREDENTIALS),

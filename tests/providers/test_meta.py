@@ -50,6 +50,13 @@ def test_free_text_goes_with_the_plus_and_the_attempts_id(server, adapter):
         (403, 250, NOT_SENT, Fault.BAD_CREDENTIALS),
         (403, 368, NOT_SENT, Fault.RESTRICTED),
         (400, 131042, NOT_SENT, Fault.ACCOUNT_INCOMPLETE),
+        (400, 130497, NOT_SENT, Fault.COUNTRY_REFUSED),
+        (400, 131063, NOT_SENT, Fault.MARKETING_OFF),
+        (400, 131064, NOT_SENT, Fault.RESTRICTED),
+        (400, 131037, NOT_SENT, Fault.RESTRICTED),
+        (400, 33, NOT_SENT, Fault.ACCOUNT_INCOMPLETE),
+        (400, 132007, NOT_SENT, Fault.TEMPLATE_UNAVAILABLE),
+        (400, 100, NOT_SENT, Fault.REJECTED),
         (400, 999999, NOT_SENT, Fault.REJECTED),
         (500, 999999, MAYBE_SENT, Fault.UNCLEAR_ANSWER),
         (400, 131000, MAYBE_SENT, Fault.UNCLEAR_ANSWER),
@@ -67,13 +74,19 @@ def test_anything_unclear_may_have_gone_and_is_not_repeated(server, adapter, rep
     assert (adapter.send(MESSAGE).result, len(server.requests)) == (MAYBE_SENT, 1)
 
 
+@pytest.mark.parametrize(("status", "is_held"), [("held_for_quality_assessment", True), ("accepted", False)])
+def test_a_message_that_meta_holds_for_review_is_accepted_and_says_so(server, adapter, status, is_held):
+    server.script.append((200, {"messages": [{"id": "wamid.1", "message_status": status}]}))
+    assert adapter.send(MESSAGE) == Outcome(Result.ACCEPTED, "wamid.1", is_under_review=is_held)
+
+
 def test_an_unexplained_failure_in_a_receipt_may_be_retried():
     assert outcome_of_code(131000, None).fault.is_temporary
 
 
 def test_templates_are_paged_on_our_own_address(server, adapter):
     assert [each["name"] for each in adapter.templates()] == ["obrigado", "pronto"]
-    assert [each.path.partition("?")[2] for each in server.requests] == ["limit=100", "limit=100&after=1"]
+    assert [each.path.partition("&")[2] for each in server.requests] == ["limit=100", "limit=100&after=1"]
 
 
 def test_the_check_reads_health_and_credentials(server, adapter):

@@ -261,7 +261,7 @@ def test_nothing_is_risked_on_an_evolution_that_cannot_tell_its_state(new_shop, 
 def test_evolutions_webhook_is_set_with_its_secret(new_shop, evolution):
     shop = new_shop(provider="evolution")
     assert "aceitou o webhook" in words(shop.admin.post(f"/senders/{shop.first_sender_id}/webhook"))
-    webhook = evolution.requests[0].body["webhook"]
+    webhook = evolution.webhook
     assert (webhook["url"], webhook["headers"]) == (shop.one(Sender).webhook_url, {"X-Hook-Secret": HOOK_SECRET})
 
 

@@ -2,8 +2,10 @@
 
 import json
 import threading
+import time
 import uuid
 from collections import deque
+from collections.abc import Iterable
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs
@@ -22,8 +24,16 @@ class Request:
     body: dict
 
 
+@dataclass
+class Raw:
+    """A reply as it goes on the wire, piece by piece, for as long as the client listens."""
+
+    pieces: Iterable[bytes]
+    pause: float = 0
+
+
 class StandIn:
-    """Records requests. Replies with the next of `script` (status and body, HANG_UP or a function), else `answer`."""
+    """Records requests. Replies from `script` (status and body, Raw, HANG_UP or a function), else by `answer`."""
 
     def __init__(self):
         self.requests, self.script = [], deque()
@@ -38,6 +48,12 @@ class StandIn:
 
     def __exit__(self, *error):
         self.stop()
+
+    def use_tls(self, context):
+        """Call it before entering."""
+        self._server.socket = context.wrap_socket(self._server.socket, server_side=True)
+        self.url = self.url.replace("http:", "https:")
+        return self
 
     def stop(self):
         self._server.shutdown()
@@ -60,8 +76,11 @@ class FakeEvolution(StandIn):
     def __init__(self):
         super().__init__()
         self.state, self.accepted, self.scripts_checks = "open", {}, False
+        self.integration, self.webhook = "WHATSAPP-BAILEYS", None
 
     def follows_script(self, request):
+        if "/fetchInstances" in request.path:
+            return False
         return self.scripts_checks or "/connectionState/" not in request.path
 
     @property
@@ -73,8 +92,16 @@ class FakeEvolution(StandIn):
             return 401, {"status": 401, "error": "Unauthorized"}
         if "/connectionState/" in request.path:
             return 200, {"instance": {"state": self.state}}
+        if "/fetchInstances" in request.path:
+            [name] = parse_qs(request.path.partition("?")[2])["instanceName"]
+            return (200, [{"name": name, "integration": self.integration}]) if self.integration else (401, {})
+        if "/webhook/find/" in request.path:
+            return 200, self.webhook
         if "/webhook/set/" in request.path:
-            return 201, request.body["webhook"]
+            given = request.body["webhook"]
+            self.webhook = {name: given[name] for name in ("enabled", "url", "headers", "events")}
+            self.webhook |= {"webhookByEvents": given["byEvents"], "webhookBase64": given["base64"]}
+            return 201, self.webhook
         self.accepted[message_id := uuid.uuid4().hex] = request.body
         return 201, {"key": {"id": message_id, "fromMe": True}, "status": "PENDING"}
 
@@ -98,6 +125,11 @@ class _Handler(BaseHTTPRequestHandler):
         reply = self.server.stand_in.serve(Request(self.command, self.path, headers, json.loads(raw or "{}")))
         if reply is HANG_UP:
             return
+        if isinstance(reply, Raw):
+            for piece in reply.pieces:
+                self.wfile.write(piece)
+                time.sleep(reply.pause)
+            return
         status, body = reply
         data = body if isinstance(body, bytes) else json.dumps(body).encode()
         self.send_response(status)
@@ -108,17 +140,21 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         self.do_POST()
 
+    def do_CONNECT(self):
+        self.do_POST()
+
 
 def template(name, text, status="APPROVED", *more):
     return {"name": name, "language": "pt_BR", "status": status, "components": [{"type": "BODY", "text": text}, *more]}
 
 
 class FakeMeta(StandIn):
-    """`script` applies to sends alone. Templates come one to a page."""
+    """`script` applies to the calls whose path ends in `scripted`. Templates come one to a page."""
 
     def __init__(self):
         super().__init__()
         self.health, self.accepted = "AVAILABLE", {}
+        self.entities, self.scripted = [], "/messages"
         self.templates = [
             template("obrigado", "Olá, {{1}}! Obrigado pelo pedido {{2}}."),
             template("pronto", "Olá, {{nome}}! Já separamos {{itens}} para você."),
@@ -128,8 +164,12 @@ class FakeMeta(StandIn):
     def sent(self):
         return [request.body for request in self.requests if request.path.endswith("/messages")]
 
+    @property
+    def listings(self):
+        return sum("/message_templates" in each.path and "after=" not in each.path for each in self.requests)
+
     def follows_script(self, request):
-        return request.path.endswith("/messages")
+        return request.path.partition("?")[0].endswith(self.scripted)
 
     def answer(self, request):
         path, _, query = request.path.partition("?")
@@ -141,11 +181,13 @@ class FakeMeta(StandIn):
         if path.endswith("/message_templates"):
             page = int(parse_qs(query).get("after", ["0"])[0])
             more = {"next": f"{self.url}/not-followed"} if page + 1 < len(self.templates) else {}
+            fields = parse_qs(query)["fields"][0].split(",")
+            listed = self.templates[page : page + 1]
             return 200, {
-                "data": self.templates[page : page + 1],
+                "data": [{name: each[name] for name in fields if name in each} for each in listed],
                 "paging": {"cursors": {"after": str(page + 1)}, **more},
             }
-        return 200, {"success": True, "health_status": {"can_send_message": self.health}}
+        return 200, {"success": True, "health_status": {"can_send_message": self.health, "entities": self.entities}}
 
 
 def completion(content, finish_reason="stop", **more):

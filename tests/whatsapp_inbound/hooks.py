@@ -36,6 +36,10 @@ def batch(*changes):
     return {"entry": [{"id": "900100", "changes": list(changes)}]}
 
 
+def about_account(field, age=0, **value):
+    return {"entry": [{"id": "900100", "time": int(time.time()) - age, "changes": [{"field": field, "value": value}]}]}
+
+
 def meta_status(attempt_id, status, code=None, message_id="wamid.1", **more):
     item = {"id": message_id, "status": status, "biz_opaque_callback_data": str(attempt_id), **more}
     return batch(change(statuses=[item | {"errors": [{"code": code}]} if code else item]))
@@ -44,6 +48,17 @@ def meta_status(attempt_id, status, code=None, message_id="wamid.1", **more):
 def meta_message(text="Oi", number=MARINA, **more):
     item = {"id": uuid.uuid4().hex, "from": number, "timestamp": str(int(time.time()))}
     return item | {"type": "text", "text": {"body": text}} | more
+
+
+def number_change(number=MARINA, kind="user_changed_number", **system):
+    return meta_message(number=number, type="system", text=None, system={"type": kind, **system})
+
+
+def edited(message_id, text):
+    """Evolution's notice of an edit. The key is as the editor's phone sees it: their own message, to the shop."""
+    key = {"id": message_id, "remoteJid": "554130000000@s.whatsapp.net", "fromMe": True}
+    data = {"key": key, "type": "MESSAGE_EDIT", "editedMessage": {"conversation": text}}
+    return {"event": "messages.edited", "data": data | {"timestampMs": str(int(time.time() * 1000))}}
 
 
 def update(message_id, status, **more):

@@ -8,7 +8,19 @@ from portal.senders.models import Sender
 from portal.whatsapp_inbound.intake import MAX_BODY_BYTES
 from portal.whatsapp_inbound.models import Reply
 from tests.support.shop import HOOK_SECRET, PROVIDER_SETTINGS, Shop, work
-from tests.whatsapp_inbound.hooks import MARINA, batch, change, meta_message, meta_status, post, update, upsert
+from tests.whatsapp_inbound.hooks import (
+    MARINA,
+    about_account,
+    batch,
+    change,
+    edited,
+    meta_message,
+    meta_status,
+    number_change,
+    post,
+    update,
+    upsert,
+)
 
 
 @pytest.mark.parametrize(
@@ -59,13 +71,25 @@ def test_no_value_in_any_place_breaks_a_request(on_meta, on_evolution, junk):
     on_meta.send()
     failure = meta_status(on_meta.one(Send).attempt_id, "failed", 131026, timestamp="1", recipient_user_id="BR.1")
     preference = {"wa_id": MARINA, "value": "stop", "timestamp": 1}
-    for body in (failure, batch(change(user_preferences=[preference]))):
+    restriction = {"restriction_type": "RESTRICTED_BIZ_INITIATED_MESSAGING", "expiration": 2**31}
+    template = {"message_template_name": "obrigado", "message_template_language": "pt_BR", "new_category": "MARKETING"}
+    for body in (
+        failure,
+        batch(change(user_preferences=[preference], contacts=[{"wa_id": MARINA, "user_id": "BR.1"}])),
+        batch(change(errors=[{"code": 130429, "title": "Rate limit hit"}])),
+        about_account("account_update", event="ACCOUNT_RESTRICTION", restriction_info=[restriction]),
+        about_account("account_update", event="DISABLED_UPDATE", ban_info={"waba_ban_state": "DISABLE"}),
+        about_account("message_template_status_update", event="PAUSED", **template),
+    ):
         for each in spoilt(body, junk):
             post(on_meta, each)
-    for item in spoilt(meta_message(from_user_id="BR.1"), junk):
-        fresh = item | {"id": uuid.uuid4().hex} if isinstance(item, dict) and item.get("id") != junk else item
-        post(on_meta, batch(change(messages=[fresh])))
-    for body in (upsert(remoteJidAlt="7@lid"), update("A1", "READ", remoteJid="7@lid")):
+    edit = meta_message(type="edit", edit={"original_message_id": "wamid.0", "message": {"type": "text"}})
+    moved = number_change(wa_id="5541988880001", user_id="BR.2", previous_user_id="BR.1")
+    for message in (meta_message(from_user_id="BR.1"), edit, moved):
+        for item in spoilt(message, junk):
+            fresh = item | {"id": uuid.uuid4().hex} if isinstance(item, dict) and item.get("id") != junk else item
+            post(on_meta, batch(change(messages=[fresh])))
+    for body in (upsert(remoteJidAlt="7@lid"), update("A1", "READ", remoteJid="7@lid"), edited("A1", "Oi")):
         for each in spoilt(body, junk):
             post(on_evolution, each)
 
@@ -100,17 +124,3 @@ def test_a_closed_connection_keeps_the_queue_until_it_opens(on_evolution, evolut
     assert [report("connecting"), report("open")] == ["sender_disconnected", None]
     work()
     assert evolution.texts == ["Obrigada"]
-
-
-def test_a_paused_template_holds_its_messages_until_it_is_reinstated(on_meta):
-    def report(event):
-        value = {"event": event, "message_template_name": "obrigado", "message_template_language": "pt-BR"}
-        post(on_meta, batch({"field": "message_template_status_update", "value": value}))
-
-    report("PAUSED")
-    report("FLAGGED")
-    on_meta.send()
-    assert on_meta.outcomes() == [("scheduled", "template_unavailable")]
-    report("REINSTATED")
-    work()
-    assert on_meta.outcomes() == [("sent", "accepted")]

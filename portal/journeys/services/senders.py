@@ -2,9 +2,10 @@
 
 import logging
 from collections.abc import Sequence
+from datetime import datetime
 from typing import Any
 
-from sqlalchemy import func, select
+from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
 from portal.accounts.models import Organization
@@ -15,9 +16,12 @@ from portal.core.database import lock_organization, use_case
 from portal.journeys import bulk_changes, scheduling
 from portal.journeys.models import ChangeKind
 from portal.journeys.passes import JudgeWaitingAgain
+from portal.journeys import scheduling
+from portal.journeys.services import sender_warnings
 from portal.providers.registry import PROVIDERS
+from portal.providers.whatsapp import ProviderError
 from portal.senders import service as senders
-from portal.senders import templates
+from portal.senders import templates, webhooks
 from portal.senders.models import Agent, Sender
 from portal.senders.rules import SenderDraft
 
@@ -51,37 +55,55 @@ def save_organization(
 
 
 def sync_templates(session: Session, sender: Sender) -> None:
-    """Fetches the sender's templates and stores them. On ProviderError the old copy stays."""
-    provider, values = sender.provider, sender.provider_settings()
+    """Fetches the sender's templates and stores them. On ProviderError the old copy stays, and the fault is kept."""
+    provider, values, asked_at = sender.provider, sender.provider_settings(), clock.now()
     session.commit()  # No transaction stays open during a network call.
-    store_templates(session, sender, provider.templates(values))
+    try:
+        listed = provider.templates(values)
+    except ProviderError as error:
+        templates.note_failure(session, sender, error.fault)
+        raise
+    store_templates(session, sender, listed, asked_at)
+    if sender.templates_fault:
+        raise ProviderError(sender.templates_fault)
 
 
 @use_case
-def store_templates(session: Session, sender: Sender, listed: Sequence[Any]) -> None:
-    templates.store(session, sender, listed)
+def store_templates(session: Session, sender: Sender, listed: Sequence[Any], asked_at: datetime | None = None) -> None:
+    templates.store(session, sender, listed, asked_at)
     scheduling.release_waiting(session, sender.organization_id)
 
 
 def sync_stale_templates(session: Session) -> None:
-    synced_at = func.coalesce(Sender.templates_synced_at, Sender.created_at)
-    stale = select(Sender).where(
-        Sender.provider.in_([each for each in PROVIDERS if each.has_templates]),
-        Sender.active,
-        synced_at <= clock.now() - templates.SYNC_EVERY,
-    )
+    """Syncs the templates that are old or known to have changed, and asks for their senders' health."""
+    with_templates = Sender.provider.in_([each for each in PROVIDERS if each.has_templates])
+    stale = select(Sender).where(with_templates, Sender.active, templates.is_sync_due(clock.now()))
     for sender in session.scalars(stale).all():
-        sender.templates_synced_at = clock.now()  # A failure too waits its hour: Meta rations these calls.
-        session.commit()
-        try:
-            sync_templates(session, sender)
-        except Exception:
-            session.rollback()
-            log.exception("The templates of sender %d could not be synced", sender.id)
+        if not _claim_sync(session, sender):
+            continue
+        for ask in (sync_templates, sender_warnings.refresh):
+            try:
+                ask(session, sender)
+            except ProviderError as error:
+                log.warning("Sender %d could not be synced: %s", sender.id, error.fault)
+            except Exception:
+                session.rollback()
+                log.exception("Sender %d could not be synced", sender.id)
+
+
+@use_case
+def _claim_sync(session: Session, sender: Sender) -> bool:
+    """Whether no other worker has taken it. An event that comes from now on asks for another sync."""
+    now = clock.now()
+    due = update(Sender).where(Sender.id == sender.id, templates.is_sync_due(now))
+    claimed = due.values(templates_tried_at=now, templates_outdated=False).returning(Sender.id)
+    return session.scalar(claimed) is not None
 
 
 def connect_webhook(session: Session, actor: Actor, sender: Sender) -> None:
-    transport = senders.transport_of(sender)
+    """Has the provider report to the portal, in place of wherever it reported to. Raises ProviderError."""
+    values = sender.provider_settings()
     audit.record(session, actor, "sender.webhook_connected", sender.id)
     session.commit()
-    transport.connect_webhook(sender.webhook_url)
+    sender.provider.transport(values).connect_webhook(sender.webhook_url)
+    webhooks.note_connected(session, sender, values)

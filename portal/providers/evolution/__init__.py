@@ -2,7 +2,7 @@
 
 from portal.core.i18n import lazy
 from portal.core.settings import settings
-from portal.providers.base import Provider, Setting, Values
+from portal.providers.base import Provider, Registration, Setting, Values
 from portal.providers.evolution.transport import CheckedEvolution
 from portal.providers.evolution.webhook import EvolutionWebhook
 
@@ -26,3 +26,6 @@ class EvolutionProvider(Provider):
         return CheckedEvolution(
             settings().evolution_api_url, values["instance"], values["api_key"], values["webhook_secret"]
         )
+
+    def registered_webhook(self, values: Values) -> Registration:
+        return self.transport(values).registered_webhook()

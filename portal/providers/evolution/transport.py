@@ -2,16 +2,30 @@
 
 import time
 from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from typing import Any
 from urllib.parse import quote
 
 import httpx
 
+from portal.core import clock, deadlines
 from portal.providers import http
+from portal.providers.base import Registration
+from portal.providers.events import dig, items
+from portal.providers.sockets import deadline
 from portal.providers.whatsapp import Fault, Message, Outcome, ProviderError, Result
 
-WEBHOOK_EVENTS = ["MESSAGES_UPDATE", "MESSAGES_UPSERT", "CONNECTION_UPDATE"]
+WEBHOOK_EVENTS = ["MESSAGES_UPDATE", "MESSAGES_UPSERT", "MESSAGES_EDITED", "MESSAGES_DELETE", "CONNECTION_UPDATE"]
+SECRET_HEADER = "X-Hook-Secret"
+SEND_TIMEOUT = http.within(deadlines.NUMBER_LOOKUP_SECONDS)
+KIND_TIMEOUT = http.within(5)
 TRUST_OPEN_SECONDS = 5
+CONNECTING_GRACE = timedelta(minutes=2)
+"""An instance reconnects by itself now and then. One that waits for its QR code is `connecting` too, for long."""
+FORGET_CONNECTING = timedelta(minutes=10)
 _seen_open: dict["Evolution", float] = {}
+_seen_connecting: dict["Evolution", tuple[datetime, datetime]] = {}
+"""The first and the latest time, since this process last saw another state."""
 
 
 @dataclass(frozen=True)
@@ -26,45 +40,86 @@ class Evolution:
             return Outcome(Result.NOT_SENT, fault=Fault.NOT_CONFIGURED, detail="EVOLUTION_API_URL")
         body = {"number": message.phone.removeprefix("+"), "text": message.text, "linkPreview": False}
         try:
-            response = http.client().post(self._url("message/sendText"), json=body, headers={"apikey": self.api_key})
+            response = self._request("POST", self._path("message/sendText"), json=body, timeout=SEND_TIMEOUT)
         except httpx.HTTPError as error:
             return http.outcome_of(error)
         return _classify(response)
 
     def check(self) -> Fault | None:
-        if self.base_url is None:
-            return Fault.NOT_CONFIGURED
-        try:
-            response = http.client().get(self._url("instance/connectionState"), headers={"apikey": self.api_key})
-        except httpx.HTTPError as error:
-            return http.outcome_of(error).fault
-        match http.body_of(response):
-            case {"instance": dict(instance)} if response.is_success:
-                return None if instance.get("state") == "open" else Fault.DISCONNECTED
-        return _classify(response).fault
+        with deadline(deadlines.PROVIDER_SECONDS):
+            return self._check_state() or self._check_kind()
 
     def connect_webhook(self, url: str) -> None:
+        webhook = {"enabled": True, "url": url, "headers": {SECRET_HEADER: self.webhook_secret}}
+        webhook |= {"byEvents": False, "base64": False, "events": WEBHOOK_EVENTS}
+        self._ask("POST", self._path("webhook/set"), json={"webhook": webhook})
+
+    def registered_webhook(self) -> Registration:
+        response = self._ask("GET", self._path("webhook/find"))
+        match http.body_of(response):
+            case {"url": str(url)} as found if url:
+                has_secret = dig(found, "headers", SECRET_HEADER) == self.webhook_secret
+                has_events = all(each in items(found, "events") for each in WEBHOOK_EVENTS)
+                is_on = found.get("enabled") is True and not found.get("webhookByEvents")  # That lengthens the URL.
+                return Registration(url, has_secret, is_on and has_events)
+            case found if isinstance(found, dict) or response.content.strip() in (b"", b"null"):
+                return Registration(None)
+        raise ProviderError(Fault.UNCLEAR_ANSWER)
+
+    def _check_state(self) -> Fault | None:
+        try:
+            instance = dig(http.body_of(self._ask("GET", self._path("instance/connectionState"))), "instance")
+        except ProviderError as error:
+            return error.fault
+        if not isinstance(instance, dict):
+            return Fault.UNCLEAR_ANSWER
+        if instance.get("state") == "connecting":
+            return Fault.RECONNECTING if self._note_connecting() < CONNECTING_GRACE else Fault.DISCONNECTED
+        _seen_connecting.pop(self, None)
+        return None if instance.get("state") == "open" else Fault.DISCONNECTED
+
+    def _note_connecting(self) -> timedelta:
+        """Returns for how long the instance has been connecting."""
+        now = clock.now()
+        first, latest = _seen_connecting.get(self, (now, now))
+        first = first if now - latest < FORGET_CONNECTING else now
+        _seen_connecting[self] = first, now
+        return now - first
+
+    def _check_kind(self) -> Fault | None:
+        """Refuses an instance backed by the Cloud API, where free text is accepted and then dropped by Meta."""
+        query = {"instanceName": self.instance}
+        try:
+            found = http.body_of(self._ask("GET", "instance/fetchInstances", params=query, timeout=KIND_TIMEOUT))
+        except ProviderError:
+            return None  # Some servers keep this call from an instance's token, which is no reason to stop.
+        kinds = [dig(each, "integration") for each in found] if isinstance(found, list) else []
+        return Fault.UNSUPPORTED_INSTANCE if kinds == ["WHATSAPP-BUSINESS"] else None
+
+    def _path(self, call: str) -> str:
+        return f"{call}/{quote(self.instance, safe='')}"
+
+    def _request(self, method: str, path: str, **options: Any) -> httpx.Response:
+        return http.request(method, f"{self.base_url}/{path}", headers={"apikey": self.api_key}, **options)
+
+    def _ask(self, method: str, path: str, **options: Any) -> httpx.Response:
         if self.base_url is None:
             raise ProviderError(Fault.NOT_CONFIGURED)
-        webhook = {"enabled": True, "url": url, "headers": {"X-Hook-Secret": self.webhook_secret}}
-        webhook |= {"byEvents": False, "base64": False, "events": WEBHOOK_EVENTS}
         with http.as_provider_error():
-            response = http.client().post(
-                self._url("webhook/set"), json={"webhook": webhook}, headers={"apikey": self.api_key}
-            )
+            response = self._request(method, path, **options)
         if not response.is_success:
             raise ProviderError(_classify(response).fault or Fault.UNCLEAR_ANSWER)
-
-    def _url(self, call: str) -> str:
-        return f"{self.base_url}/{call}/{quote(self.instance, safe='')}"
+        return response
 
 
 class CheckedEvolution(Evolution):
     """Asks for the connection's state first: sending to a closed or ailing instance can end as "maybe sent"."""
 
     def send(self, message: Message) -> Outcome:
-        if time.monotonic() - _seen_open.get(self, -TRUST_OPEN_SECONDS) >= TRUST_OPEN_SECONDS:
-            if fault := self.check():
+        seen_open = _seen_open.get(self)
+        if seen_open is None or time.monotonic() - seen_open >= TRUST_OPEN_SECONDS:
+            # The instance's kind is costly to ask for, so only a first send, or one after a failure, does.
+            if fault := self.check() if seen_open is None else self._check_state():
                 fault = fault if fault.stops_sender or fault.is_temporary else Fault.UNAVAILABLE
                 return Outcome(Result.NOT_SENT, fault=fault, detail="connectionState")
             _seen_open[self] = time.monotonic()
@@ -85,10 +140,14 @@ def _classify(response: httpx.Response) -> Outcome:
             fault = Fault.REJECTED
         case 401 | 404, _:
             fault = Fault.BAD_CREDENTIALS
+        case 429, _:
+            fault = Fault.RATE_LIMITED
         case 503, _ if "LICENSE_REQUIRED" in response.text:
             fault = Fault.NOT_CONFIGURED
         case 500, _ if "Connection Closed" in response.text:
             fault = Fault.DISCONNECTED
+        case 500, {"status": 500, "response": {"message": _}}:
+            fault = Fault.UNAVAILABLE  # Evolution's own, which it gives only before it starts to send.
         case 400, _ if "Connection Closed" in response.text:
             result, fault = Result.MAYBE_SENT, Fault.DISCONNECTED
         case _:

@@ -1,12 +1,14 @@
 """Reads Evolution API's webhooks. Only `event` and `data` are looked at: the envelope may hold the instance's token."""
 
+import hashlib
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from portal.providers.base import Values, Webhook, is_secret
+from portal.providers.base import REPLACED_SECRETS, Values, Webhook, is_secret
 from portal.providers.events import (
     ConnectionEvent,
     Content,
+    DeletionEvent,
     ProviderEvent,
     ReplyEvent,
     Status,
@@ -18,6 +20,7 @@ from portal.providers.events import (
     items,
     phone_of,
 )
+from portal.providers.evolution.transport import SECRET_HEADER
 from portal.providers.whatsapp import Fault
 
 _STATUSES: dict[str | None, Status] = {
@@ -44,11 +47,13 @@ _PAYLOADS = {"buttonsResponseMessage": "selectedButtonId", "templateButtonReplyM
 
 
 class EvolutionWebhook(Webhook):
-    proof_header = "X-Hook-Secret"
+    proof_header = SECRET_HEADER
     refusal = "X-Hook-Secret is not this sender's webhook secret."
+    registered_secret = "webhook_secret"
 
     def is_authentic(self, values: Values, body: bytes, proof: str) -> bool:
-        return is_secret(values.get("webhook_secret", ""), proof)
+        secrets = values.get("webhook_secret", ""), *values.get(REPLACED_SECRETS, "").split()
+        return any(is_secret(secret, proof) for secret in secrets)
 
     def read(self, payload: Any) -> Iterator[tuple[None, ProviderEvent]]:
         return ((None, event) for event in read(payload))
@@ -67,23 +72,49 @@ def _status(data: Any) -> StatusEvent | None:
 
 
 def _message(data: Any) -> ReplyEvent | None:
-    key = dig(data, "key")
+    message = dig(data, "message", "ephemeralMessage", "message") or dig(data, "message")
+    message_id, (phone, user_id) = identifier(dig(data, "key", "id")), _author(dig(data, "key"))
+    if message_id is None or not (phone or user_id) or dig(message, "protocolMessage"):
+        return None
+    content, text, payload = _said_in(message)
+    return ReplyEvent(message_id, phone, user_id, content, text, instant(dig(data, "messageTimestamp")), payload)
+
+
+def _edit(data: Any) -> ReplyEvent | DeletionEvent | None:
+    """Reads WhatsApp's own notice. Its key is as the editor's phone sees it, so it may not say who that is."""
+    if dig(data, "type") in ("REVOKE", 0):
+        return _deletion(dig(data, "key"))
+    original_id, message = identifier(dig(data, "key", "id")), dig(data, "editedMessage")
+    if original_id is None or not isinstance(message, dict):
+        return None
+    content, text, _ = _said_in(message)
+    milliseconds = str(dig(data, "timestampMs"))
+    # It has no id of its own, and a repetition must be recognised.
+    made_up_id = "edit:" + hashlib.sha256(ascii((original_id, milliseconds, text)).encode()).hexdigest()
+    phone, user_id = _author(dig(data, "key"))
+    return ReplyEvent(made_up_id, phone, user_id, content, text, instant(milliseconds[:-3]), edit_of=original_id)
+
+
+def _deletion(key: Any) -> DeletionEvent | None:
+    return DeletionEvent(message_id) if (message_id := identifier(dig(key, "id"))) else None
+
+
+def _author(key: Any) -> tuple[str | None, str | None]:
+    """The phone and the user id of the customer who wrote, or neither if no customer did."""
     jids = dig(key, "remoteJid"), dig(key, "remoteJidAlt")
     # Groups, broadcasts and channels have other domains.
-    is_person = _account("s.whatsapp.net", jids[0]) or _account("lid", jids[0])
-    message = dig(data, "message", "ephemeralMessage", "message") or dig(data, "message")
-    message_id = identifier(dig(key, "id"))
-    if message_id is None or not is_person or dig(key, "fromMe") or dig(message, "protocolMessage"):
-        return None
-    phone, user_id = phone_of(_account("s.whatsapp.net", *jids)), _account("lid", *jids)
-    if not (phone or user_id):
-        return None
+    if dig(key, "fromMe") or not (_account("s.whatsapp.net", jids[0]) or _account("lid", jids[0])):
+        return None, None
+    return phone_of(_account("s.whatsapp.net", *jids)), _account("lid", *jids)
+
+
+def _said_in(message: Any) -> tuple[Content, str, str | None]:
+    """A message's kind of content, its text, and the payload of the button that was tapped."""
     kind = next((kind for kind in _CONTENTS if dig(message, kind)), "")
     part = dig(message, kind)
     text = first_text(part, *(dig(part, name) for name in ("text", "caption", "selectedDisplayText")))
-    content = _CONTENTS.get(kind, Content.OTHER)
     payload = first_text(dig(part, _PAYLOADS[kind])) if kind in _PAYLOADS else None
-    return ReplyEvent(message_id, phone, user_id, content, text, instant(dig(data, "messageTimestamp")), payload)
+    return _CONTENTS.get(kind, Content.OTHER), text, payload
 
 
 def _account(domain: str, *jids: Any) -> str | None:
@@ -105,5 +136,7 @@ def _connection(data: Any) -> ConnectionEvent | None:
 _READERS: dict[str | None, Callable[[Any], ProviderEvent | None]] = {
     "messages.update": _status,
     "messages.upsert": _message,
+    "messages.edited": _edit,
+    "messages.delete": _deletion,
     "connection.update": _connection,
 }

@@ -6,6 +6,7 @@ from typing import Any
 from portal.core.i18n import lazy
 from portal.core.settings import settings
 from portal.providers.base import Pace, Provider, Setting, Values
+from portal.providers.events import WarningEvent
 from portal.providers.meta.transport import Meta, outcome_of_code
 from portal.providers.meta.webhook import MetaWebhook
 from portal.providers.whatsapp import Outcome
@@ -34,6 +35,9 @@ class MetaProvider(Provider):
 
     def templates(self, values: Values) -> list[dict[str, Any]]:
         return self.transport(values).templates()
+
+    def health(self, values: Values) -> WarningEvent | None:
+        return self.transport(values).health()
 
     def outcome_of_failure(self, code: int | None) -> Outcome:
         return super().outcome_of_failure(code) if code is None else outcome_of_code(code, None)

@@ -3,17 +3,19 @@
 import hmac
 import uuid
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from portal.core.i18n import lazy
+from portal.core.phones import match_key
 from portal.providers.base import Address, Values, Webhook, is_secret
 from portal.providers.events import (
     Content,
+    DeletionEvent,
+    NumberChangeEvent,
     ProviderEvent,
     ReplyEvent,
     Status,
     StatusEvent,
-    TemplateEvent,
     dig,
     first_text,
     identifier,
@@ -22,6 +24,7 @@ from portal.providers.events import (
     number,
     phone_of,
 )
+from portal.providers.meta import account
 
 _STATUSES: dict[str | None, Status] = {**{status.value: status for status in Status}, "played": Status.READ}
 _CONTENTS = {
@@ -37,8 +40,7 @@ _CONTENTS = {
     "reaction": Content.REACTION,
 }
 _PREFERENCES: dict[str | None, Content] = {"stop": Content.MARKETING_STOPPED, "resume": Content.MARKETING_RESUMED}
-# These say nothing of whether the template can be sent: a flag is a warning, and a lock forbids editing.
-_NO_CHANGE_OF_STATUS = ("FLAGGED", "LOCKED")
+_NUMBER_CHANGES = ("user_changed_number", "customer_changed_number", "user_changed_user_id")
 
 
 class MetaWebhook(Webhook):
@@ -46,7 +48,8 @@ class MetaWebhook(Webhook):
     refusal = "X-Hub-Signature-256 was not made with this sender's app secret."
     advice = lazy(
         "First give Meta's app dashboard this URL and your verify token, and subscribe to messages, "
-        "user_preferences and message_template_status_update."
+        "user_preferences, account_update, message_template_status_update, message_template_quality_update and "
+        "template_category_update."
     )
     number_setting = "phone_number_id"
     has_handshake = True
@@ -69,16 +72,53 @@ def signature_of(app_secret: str, body: bytes) -> str:
 
 def read(payload: Any) -> Iterator[tuple[Address, ProviderEvent]]:
     for entry in items(payload, "entry"):
+        waba, at = Address("waba_id", identifier(dig(entry, "id"))), instant(dig(entry, "time"))
         for change in items(entry, "changes"):
             value = dig(change, "value")
-            if dig(change, "field") == "message_template_status_update" and (template := _template(value)):
-                yield Address("waba_id", identifier(dig(entry, "id"))), template
+            yield from ((waba, event) for event in account.read_change(dig(change, "field"), value, at))
             address = Address("phone_number_id", identifier(dig(value, "metadata", "phone_number_id")))
-            for name, reader in (("messages", _message), ("user_preferences", _preference), ("statuses", _status)):
-                yield from ((address, event) for item in items(value, name) if (event := reader(item)))
+            if errors := account.read_errors(value, at):
+                yield address, errors
+            yield from ((address, event) for event in _about_people(value) if event)
 
 
-def _status(item: Any) -> StatusEvent | None:
+class _Person(NamedTuple):
+    phone: str | None
+    user_id: str | None
+
+    @classmethod
+    def named_in(cls, item: Any, phone_field: str, user_id_field: str) -> "_Person":
+        return cls(phone_of(dig(item, phone_field)), identifier(dig(item, user_id_field)))
+
+    @property
+    def keys(self) -> tuple[str | None, str | None]:
+        return self.phone and match_key(self.phone), self.user_id
+
+    def may_be(self, other: "_Person") -> bool:
+        return all(not (one and two) or one == two for one, two in zip(self.keys, other.keys, strict=True))
+
+
+def _about_people(value: Any) -> Iterator[ProviderEvent | None]:
+    """Reads each item with its person. `contacts` may know the phone or the user id that the item lacks."""
+    contacts = {_Person.named_in(each, "wa_id", "user_id") for each in items(value, "contacts")}
+    by_key = {key: contact for contact in contacts for key in contact.keys if key}
+    only = next(iter(contacts)) if len(contacts) == 1 else None
+    for name, phone_field, user_id_field, reader in (
+        ("messages", "from", "from_user_id", _message),
+        ("user_preferences", "wa_id", "user_id", _preference),
+        ("statuses", "recipient_id", "recipient_user_id", _status),
+    ):
+        people = [(item, _Person.named_in(item, phone_field, user_id_field)) for item in items(value, name)]
+        are_one_persons = len({person for _, person in people}) == 1
+        for item, person in people:
+            contact = next((by_key[key] for key in person.keys if key in by_key), only if are_one_persons else None)
+            if contact and contact.may_be(person):
+                yield reader(item, _Person(person.phone or contact.phone, person.user_id or contact.user_id))
+            else:
+                yield reader(item, person)
+
+
+def _status(item: Any, recipient: _Person) -> StatusEvent | None:
     message_id, status = identifier(dig(item, "id")), _STATUSES.get(identifier(dig(item, "status")))
     if message_id is None or status is None:
         return None
@@ -87,16 +127,28 @@ def _status(item: Any) -> StatusEvent | None:
     except ValueError:
         attempt_id = None
     code = next((number(dig(error, "code")) for error in items(item, "errors")), None)
-    user_id = identifier(dig(item, "recipient_user_id"))
-    return StatusEvent(message_id, status, instant(dig(item, "timestamp")), attempt_id, code, user_id)
+    return StatusEvent(message_id, status, instant(dig(item, "timestamp")), attempt_id, code, recipient.user_id)
 
 
-def _message(item: Any) -> ReplyEvent | None:
+def _message(item: Any, author: _Person) -> ProviderEvent | None:
     message_id, kind = identifier(dig(item, "id")), identifier(dig(item, "type")) or ""
-    phone, user_id = phone_of(dig(item, "from")), identifier(dig(item, "from_user_id"))
-    if message_id is None or not (phone or user_id) or kind == "system" or dig(item, "group_id"):
+    if message_id is None or dig(item, "group_id"):
         return None
-    part = dig(item, kind)
+    if kind == "system":
+        return _number_change(message_id, item)
+    original_id = identifier(dig(item, kind, "original_message_id"))
+    if kind == "revoke":
+        return DeletionEvent(original_id) if original_id else None
+    if not any(author):
+        return None
+    content, text, payload = _said_in(dig(item, "edit", "message") if kind == "edit" else item)
+    return ReplyEvent(message_id, *author, content, text, instant(dig(item, "timestamp")), payload, original_id)
+
+
+def _said_in(message: Any) -> tuple[Content, str, str | None]:
+    """A message's kind of content, its text, and the payload of the button that was tapped."""
+    kind = identifier(dig(message, "type")) or ""
+    part = dig(message, kind)
     text = first_text(
         *(dig(part, name) for name in ("body", "text", "caption", "emoji")),
         *(dig(part, name, "title") for name in ("button_reply", "list_reply")),
@@ -105,24 +157,22 @@ def _message(item: Any) -> ReplyEvent | None:
     if content is Content.TEXT and not text:
         content = Content.OTHER
     payloads = dig(part, "payload"), dig(part, "button_reply", "id"), dig(part, "list_reply", "id")
-    payload = first_text(*payloads) if kind in ("button", "interactive") else None
-    return ReplyEvent(message_id, phone, user_id, content, text, instant(dig(item, "timestamp")), payload)
+    return content, text, first_text(*payloads) if kind in ("button", "interactive") else None
 
 
-def _preference(item: Any) -> ReplyEvent | None:
-    phone, user_id = phone_of(dig(item, "wa_id")), identifier(dig(item, "user_id"))
+def _number_change(message_id: str, item: Any) -> NumberChangeEvent | None:
+    system = dig(item, "system")
+    old = _Person(phone_of(dig(item, "from")), identifier(dig(system, "previous_user_id")))
+    new = _Person.named_in(system, "wa_id", "user_id")
+    if dig(system, "type") not in _NUMBER_CHANGES or not any(old):
+        return None
+    return NumberChangeEvent(message_id, *old, *new, instant(dig(item, "timestamp")))
+
+
+def _preference(item: Any, person: _Person) -> ReplyEvent | None:
     content = _PREFERENCES.get(identifier(dig(item, "value")))
-    if content is None or not (phone or user_id):
+    if content is None or not any(person):
         return None
     # It has no id of its own, and a repetition must be recognised.
-    made_up_id = f"{content}:{phone or user_id}:{number(dig(item, 'timestamp'))}"
-    return ReplyEvent(made_up_id, phone, user_id, content, at=instant(dig(item, "timestamp")))
-
-
-def _template(value: Any) -> TemplateEvent | None:
-    name, language, event = (
-        identifier(dig(value, field)) for field in ("message_template_name", "message_template_language", "event")
-    )
-    if not (name and language and event) or event in _NO_CHANGE_OF_STATUS:
-        return None
-    return TemplateEvent(name, language.replace("-", "_"), "APPROVED" if event == "REINSTATED" else event)
+    made_up_id = f"{content}:{person.phone or person.user_id}:{number(dig(item, 'timestamp'))}"
+    return ReplyEvent(made_up_id, *person, content, at=instant(dig(item, "timestamp")))

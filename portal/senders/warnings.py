@@ -1,0 +1,48 @@
+"""Keeps what is known to be wrong with a sender although no message has failed."""
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from portal.core import clock, i18n
+from portal.core.database import lock_organization, use_case
+from portal.providers.events import WarningEvent
+from portal.senders.models import Sender, SenderWarning
+
+
+@use_case
+def note(session: Session, sender: Sender, event: WarningEvent) -> bool:
+    """Stores a warning or its end, unless a later word on its topic is stored. Returns whether it is new and holds."""
+    lock_organization(session, sender.organization_id)
+    now = clock.now()
+    at = min(event.at or now, now)
+    expires_at = event.until or at + event.lasts
+    stored = next((each for each in sender.warnings if each.topic is event.topic), None)
+    if stored is None:
+        sender.warnings.append(stored := SenderWarning(topic=event.topic))
+    elif event.at and (at < stored.stated_at or (at, event.concern) == (stored.stated_at, stored.concern)):
+        return False
+    stored.concern = event.concern if expires_at > now else None
+    stored.text, stored.stated_at, stored.expires_at = event.text, at, expires_at
+    _sum_up(sender)
+    return stored.concern is not None
+
+
+def forget_old(session: Session) -> None:
+    old = (SenderWarning.expires_at <= clock.now()) & SenderWarning.concern.is_not(None)
+    for sender in session.scalars(select(Sender).where(Sender.warnings.any(old))).all():
+        _forget_old_of(session, sender)
+
+
+@use_case
+def _forget_old_of(session: Session, sender: Sender) -> None:
+    lock_organization(session, sender.organization_id)
+    for warning in sender.warnings:
+        if warning.expires_at <= clock.now():
+            warning.concern = None
+    _sum_up(sender)
+
+
+def _sum_up(sender: Sender) -> None:
+    with i18n.speaking(i18n.DEFAULT_LANGUAGE):
+        sentences = [f"{each.concern.sentence} {each.text}".strip() for each in sender.warnings if each.concern]
+    sender.warning = "\n".join(sentences) or None

@@ -1,0 +1,110 @@
+"""Keeps the webhook that a provider holds for a sender in step with the portal."""
+
+import logging
+from datetime import timedelta
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from portal.core import clock
+from portal.core.database import lock_organization, use_case
+from portal.providers.base import REPLACED_SECRETS, Registration, Values
+from portal.providers.concerns import Concern, Topic
+from portal.providers.events import WarningEvent
+from portal.providers.whatsapp import ProviderError
+from portal.senders import warnings
+from portal.senders.models import Sender
+from portal.senders.rules import WEBHOOK_RETRY
+
+log = logging.getLogger(__name__)
+DELIVERIES_UNDER_WAY = timedelta(minutes=30)
+"""A delivery that Evolution is retrying keeps the secret that it began with, for about 20 minutes."""
+
+
+def registration_of(session: Session, sender: Sender) -> Registration | None:
+    """Asks the provider. None if it cannot tell. Raises ProviderError."""
+    provider, values = sender.provider, sender.provider_settings()
+    session.commit()  # No transaction stays open during a network call.
+    return provider.registered_webhook(values)
+
+
+def is_foreign(sender: Sender, found: Registration) -> bool:
+    """Whether it is another program's. The portal may be known to the provider under another host name."""
+    return found.url is not None and str(sender.public_id) not in found.url
+
+
+def compare(session: Session, sender: Sender) -> None:
+    """Warns if the provider's webhook is not the one that the portal would register. Raises ProviderError."""
+    if found := registration_of(session, sender):
+        _warn(session, sender, _concern_about(sender, found))
+
+
+@use_case
+def note_connected(session: Session, sender: Sender, values: Values) -> None:
+    """Records that the provider took the webhook with these settings."""
+    lock_organization(session, sender.organization_id)
+    if sender.provider_settings() == values:
+        _warn(session, sender, None)
+        sender.webhook_due_at = sender.webhook_due_at and clock.now() + DELIVERIES_UNDER_WAY
+
+
+def renew(session: Session, sender: Sender) -> None:
+    """Gives a changed secret to the provider, if its webhook is ours. A failure becomes a warning, and is retried.
+
+    The replaced secrets are accepted until a later look finds that the provider no longer uses them.
+    """
+    if sender.webhook_due_at is None:
+        return
+    provider, values = sender.provider, sender.provider_settings()
+    session.commit()
+    try:
+        found = provider.registered_webhook(values) or Registration(None)
+        if found.url and not found.has_secret and not is_foreign(sender, found):
+            provider.transport(values).connect_webhook(found.url)
+            note_connected(session, sender, values)
+        else:
+            _settle(session, sender, values, found)
+    except ProviderError as error:
+        log.warning("The webhook secret of sender %d could not be registered: %s", sender.id, error.fault)
+        _note_failure(session, sender)
+
+
+def renew_due(session: Session) -> None:
+    for sender in session.scalars(select(Sender).where(Sender.webhook_due_at <= clock.now())).all():
+        try:
+            renew(session, sender)
+        except Exception:
+            session.rollback()
+            log.exception("The webhook of sender %d could not be renewed", sender.id)
+
+
+@use_case
+def _settle(session: Session, sender: Sender, values: Values, found: Registration) -> None:
+    lock_organization(session, sender.organization_id)
+    if sender.provider_settings() != values:
+        return  # Changed again meanwhile, so what was found says nothing of it.
+    _warn(session, sender, _concern_about(sender, found))
+    if sender.webhook_due_at and sender.webhook_due_at <= clock.now():
+        sender.store_settings({name: value for name, value in values.items() if name != REPLACED_SECRETS})
+        sender.webhook_due_at = None
+
+
+@use_case
+def _note_failure(session: Session, sender: Sender) -> None:
+    lock_organization(session, sender.organization_id)
+    if sender.webhook_due_at:
+        _warn(session, sender, Concern.SECRET_NOT_REGISTERED)
+        sender.webhook_due_at = max(sender.webhook_due_at, clock.now() + WEBHOOK_RETRY)
+
+
+def _concern_about(sender: Sender, found: Registration) -> Concern | None:
+    if found.url is None:
+        return Concern.WEBHOOK_MISSING
+    if is_foreign(sender, found):
+        return Concern.WEBHOOK_FOREIGN
+    is_as_wanted = found.url == sender.webhook_url and found.has_secret and found.reports_everything
+    return None if is_as_wanted else Concern.WEBHOOK_DIFFERS
+
+
+def _warn(session: Session, sender: Sender, concern: Concern | None) -> None:
+    warnings.note(session, sender, WarningEvent(Topic.WEBHOOK, concern))
