@@ -5,7 +5,7 @@ import itertools
 import json
 import ssl
 import tracemalloc
-from datetime import datetime
+from datetime import UTC, datetime
 from ipaddress import ip_address
 
 import pytest
@@ -69,7 +69,8 @@ def test_a_reply_that_drips_ends_and_may_have_sent(impatient, meta, adapter, evo
 @pytest.fixture
 def trusted_tls(tmp_path, monkeypatch):
     key, name = ec.generate_private_key(ec.SECP256R1()), x509.Name.from_rfc4514_string("CN=stand-in")
-    builder = x509.CertificateBuilder(name, name, key.public_key(), 1, datetime(2020, 1, 1), datetime(2099, 1, 1))
+    valid = datetime(2020, 1, 1, tzinfo=UTC), datetime(2099, 1, 1, tzinfo=UTC)
+    builder = x509.CertificateBuilder(name, name, key.public_key(), 1, *valid)
     builder = builder.add_extension(x509.SubjectAlternativeName([x509.IPAddress(ip_address("127.0.0.1"))]), False)
     certificate, pem = builder.sign(key, hashes.SHA256()).public_bytes(Encoding.PEM), tmp_path / "stand-in.pem"
     pem.write_bytes(certificate + key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()))
