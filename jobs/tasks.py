@@ -29,6 +29,7 @@ from portal.journeys import bulk_changes, dispatch, outcomes, yearly
 from portal.journeys.services import sender_health
 from portal.journeys.services import senders as sender_service
 from portal.rb_events import processing
+from portal.senders import warnings, webhooks
 from portal.submissions import service as submissions
 from portal.whatsapp_inbound import statuses
 
@@ -134,6 +135,8 @@ def check_senders() -> None:
         sender_health.retry_marketing(session)
         sender_health.check_senders_down(session)
         sender_service.sync_stale_templates(session)
+        webhooks.renew_due(session)
+        warnings.forget_old(session)
 
 
 def send_mail() -> None:

@@ -144,4 +144,8 @@ FAULT_SENTENCES = {
     Fault.NOT_CONFIGURED: lazy("The provider is not set up on this server; ask whoever runs the portal."),
     Fault.BAD_CREDENTIALS: lazy("The provider does not accept the sender's credentials."),
     Fault.DISCONNECTED: lazy("The number is disconnected from WhatsApp."),
+    Fault.RECONNECTING: lazy("The number is connecting to WhatsApp."),
+    Fault.UNSUPPORTED_INSTANCE: lazy(
+        "This Evolution instance uses Meta's Cloud API. Create a Meta Cloud API sender and move everything to it."
+    ),
 }

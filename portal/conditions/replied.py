@@ -21,7 +21,7 @@ _REPLIES = table(
     column("content", Text),
     *map(column, ("organization_id", "sender_id", "simulated", "written_at", "created_at")),
 )
-_NOT_WRITING = (Content.REACTION, Content.MARKETING_STOPPED, Content.MARKETING_RESUMED)
+_NOT_WRITING = (Content.REACTION, Content.MARKETING_STOPPED, Content.MARKETING_RESUMED, Content.NUMBER_CHANGED)
 _CLOCK_TOLERANCE = timedelta(minutes=1)  # A provider dates a reply by its own clock, in whole seconds.
 
 

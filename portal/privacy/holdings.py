@@ -19,6 +19,7 @@ from portal.imports.models import Overwritten
 from portal.messages.models import Send
 from portal.orders.models import Order
 from portal.privacy.rules import Marks, mentions
+from portal.providers.events import Content
 from portal.rb_events import contract
 from portal.rb_events.models import Event
 from portal.senders.models import Conversation
@@ -64,6 +65,7 @@ class Holdings:
     def replies(self, phone_keys: set[str]) -> ColumnElement[bool]:
         """All that the person may have written: from these phones, or from one that they had at the time."""
         theirs = (Reply.contact_id == self.contact.id) | among(Reply.phone_key, phone_keys)
+        theirs |= (Reply.content == Content.NUMBER_CHANGED) & among(Reply.text, phones.spellings(phone_keys))
         return (Reply.organization_id == self.organization_id) & (theirs | Reply.shared_by.contains([self.contact.id]))
 
     @property
@@ -100,7 +102,10 @@ class Holdings:
             marks.learn(**{name: was for name, (was, _) in before.fields.items() if name in ("name", "email")})
         written_to = select(Send.phone).where(Send.contact_id == contact.id)
         heard_from = select(Reply.phone_key).where(Reply.contact_id == contact.id)
-        for phone in self.session.scalars(written_to.union(heard_from)):
+        moved_to = select(Reply.text).where(
+            Reply.contact_id == contact.id, Reply.content == Content.NUMBER_CHANGED, Reply.shared_by.is_(None)
+        )
+        for phone in self.session.scalars(written_to.union(heard_from, moved_to)):
             marks.learn(phone=phone)
         self._learn_from(marks, self._events())
         return marks
