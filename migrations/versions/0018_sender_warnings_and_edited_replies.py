@@ -23,7 +23,6 @@ def upgrade() -> None:
     )
     op.add_column("replies", sa.Column("edit_of", sa.Text(), nullable=True))
     op.add_column("replies", sa.Column("deleted_at", sa.DateTime(timezone=True), nullable=True))
-    op.add_column("senders", sa.Column("warning", sa.Text(), nullable=True))
     op.add_column("senders", sa.Column("webhook_due_at", sa.DateTime(timezone=True), nullable=True))
     op.add_column("senders", sa.Column("templates_tried_at", sa.DateTime(timezone=True), nullable=True))
     op.add_column("senders", sa.Column("templates_outdated", sa.Boolean(), server_default="false", nullable=False))

@@ -13,7 +13,7 @@ from portal.core import clock
 from portal.core.database import owned
 from portal.core.i18n import lazy
 from portal.dashboard.queries import sends_to_settle
-from portal.dashboard.troubles import TROUBLES
+from portal.dashboard.troubles import SENDERS_PAGE, TROUBLES
 from portal.journeys.holds import is_due
 from portal.journeys.queries import open_diagnostics
 from portal.messages.models import Send
@@ -68,7 +68,12 @@ def concerns_of(session: Session, organization_id: int, now: datetime) -> list[C
         ),
         *(
             Concern(
-                each.label, each.remedy, count(each.rows(organization_id, now)), each.page, needs_administrator=True
+                each.label,
+                each.remedy,
+                count(each.rows(organization_id, now)),
+                each.page,
+                for_administrators=each.page == SENDERS_PAGE,
+                needs_administrator=True,
             )
             for each in TROUBLES
         ),

@@ -17,11 +17,12 @@ from portal.messages.states import PENDING, SendState
 from portal.providers.llm import Unusable
 from portal.providers.registry import PROVIDERS
 from portal.reasons import Reason
-from portal.senders.models import Sender
+from portal.senders.models import Sender, SenderWarning
 
 LATELY = timedelta(days=1)
 RECEIPTS_TAKE = timedelta(hours=1)
 A_FEW = 5
+SENDERS_PAGE = "/senders"
 STUCK_AFTER = timedelta(minutes=10)
 OrganizationId = int | SQLColumnExpression[int]
 
@@ -85,6 +86,10 @@ def _failures(organization_id: OrganizationId, now: datetime) -> Select[int]:
     )
 
 
+def _senders(which: ColumnElement[bool], organization_id: OrganizationId, now: datetime) -> Select[int]:
+    return select(Sender.id).where(Sender.organization_id == organization_id, Sender.active, which)
+
+
 def _stuck_changes(organization_id: OrganizationId, now: datetime) -> Select[int]:
     first = select(BulkChange.id, BulkChange.advanced_at).where(BulkChange.organization_id == organization_id)
     oldest = first.order_by(BulkChange.id).limit(1).correlate_except(BulkChange).lateral()
@@ -117,6 +122,20 @@ TROUBLES = (
         Reason.MARKETING_OFF,
         lazy("Marketing held by Meta"),
         lazy("Switch marketing back on in WhatsApp Manager. The portal tries again every half hour."),
+    ),
+    Trouble(
+        "sender_warnings",
+        lazy("Senders with a warning"),
+        lazy("Open the sender to see what is wrong and how to mend it."),
+        partial(_senders, Sender.warnings.any(SenderWarning.concern.is_not(None))),
+        SENDERS_PAGE,
+    ),
+    Trouble(
+        "template_sync",
+        lazy("Senders whose templates could not be synced"),
+        lazy("The portal goes on with its last copy. Open the sender to see why, and sync again."),
+        partial(_senders, Sender.templates_fault.is_not(None)),
+        SENDERS_PAGE,
     ),
     Trouble(
         "failures",

@@ -26,9 +26,8 @@ def note_outcome(sender: Sender, outcome: Outcome, now: datetime, started_at: da
     """Updates the sender's health and pace after the reply to a call. Hold the organization's lock."""
     fault = outcome.fault
     sender.failed_calls = sender.failed_calls + 1 if fault in OUTAGES else 0
-    if (fault and fault.stops_sender) or (
-        fault in OUTAGES and fault and sender.failed_calls >= FAILURES_IN_A_ROW and _is_up_or_in_an_outage(sender)
-    ):
+    is_outage = sender.failed_calls >= FAILURES_IN_A_ROW and sender.fault in (None, *OUTAGES)
+    if fault and (fault.stops_sender or is_outage):
         mark_down(sender, fault, now)
     elif _is_of_this_incident(sender, started_at or now):
         is_refused = outcome.result is Result.NOT_SENT and not (fault in OUTAGES or (fault and fault.is_temporary))
@@ -101,10 +100,6 @@ def _pause(sender: Sender) -> timedelta:
     else:
         first, longest = 5, 300 if sender.fault and sender.fault.is_temporary else 1800
     return timedelta(seconds=min(first * 2 ** min(sender.probes, 10), longest))
-
-
-def _is_up_or_in_an_outage(sender: Sender) -> bool:
-    return sender.fault is None or sender.fault in OUTAGES
 
 
 def _is_of_this_incident(sender: Sender, started_at: datetime) -> bool:

@@ -55,8 +55,6 @@ class Sender(Owned):
     """Whether its fault came by receipt, so that only a good receipt ends it."""
     last_receipt_at: Mapped[datetime | None]
     marketing_refused_at: Mapped[datetime | None]
-    warning: Mapped[str | None]
-    """Its standing `warnings` as text, a line each, in the default language. None when all is well."""
     webhook_due_at: Mapped[datetime | None]
     """When to see that the provider has the changed webhook secret."""
     templates_synced_at: Mapped[datetime | None]
@@ -78,6 +76,12 @@ class Sender(Owned):
 
     def template(self, name: str, language: str) -> "Template | None":
         return next((each for each in self.templates if (each.name, each.language) == (name, language)), None)
+
+    @property
+    def warning(self) -> str | None:
+        """Its standing warnings, a line each."""
+        lines = (f"{each.concern.sentence} {each.text}".strip() for each in self.warnings if each.concern)
+        return "\n".join(lines) or None
 
     @property
     def has_active_agent(self) -> bool:

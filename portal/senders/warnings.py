@@ -1,9 +1,9 @@
 """Keeps what is known to be wrong with a sender although no message has failed."""
 
-from sqlalchemy import select
+from sqlalchemy import update
 from sqlalchemy.orm import Session
 
-from portal.core import clock, i18n
+from portal.core import clock
 from portal.core.database import lock_organization, use_case
 from portal.providers.events import WarningEvent
 from portal.senders.models import Sender, SenderWarning
@@ -23,26 +23,10 @@ def note(session: Session, sender: Sender, event: WarningEvent) -> bool:
         return False
     stored.concern = event.concern if expires_at > now else None
     stored.text, stored.stated_at, stored.expires_at = event.text, at, expires_at
-    _sum_up(sender)
     return stored.concern is not None
 
 
-def forget_old(session: Session) -> None:
-    old = (SenderWarning.expires_at <= clock.now()) & SenderWarning.concern.is_not(None)
-    for sender in session.scalars(select(Sender).where(Sender.warnings.any(old))).all():
-        _forget_old_of(session, sender)
-
-
 @use_case
-def _forget_old_of(session: Session, sender: Sender) -> None:
-    lock_organization(session, sender.organization_id)
-    for warning in sender.warnings:
-        if warning.expires_at <= clock.now():
-            warning.concern = None
-    _sum_up(sender)
-
-
-def _sum_up(sender: Sender) -> None:
-    with i18n.speaking(i18n.DEFAULT_LANGUAGE):
-        sentences = [f"{each.concern.sentence} {each.text}".strip() for each in sender.warnings if each.concern]
-    sender.warning = "\n".join(sentences) or None
+def forget_old(session: Session) -> None:
+    old = update(SenderWarning).where(SenderWarning.expires_at <= clock.now(), SenderWarning.concern.is_not(None))
+    session.execute(old.values(concern=None))

@@ -43,6 +43,7 @@ RECORDS = {
     "affiliation_id": lambda shop: shop.all(Affiliation)[0].id,
     "agent_id": newest(Agent),
     "automation_id": newest(Automation),
+    "code": lambda shop: "no_receipts",
     "connection_id": lambda shop: shop.connection.id,
     "contact_id": newest(Contact),
     "entry_id": revocation,

@@ -16,7 +16,6 @@ from portal.core.database import lock_organization, use_case
 from portal.journeys import bulk_changes, scheduling
 from portal.journeys.models import ChangeKind
 from portal.journeys.passes import JudgeWaitingAgain
-from portal.journeys import scheduling
 from portal.journeys.services import sender_warnings
 from portal.providers.registry import PROVIDERS
 from portal.providers.whatsapp import ProviderError
