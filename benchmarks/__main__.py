@@ -2,7 +2,7 @@ from collections.abc import Callable, Iterable
 
 import click
 
-from benchmarks import imports, inbox, latency, scale, sending, webhook
+from benchmarks import imports, inbox, latency, neighbours, scale, sending, webhook
 from benchmarks.harness import Result, installation, load, table
 
 BENCHMARKS: dict[str, Callable[[bool], Iterable[Result]]] = {
@@ -10,6 +10,7 @@ BENCHMARKS: dict[str, Callable[[bool], Iterable[Result]]] = {
     "inbox": inbox.run,
     "sending": sending.run,
     "latency": latency.run,
+    "neighbours": neighbours.run,
     "imports": imports.run,
     "pages": scale.run_pages,
     "tick": scale.run_tick,

@@ -17,6 +17,7 @@ from portal.core.settings import settings
 
 ANSWER_SECONDS = 0.2
 SETTINGS = dict.fromkeys(("phone_number_id", "waba_id", "access_token", "app_secret", "verify_token"), "1234567890")
+OTHER_NUMBER = "555000555"
 TEMPLATE = {
     "name": "obrigada",
     "language": "pt_BR",
@@ -31,14 +32,19 @@ class Meta(ThreadingHTTPServer):
     def __init__(self) -> None:
         super().__init__((LOOPBACK, 0), _Handler)
         self.calls: list[tuple[str, float]] = []
+        self.is_hanging, self.hung, self.is_back = False, 0, threading.Event()
+        """For the number `OTHER_NUMBER`, whose calls are not recorded."""
 
     def open_shop(self, offset_minutes: int) -> Connection:
         """In an empty database. Each sale gets one template message."""
         self.calls.clear()
         fresh_database()
+        return self.add_shop("aurora", offset_minutes)
+
+    def add_shop(self, slug: str, offset_minutes: int, **settings: str) -> Connection:
         step = {"offset_minutes": offset_minutes, "template": {"name": "obrigada", "parameters": ["{nome}"]}}
         thanks = {"name": "Obrigada", "trigger": "venda_convertida", "sender": SENDER, "active": True, "steps": [step]}
-        return rb.switch_on(add_organization("aurora", thanks, provider="meta", settings=SETTINGS))
+        return rb.switch_on(add_organization(slug, thanks, provider="meta", settings=SETTINGS | settings))
 
     def wait_for_calls(self, sales: int) -> list[float]:
         """When each sale's message came. Every customer must have got exactly one, and the portal must know."""
@@ -61,7 +67,11 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self) -> None:
         message = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        self.server.calls.append((message["to"], time.perf_counter()))
+        if OTHER_NUMBER not in self.path:
+            self.server.calls.append((message["to"], time.perf_counter()))
+        elif self.server.is_hanging:
+            self.server.hung += 1
+            self.server.is_back.wait()
         time.sleep(ANSWER_SECONDS)
         self._answer({"messages": [{"id": f"wamid.{uuid.uuid4()}"}]})
 
@@ -81,4 +91,5 @@ def stand_in() -> Iterator[Meta]:
         try:
             yield server
         finally:
+            server.is_back.set()
             server.shutdown()

@@ -17,7 +17,8 @@ MEMORY_LIMIT = 200
 class Processes:
     """Starts processes for as long as a `with` block lasts, and remembers the peak of each kind."""
 
-    def __init__(self) -> None:
+    def __init__(self, log: Path | None = None) -> None:
+        self._log = log
         self._peaks: dict[str, float] = {}
 
     @contextlib.contextmanager
@@ -39,7 +40,8 @@ class Processes:
 
     @contextlib.contextmanager
     def _running(self, kind: str, *command: str) -> Iterator[None]:
-        with subprocess.Popen([sys.executable, "-m", *command]) as process:
+        log = self._log.open("a") if self._log else contextlib.nullcontext()
+        with log as output, subprocess.Popen([sys.executable, "-m", *command], stdout=output, stderr=output) as process:
             try:
                 yield
                 self._peaks[kind] = max(self._peaks.get(kind, 0), *map(peak_megabytes, _family(process.pid)))

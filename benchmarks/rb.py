@@ -57,12 +57,14 @@ def signed_sale(connection: Connection, number: int, secret: str | None = None) 
     return "\r\n".join([*lines, "", ""]).encode() + body
 
 
-def post(port: int, requests: Iterable[bytes], clients: int = 1) -> list[float]:
+def post(
+    port: int, requests: Iterable[bytes], clients: int = 1, patience_seconds: float | None = PATIENCE_SECONDS
+) -> list[float]:
     """Each client keeps one request in flight. Returns when each 202 came; any other answer is an error."""
     waiting, answered_at = iter(requests), list[float]()
 
     async def all_clients() -> None:
-        async with asyncio.timeout(PATIENCE_SECONDS):
+        async with asyncio.timeout(patience_seconds):
             await asyncio.gather(*(_client(port, waiting, answered_at) for _ in range(clients)))
 
     asyncio.run(all_clients())

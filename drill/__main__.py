@@ -59,6 +59,7 @@ def _describe(evidence: Evidence, judge: Judge, ambushes: int) -> None:
             f"{counts.total()} {title} ({', '.join(f'{name}: {count}' for name, count in counts.most_common())})"
         )
     click.echo(f"{ambushes} stops acknowledged during a call that then asked for a retry")
+    click.echo(f"{len(set(evidence.outage.texts))} messages met the outage; notices: {evidence.outage.notices}")
 
 
 if __name__ == "__main__":

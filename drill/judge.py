@@ -11,6 +11,13 @@ from drill.story import Message
 
 
 @dataclass(frozen=True)
+class Outage:
+    texts: Collection[str] = ()
+    """Of the messages that came due during it. Once back, the provider accepted every call."""
+    notices: int = 1
+
+
+@dataclass(frozen=True)
 class Evidence:
     postings: Collection[Posting]
     calls: Mapping[str, Sequence[Call]]
@@ -19,6 +26,7 @@ class Evidence:
     """By id, the body of each event that the database holds as processed."""
     states: Mapping[str, str]
     """By text, the state of each send that the database holds as started."""
+    outage: Outage = Outage()
 
 
 class Judge:
@@ -37,7 +45,7 @@ class Judge:
 
     def findings(self) -> dict[str, list[str]]:
         """For each broken promise, the events or messages that show it."""
-        postings, states = self._evidence.postings, self._evidence.states
+        postings, states, outage = self._evidence.postings, self._evidence.states, self._evidence.outage
         checks = {
             "never acknowledged": [each.event.id for each in postings if not each.acknowledged_at],
             "accepted twice": [each.event.id for each in postings if each.statuses.count(202) > 1],
@@ -55,6 +63,8 @@ class Judge:
             "delivered, but shown as not sent": [
                 text for text, count in self.deliveries.items() if count and states.get(text) not in ("sent", "unknown")
             ],
+            "thrown away in the outage": sorted(set(self.missing) & set(outage.texts)),
+            "not one notice of the outage": [] if outage.notices == 1 else [f"{outage.notices} notices"],
             "not called for": list(self._strays()),
         }
         return {promise: cases for promise, cases in checks.items() if cases}

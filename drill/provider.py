@@ -28,19 +28,21 @@ class Conduct(Enum):
     DROP = auto()
     NO_SUCH_NUMBER = auto()
     DISCONNECTED = auto()
+    OUT_OF_SERVICE = auto()
 
     @property
     def delivers(self) -> bool:
-        return self not in (Conduct.DROP, Conduct.NO_SUCH_NUMBER, Conduct.DISCONNECTED)
+        return self not in (Conduct.DROP, Conduct.NO_SUCH_NUMBER, Conduct.DISCONNECTED, Conduct.OUT_OF_SERVICE)
 
 
-ODDS = dict.fromkeys(Conduct, 2) | {Conduct.ACCEPT: 74, Conduct.DAWDLE: 15, Conduct.HANG: 1}
+ODDS = dict.fromkeys(Conduct, 2) | {Conduct.ACCEPT: 74, Conduct.DAWDLE: 15, Conduct.HANG: 1, Conduct.OUT_OF_SERVICE: 0}
 FAILURES: dict[Conduct, Reply] = {
     Conduct.DELIVER_AND_DROP: None,
     Conduct.DELIVER_AND_FAIL: (502, "Bad Gateway"),
     Conduct.DROP: None,
     Conduct.NO_SUCH_NUMBER: (400, {"response": {"message": [{"exists": False}]}}),
     Conduct.DISCONNECTED: (500, {"response": {"message": "Connection Closed"}}),
+    Conduct.OUT_OF_SERVICE: (429, {"error": "Too Many Requests"}),
 }
 
 
@@ -63,6 +65,8 @@ class Provider(ThreadingHTTPServer):
         self.ambushes: dict[str, Callable[[], None]] = {}
         """By text, what to do while its first call is held. That call then fails in a way that invites a retry."""
         self.sprung = 0
+        self.always: Conduct | None = None
+        """While set, it leaves nothing to chance."""
         self._seed = seed
         self._delays = {Conduct.DAWDLE: 1.0, Conduct.HANG: hang_seconds}
         self._unread: set[object] = set()
@@ -92,7 +96,7 @@ class Provider(ThreadingHTTPServer):
             ambush = self.ambushes.pop(text, None)
             # Seeded by the message, since the order of calls differs from run to run.
             [drawn] = Random(f"{self._seed} {text} {len(self.calls[text])}").choices(list(ODDS), list(ODDS.values()))
-            call = Call(f"+{phone}", Conduct.DISCONNECTED if ambush else drawn, time.time())
+            call = Call(f"+{phone}", Conduct.DISCONNECTED if ambush else self.always or drawn, time.time())
             self.calls[text].append(call)
             self.sprung += ambush is not None
             self._note_read(connection)
@@ -122,7 +126,10 @@ class Provider(ThreadingHTTPServer):
 
 class _Handler(BaseHTTPRequestHandler):
     def do_GET(self) -> None:
-        self._answer(200, {"instance": {"state": "open"}})
+        if cast(Provider, self.server).always is Conduct.OUT_OF_SERVICE:
+            self._answer(502, "Bad Gateway")
+        else:
+            self._answer(200, {"instance": {"state": "open"}})
 
     def do_POST(self) -> None:
         message = json.loads(self.rfile.read(int(self.headers["Content-Length"])))

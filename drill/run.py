@@ -9,8 +9,9 @@ from random import Random
 
 import psycopg
 
+from drill import outage
 from drill.faults import Faults
-from drill.judge import Evidence
+from drill.judge import Evidence, Outage
 from drill.provider import Provider
 from drill.rb import Rb
 from drill.site import LEASE_SECONDS, Site
@@ -55,6 +56,17 @@ def run(site: Site, provider: Provider, seed: int, size: Size) -> Evidence:
 
     with ThreadPoolExecutor(CLIENTS) as clients, contextlib.ExitStack() as stack:
         stack.callback(rb.closed.set)
+        # First, while the sender has had no other trouble to tell of.
+        with psycopg.connect(site.servers.database_url, autocommit=True) as database:
+            first = story.next_round(size.customers_per_round, int(time.time()))
+            say(f"{len(first.deliveries):4} requests: a provider outage longer than all the retries")
+            notices = outage.stage(
+                database,
+                provider,
+                post=lambda: list(clients.map(deliver, first.deliveries)),
+                settle=lambda: _settle(database, provider),
+            )
+            in_outage = [message.text for event in first.deliveries for message in event.calls_for]
         for fault in schedule:
             deliveries = next_round(fault.__name__.replace("_", " ")).deliveries
             half = len(deliveries) // 2
@@ -72,7 +84,12 @@ def run(site: Site, provider: Provider, seed: int, size: Size) -> Evidence:
             processed = database.execute("SELECT rb_event_id::text, body FROM events WHERE state = 'processed'")
             states = database.execute("SELECT text, state FROM sends WHERE text IS NOT NULL")
             return Evidence(
-                list(rb.postings.values()), dict(provider.calls), faults.drains, dict(processed), dict(states)
+                list(rb.postings.values()),
+                dict(provider.calls),
+                faults.drains,
+                dict(processed),
+                dict(states),
+                Outage(in_outage, notices),
             )
 
 

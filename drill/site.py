@@ -134,6 +134,9 @@ def _open_shop() -> tuple[str, str]:
     setup = {
         "organization": {"slug": "drill", "name": "drill"},
         "connection": {"rb_aces_id": story.SCOPE["ACES_ID"], "companies": {story.SCOPE["EMP_ID"]: "drill"}},
+        "users": [
+            {"email": "ana@example.com", "name": "Ana", "role": "administrator", "password": secrets.token_hex()}
+        ],
         "senders": [sender],
         "automations": automations,
     }

@@ -2,7 +2,7 @@
 
 import pytest
 
-from drill.judge import Evidence, Judge
+from drill.judge import Evidence, Judge, Outage
 from drill.provider import Call, Conduct
 from drill.rb import Posting
 from drill.story import Event, Message
@@ -14,12 +14,16 @@ def call(arrived_at, conduct=Conduct.ACCEPT, phone=PHONE):
     return Call(phone, conduct, arrived_at, answered_at=arrived_at + 2)
 
 
-def verdict(calls=(), state="sent", due_at=0, stopped_at=None, drains=(), stored=b"sale", statuses=(None, 202, 200)):
+def verdict(
+    calls=(), state="sent", due_at=0, stopped_at=None, drains=(), stored=b"sale", statuses=(None, 202, 200), outage=None
+):
     """Of one sale, posted at 10, that calls for one message."""
     postings = [Posting(Event("sale", b"sale", (Message("hi", PHONE, due_at),)), 10, 11, list(statuses))]
     if stopped_at:
         postings.append(Posting(Event("stop", b"stop", stops=("hi",)), stopped_at - 1, stopped_at, [202]))
-    evidence = Evidence(postings, {"hi": calls}, drains, {"sale": stored, "stop": b"stop"}, {"hi": state})
+    evidence = Evidence(
+        postings, {"hi": calls}, drains, {"sale": stored, "stop": b"stop"}, {"hi": state}, outage or Outage()
+    )
     return list(Judge(evidence).findings())
 
 
@@ -59,3 +63,16 @@ def test_a_kept_promise_passes(record):
 )
 def test_a_broken_promise_is_named(record, finding):
     assert verdict(**record) == [finding]
+
+
+@pytest.mark.parametrize(
+    ("record", "findings"),
+    [
+        ({"calls": [call(15, Conduct.OUT_OF_SERVICE), call(20)], "outage": Outage(["hi"], 1)}, []),
+        ({"state": "failed", "outage": Outage(["hi"], 1)}, ["thrown away in the outage"]),
+        ({"calls": [call(20)], "outage": Outage(["hi"], 0)}, ["not one notice of the outage"]),
+        ({"calls": [call(20)], "outage": Outage(["hi"], 2)}, ["not one notice of the outage"]),
+    ],
+)
+def test_after_an_outage_everything_must_go_with_one_notice(record, findings):
+    assert verdict(**record) == findings
