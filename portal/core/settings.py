@@ -5,6 +5,7 @@ import binascii
 import functools
 import re
 from collections.abc import Mapping
+from email.utils import parseaddr
 from pathlib import Path
 from typing import Annotated, Literal
 from urllib.parse import SplitResult, urlsplit
@@ -13,6 +14,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, SecretBytes, Secret
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from portal.core.errors import SetupError
+from portal.core.mailboxes import mailbox
 
 KEY_BYTES = 32
 MIN_SECRET_KEY_LENGTH = 16
@@ -73,6 +75,17 @@ def _web_address(url: str) -> str:
     return url.rstrip("/")
 
 
+def _mail_sender(text: str) -> str:
+    try:
+        mailbox(*parseaddr(text))
+    except ValueError:
+        raise ValueError(
+            'must look like portal@example.com or "Ótica Aurora, Centro" <portal@example.com> '
+            "(a name with a comma or other punctuation needs the double quotes)"
+        ) from None
+    return text
+
+
 def _scheme(*schemes: str) -> AfterValidator:
     def check(url: SecretStr) -> SecretStr:
         if url.get_secret_value().partition("://")[0] not in schemes:
@@ -113,7 +126,7 @@ class Settings(BaseSettings):
     worker_poll_ms: int = Field(30_000, ge=100, alias="RB_JOURNEYS_WORKER_POLL_MS")
 
     smtp_url: Annotated[SecretStr, _scheme("smtps", "smtp+starttls", "smtp")] | None = None
-    mail_from: str = "Jornadas <jornadas@localhost>"
+    mail_from: Annotated[str, AfterValidator(_mail_sender)] = "Jornadas <jornadas@localhost>"
     # Set by `jornadas up` when its own sink keeps the mail instead of delivering it.
     captured_mail_dir: Path | None = Field(None, alias="JORNADAS_CAPTURED_MAIL_DIR")
 

@@ -30,6 +30,7 @@ TROUBLE_SENTENCES = {
     Trouble.UNREACHABLE: lazy("The mail server could not be reached."),
     Trouble.TLS_FAILED: lazy("No verified, encrypted connection to the mail server could be made."),
     Trouble.LOGIN_REFUSED: lazy("The mail server refused the portal's user or password."),
+    Trouble.LOGIN_NOT_OFFERED: lazy("The mail server offers no way to sign in with a user and password."),
     Trouble.DEFERRED: lazy("The mail server asked to try later."),
     Trouble.REFUSED: lazy("The mail server refused it."),
     Trouble.BAD_ADDRESS: lazy("The mail server cannot take this address."),

@@ -9,6 +9,7 @@ from sqlalchemy.orm import Session
 
 from portal.core import clock
 from portal.core.database import use_case
+from portal.core.deadlines import MAIL_LEASE_SECONDS
 from portal.core.settings import settings
 from portal.emails.models import DeliveryAttempt
 from portal.emails.rules import AUTOMATIC_RETRY_AFTER, Content, Status
@@ -24,10 +25,14 @@ def as_mail(recipient: str, content: Content, key: uuid.UUID, written_at: dateti
     return Mail(settings().mail_from, recipient, content.subject, content.text, content.html, token, written_at)
 
 
+def own_name() -> str:
+    return smtp.greeting_name(settings().public_url, settings().mail_from)
+
+
 def hand_over(mail: Mail) -> SmtpError | None:
     url = settings().smtp_url
     try:
-        smtp.send(url.get_secret_value() if url else None, mail)
+        smtp.send(url.get_secret_value() if url else None, mail, own_name())
     except SmtpError as error:
         return error
     except Exception:
@@ -63,7 +68,7 @@ def _start(session: Session) -> DeliveryAttempt | None:
     if attempt and attempt.started_at:  # Its worker died, perhaps after the server had accepted it.
         _fail(session, attempt, SmtpError(Trouble.OUTCOME_UNKNOWN))
     elif attempt:
-        attempt.started_at, attempt.due_at = now, now + timedelta(seconds=settings().lease_seconds)
+        attempt.started_at, attempt.due_at = now, now + timedelta(seconds=MAIL_LEASE_SECONDS)
     return attempt
 
 

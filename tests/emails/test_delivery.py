@@ -9,7 +9,8 @@ from sqlalchemy.exc import IntegrityError
 from portal.cli import main
 from portal.core import clock as time
 from portal.core import queue
-from portal.core.database import use_case
+from portal.core.database import new_session, use_case
+from portal.core.deadlines import MAIL_SECONDS
 from portal.emails import private, service, transport
 from portal.emails.compose import compose
 from portal.emails.models import DeliveryAttempt, EmailMessage, PrivateMail
@@ -31,6 +32,60 @@ def test_a_mail_has_both_parts_and_its_headers(db, reserve, smtp):
     assert (mail["Message-ID"], bool(mail["Date"])) == (attempt.provider_message_id, True)
     assert "Conteúdo." in mail.get_body(["plain"]).get_content()
     assert "&lt;b&gt;Eva" in mail.get_body(["html"]).get_content()
+    assert attempts(db) == ["sent"]
+
+
+@pytest.mark.parametrize(
+    ("public_url", "greeting"),
+    [
+        ("https://jornadas.example.com:8443/portal", "jornadas.example.com"),
+        ("https://ótica.example", "xn--tica-pqa.example"),
+        ("https://192.0.2.7", "[192.0.2.7]"),
+        ("https://[2001:db8::7]", "[IPv6:2001:db8::7]"),
+        ("http://127.0.0.1:8000", "example.com"),
+    ],
+)
+def test_the_portal_greets_with_its_public_host(reserve, smtp, configure, public_url, greeting):
+    configure(CRM_BACKEND_PUBLIC_URL=public_url)
+    reserve()
+    work()
+    assert smtp.greetings == [greeting]
+
+
+@pytest.mark.parametrize(
+    ("written", "name"),
+    [
+        ('"Ótica Aurora, Centro" <p@example.com>', "Ótica Aurora, Centro"),
+        ("Ótica S.A. <p@example.com>", "Ótica S.A."),
+        ("p@example.com (Aurora)", "Aurora"),
+        ("p@example.com", ""),
+    ],
+)
+def test_each_spelling_of_the_sender_arrives_as_one_address(reserve, smtp, configure, written, name):
+    configure(MAIL_FROM=written)
+    reserve()
+    work()
+    [sender] = smtp.to("eva@example.com")[0]["From"].addresses
+    assert (sender.display_name, sender.addr_spec) == (name, "p@example.com")
+
+
+def test_a_server_without_auth_is_recorded_as_such_and_not_tried_again(db, reserve, smtp, configure):
+    configure(SMTP_URL=f"smtp://ana:pw@127.0.0.1:{smtp.port}")
+    reserve()
+    work()
+    assert attempts(db) == ["login_not_offered"]
+
+
+def test_the_lease_outlasts_the_slowest_conversation(db, reserve, clock, configure, monkeypatch):
+    def take_all_the_time(mail):
+        clock.shift(MAIL_SECONDS)
+        with new_session() as other_worker:
+            transport.send_next(other_worker)
+
+    configure(RB_JOURNEYS_LEASE_SECONDS=5)
+    monkeypatch.setattr(transport, "hand_over", take_all_the_time)
+    reserve()
+    transport.send_next(db)
     assert attempts(db) == ["sent"]
 
 
