@@ -21,10 +21,11 @@ from portal.operations.preflight import findings
 @click.command()
 @on_the_portal
 def preflight() -> None:
-    """Check the schema, the keys, Redis, SMTP and the public URL."""
+    """Check the schema, the keys, Redis, SMTP, the model and the public URL."""
     all_well = True
     for finding in findings():
-        click.echo(f"{'ok' if finding.is_well else 'FAIL':<5}{finding.subject}: {finding.text}")
+        verdict = "WARN" if finding.is_warning else "ok" if finding.is_well else "FAIL"
+        click.echo(f"{verdict:<5}{finding.subject}: {finding.text}")
         all_well &= finding.is_well
     if not all_well:
         raise SystemExit(1)

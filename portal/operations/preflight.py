@@ -5,6 +5,7 @@ import ssl
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from http import HTTPStatus
+from urllib.parse import urlsplit
 
 import httpx
 from redis import RedisError
@@ -16,8 +17,16 @@ from portal.core.database import new_session
 from portal.core.errors import SetupError
 from portal.core.settings import settings
 from portal.emails.rules import TROUBLE_SENTENCES
+from portal.emails.transport import own_name
 from portal.operations import keys
-from portal.providers import smtp
+from portal.providers import llm, smtp
+
+CHECK_THE_MODEL = "Check LLM_BASE_URL, LLM_MODEL, LLM_API_KEY and LLM_LENGTH_FIELD."
+MODEL_ADVICE = {
+    llm.Unusable.NO_MODEL: "It is half configured. Set both LLM_BASE_URL and LLM_MODEL, or neither.",
+    llm.Unusable.MODEL_FAILED: f"It does not answer, or answers with an error. {CHECK_THE_MODEL}",
+    llm.Unusable.CUT_OFF: "It ran out of tokens on a one-word answer. Choose an LLM_MODEL that reasons less.",
+}
 
 
 @dataclass(frozen=True)
@@ -25,6 +34,11 @@ class Finding:
     subject: str
     is_well: bool
     text: str
+    is_warning: bool = False
+
+
+class Caution(str):
+    """What a check found, when it works but the operator should know better."""
 
 
 def check_schema() -> str:
@@ -59,17 +73,32 @@ def check_redis() -> str:
 
 
 def check_smtp() -> str:
-    url = settings().smtp_url
+    url = secret.get_secret_value() if (secret := settings().smtp_url) else None
     try:
-        server = smtp.connect(url.get_secret_value() if url else None)
+        server = smtp.connect(url, own_name())
     except smtp.SmtpError as error:
         advice = "Check the scheme, host, port, user and password in SMTP_URL."
         raise SetupError(f"{TROUBLE_SENTENCES[error.trouble]} {advice}") from None
+    is_encrypted = server.is_encrypted
     with contextlib.closing(server), contextlib.suppress(OSError):
         server.quit()
     if folder := settings().captured_mail_dir:
         return f"Mail is kept in {folder}. Set SMTP_URL to deliver it."
-    return "The server accepts the connection. No mail was sent."
+    if urlsplit(url or "").username and not is_encrypted:
+        return Caution(
+            "The server offers no STARTTLS, so the password travels in clear. "
+            "Use an smtps:// or smtp+starttls:// address in SMTP_URL."
+        )
+    return f"The server accepts the connection. No mail was sent; it would come from {settings().mail_from}."
+
+
+def check_model() -> str:
+    if not (settings().llm_base_url or settings().llm_model):
+        return "None is configured, so AI steps send their fixed text."
+    answer = llm.complete("Answer with one word.", "Say hello.")
+    if isinstance(answer, llm.Unusable):
+        raise SetupError(MODEL_ADVICE.get(answer, f"It gave no usable answer ({answer}). {CHECK_THE_MODEL}"))
+    return f"{settings().llm_model} answers."
 
 
 def check_public_url() -> str:
@@ -100,6 +129,7 @@ CHECKS: dict[str, Callable[[], str]] = {
     "keys": check_keys,
     "redis": check_redis,
     "smtp": check_smtp,
+    "model": check_model,
     "public URL": check_public_url,
 }
 
@@ -107,7 +137,8 @@ CHECKS: dict[str, Callable[[], str]] = {
 def findings() -> Iterator[Finding]:
     for subject, check in CHECKS.items():
         try:
-            yield Finding(subject, True, check())
+            found = check()
+            yield Finding(subject, True, found, isinstance(found, Caution))
         except SetupError as error:
             yield Finding(subject, False, str(error))
         except OperationalError:

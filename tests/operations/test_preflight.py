@@ -1,6 +1,7 @@
 import threading
 
 import pytest
+from aiosmtpd.smtp import AuthResult
 from sqlalchemy import text
 from werkzeug.serving import make_server
 
@@ -10,6 +11,7 @@ from portal.core.errors import SetupError
 from portal.operations import preflight
 from tests.support.commands import run
 from tests.support.ports import reserve_port
+from tests.support.smtp import MailServer
 
 
 @pytest.fixture
@@ -34,12 +36,15 @@ def test_every_failure_is_reported_with_its_remedy(shop, configure, monkeypatch)
         RB_JOURNEYS_SECRETS_ENCRYPTION_KEY="6b" * 32,
         REDIS_URL=f"redis://:hunter2@127.0.0.1:{closed_port}",
         SMTP_URL=f"smtp://ana:hunter2@127.0.0.1:{closed_port}",
+        LLM_BASE_URL=f"http://127.0.0.1:{closed_port}",
+        LLM_MODEL="stand-in",
+        LLM_API_KEY="hunter2",
         CRM_BACKEND_PUBLIC_URL=f"http://127.0.0.1:{closed_port}",
     )
     monkeypatch.setattr(queue, "redis", lambda: queue.connect(timeout=2))
     result = run("preflight")
     assert result.exit_code == 1 and "hunter2" not in result.output
-    remedies = ["keys.env", "REDIS_URL", "SMTP_URL", "CRM_BACKEND_PUBLIC_URL"]
+    remedies = ["keys.env", "REDIS_URL", "SMTP_URL", "LLM_BASE_URL", "CRM_BACKEND_PUBLIC_URL"]
     for line, remedy in zip(result.stdout.splitlines()[1:], remedies, strict=True):
         assert line.startswith("FAIL") and remedy in line
 
@@ -67,3 +72,28 @@ def test_a_redirect_loop_or_another_site_at_the_public_url_fails(site, status, r
     site.app = other
     with pytest.raises(SetupError, match=remedy):
         preflight.check_public_url()
+
+
+@pytest.mark.filterwarnings("ignore:Session.login_data")
+def test_a_password_in_clear_is_a_warning_and_no_failure(shop, site, configure):
+    with MailServer(authenticator=lambda *given: AuthResult(success=True), auth_require_tls=False) as server:
+        configure(SMTP_URL=f"smtp://ana:hunter2@127.0.0.1:{server.port}")
+        result = run("preflight")
+    assert result.exit_code == 0 and "hunter2" not in result.output
+    assert "WARN smtp: The server offers no STARTTLS, so the password travels in clear." in result.stdout
+
+
+def test_a_faulty_sender_fails_with_the_right_spelling(db, configure):
+    configure(MAIL_FROM="Ótica Aurora, Centro <p@example.com>")
+    result = run("preflight")
+    assert result.exit_code == 1 and "MAIL_FROM" in result.stderr and '"Ótica Aurora, Centro" <' in result.stderr
+
+
+def test_the_model_is_tried(model, configure):
+    assert (preflight.check_model(), len(model.requests)) == ("stand-in answers.", 1)
+    model.script.append((401, {"error": {"message": "Incorrect key"}}))
+    with pytest.raises(SetupError, match="LLM_API_KEY"):
+        preflight.check_model()
+    configure(LLM_MODEL="")
+    with pytest.raises(SetupError, match="half configured"):
+        preflight.check_model()
