@@ -2,8 +2,10 @@ import json
 import logging
 
 import pytest
+from sqlalchemy import text
 
-from portal.core import logs
+from portal.core import logs, pulse, schema
+from portal.core.queue import Job
 from tests.operations.helpers import BEARER, TOKEN, samples
 from tests.support.providers import HANG_UP
 from tests.support.shop import Shop, work
@@ -56,3 +58,26 @@ def test_a_failed_request_is_logged_under_its_id_without_what_it_carried(shop, c
     assert (failure["error"], request["route"], request["status"]) == ("KeyError", "GET /events", 500)
     assert webhook["route"] == "POST /api/integrations/rb/v1/connections/<public_id>/events"
     assert "Marina" not in caplog.text
+
+
+@pytest.mark.parametrize("revision", ["0001", "9999"])
+def test_readiness_fails_on_a_schema_behind_or_ahead(app, db, revision):
+    def stamp(value):
+        db.execute(text("UPDATE alembic_version SET version_num = :value"), {"value": value})
+        db.commit()
+
+    pulse.write([])
+    assert app.test_client().get("/readyz").json == {"ready": True, "database": True, "redis": True, "worker": True}
+    stamp(revision)
+    try:
+        reply = app.test_client().get("/readyz")
+    finally:
+        stamp(head := schema.revisions()[0])
+    assert (reply.status_code, reply.json["database"]) == (503, False)
+    assert reply.json["schema"] == {"found": revision, "expected": head}
+
+
+def test_a_sound_worker_does_not_hide_anothers_hung_job(app, db):
+    pulse.write([Job.SWEEP])
+    pulse.write([])
+    assert app.test_client().get("/readyz").json["hung_jobs"] == ["sweep"]
