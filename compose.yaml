@@ -17,7 +17,6 @@ x-portal: &portal
 x-serving: &serving
   <<: *portal
   restart: unless-stopped
-  stop_grace_period: 45s # A call to a provider may take 40.
   depends_on:
     migrate:
       condition: service_completed_successfully
@@ -33,6 +32,7 @@ services:
   worker:
     <<: *serving
     command: [worker]
+    stop_grace_period: 180s # STOP_GRACE_SECONDS in portal/core/deadlines.py
 
   # Also runs the other commands: docker compose run --rm migrate preflight
   migrate:

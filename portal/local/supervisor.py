@@ -16,6 +16,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NoReturn, Self
 
+from portal.core.deadlines import STOP_GRACE_SECONDS
 from portal.core.errors import SetupError
 from portal.local.account import Account
 from portal.local.waiting import try_lock, wait_for
@@ -66,7 +67,7 @@ def end_survivors(pid_file: Path, grace_seconds: float = 0) -> None:
 def end_orphans(folder: Path) -> None:
     """Ends the parts of a supervisor that was killed, last started first."""
     for pid_file in sorted(folder.glob("run/*.pid"), reverse=True):
-        end_survivors(pid_file, GRACE_SECONDS)
+        end_survivors(pid_file, STOP_GRACE_SECONDS if pid_file.stem.endswith("-worker") else GRACE_SECONDS)
 
 
 class Child:

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import psycopg
 
+from portal.core.deadlines import STOP_GRACE_SECONDS
 from portal.core.errors import SetupError
 from portal.local import mail_sink
 from portal.local.folder import SUPERVISED, SavedSettings, data_folder, locked
@@ -46,11 +47,11 @@ def run(*, demo: bool, port: int, prepare: Callable[[], str]) -> None:
         with stop.interruptible():
             welcome = prepare()
         supervisor.start(
-            Part("worker", [*PORTAL, "worker"], grace_seconds=45),  # A call to a provider may take 40.
+            Part("worker", [*PORTAL, "worker"], grace_seconds=STOP_GRACE_SECONDS),
             Part("web", [*PORTAL, "web", "--host", HOST, "--port", str(port)], is_ready=lambda: _is_ready(port)),
         )
         print(_banner(folder, port, saved.addresses, welcome), flush=True)
-        cleanup.callback(say, "Stopping...")
+        cleanup.callback(say, f"Stopping... A call under way gets up to {STOP_GRACE_SECONDS} seconds to end.")
         supervisor.supervise()
 
 
