@@ -11,13 +11,21 @@ from portal.accounts.guards import actor, allow, confirm_password
 from portal.accounts.models import Organization, User
 from portal.accounts.rules import SYSTEM, Role
 from portal.accounts.views.people import turn_back_from_last_administrator
+from portal.core import clock
 from portal.core.i18n import _
+from portal.operations.overview import MOST_COUNTED, standings
 from portal.web.pages import confirmation_page, confirmed, done, form_page
 from portal.web.paging import newest_first
 from portal.web.requests import db, text_argument
 from portal.web.versions import editing
 
 blueprint = Blueprint("system", __name__)
+
+
+@blueprint.get("/overview")
+@allow(SYSTEM)
+def overview() -> ResponseReturnValue:
+    return render_template("accounts/overview.html", standings=standings(db(), clock.now()), most_counted=MOST_COUNTED)
 
 
 @blueprint.get("/organizations")
