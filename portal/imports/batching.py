@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from sqlalchemy import text
 from sqlalchemy.orm import Session
 
+from portal.core import progress
 from portal.core.database import copy_rows
 from portal.core.phones import match_key
 from portal.imports.reading import Column, Row, RowError, Table
@@ -37,6 +38,7 @@ def batches_of(session: Session, table: Table, refuse: Callable[[RowError], None
         errors: list[RowError] = []  # They wait, because storing them needs the connection that COPY holds.
         some = itertools.chain([first], itertools.islice(rows, ROWS_PER_COPY))
         copy_rows(session, "staged_rows", ("phone_key", "cells"), _staged(table, some, errors))
+        progress.mark()
         for error in errors:
             refuse(error)
     yield from session.scalars(_BATCHES, {"size": BATCH_ROWS}, execution_options={"yield_per": 4})

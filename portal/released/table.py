@@ -48,6 +48,7 @@ MODULES: dict[str, tuple[str, ...]] = {
     "portal.providers.meta": ("portal.providers.meta.transport",),
     "portal.providers.meta_webhooks": ("portal.providers.meta.webhook",),
     "portal.providers.news": ("portal.providers.events",),
+    "portal.providers.smtp": ("portal.providers.smtp_client",),
 }
 """Moved or split: a name that the old module lacks is looked for in these, in order."""
 

@@ -130,6 +130,7 @@ ROLES = {
     "system.delete_user": {SYSTEM},
     "system.new_organization": {SYSTEM},
     "system.organizations": {SYSTEM},
+    "system.overview": {SYSTEM},
     "system.rename_organization": {SYSTEM},
     "system.show_user": {SYSTEM},
     "system.users": {SYSTEM},
