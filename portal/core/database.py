@@ -2,6 +2,8 @@
 
 import enum
 import functools
+import logging
+import time
 from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 from typing import Annotated, Any, Concatenate, ParamSpec, TypeVar, cast
@@ -22,17 +24,22 @@ from sqlalchemy import (
     Text,
     any_,
     create_engine,
+    event,
     func,
     literal,
     make_url,
     select,
 )
 from sqlalchemy.dialects.postgresql import ARRAY, JSONB
-from sqlalchemy.orm import DeclarativeBase, Mapped, QueryableAttribute, Session, mapped_column
+from sqlalchemy.exc import OperationalError
+from sqlalchemy.orm import DeclarativeBase, Mapped, QueryableAttribute, Session, SessionTransaction, mapped_column
 
-from portal.core import clock
+from portal.core import clock, time_outs
 from portal.core.errors import NotFoundError
 from portal.core.settings import settings
+
+log = logging.getLogger(__name__)
+NOTED_HOLD_MS, LONG_HOLD_MS = 25, 250
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -98,16 +105,19 @@ def among(column: QueryableAttribute[Any] | ColumnElement[Any], values: Iterable
 @functools.cache
 def engine(*, autocommit: bool = False) -> Engine:
     """The autocommit engine serves the webhook, which can afford neither BEGIN, COMMIT nor a ping."""
-    return create_engine(
+    created = create_engine(
         make_url(settings().database_url.get_secret_value()).set(drivername="postgresql+psycopg"),
         isolation_level="AUTOCOMMIT" if autocommit else "READ COMMITTED",
         pool_pre_ping=not autocommit,
+        pool_reset_on_return=None if autocommit else "rollback",
         pool_size=8,
-        max_overflow=4,
+        max_overflow=8,
         pool_timeout=10,
         hide_parameters=True,
-        connect_args={"connect_timeout": 5, "options": "-c timezone=UTC -c jit=off"},
+        connect_args=time_outs.CLIENT_OPTIONS,
     )
+    time_outs.install(created, autocommit=autocommit)
+    return created
 
 
 def fetch_bare(statement: str, arguments: Sequence[object]) -> Any:
@@ -115,8 +125,9 @@ def fetch_bare(statement: str, arguments: Sequence[object]) -> Any:
     pooled = engine(autocommit=True).raw_connection()
     try:
         return cast(psycopg.Connection[Any], pooled.driver_connection).execute(statement, arguments).fetchone()
-    except psycopg.Error:
-        pooled.invalidate()
+    except psycopg.Error as error:
+        if not time_outs.is_lock_time_out(error):
+            pooled.invalidate()
         raise
     finally:
         pooled.close()
@@ -152,13 +163,32 @@ def lock_organization(session: Session, organization_id: int) -> None:
 
     Whatever changes who may be messaged takes this lock, and so does the move of a send to `sending`.
     That is why no send starts after an acknowledged stop. Take it before any row lock.
+
+    The wait ends in a lock time-out after a few seconds, and a holder that falls silent is cut off: see `time_outs`.
     """
     session.flush()
-    session.execute(select(func.pg_advisory_xact_lock(literal(organization_id, BigInteger))))
+    lock = func.pg_advisory_xact_lock(literal(organization_id, BigInteger))
+    try:
+        session.execute(select(lock, func.set_config(time_outs.IDLE, f"{time_outs.SILENCE_SECONDS}s", True)))
+    except OperationalError as error:
+        if time_outs.is_lock_time_out(error):
+            with engine(autocommit=True).connect() as database:
+                time_outs.cut_off_frozen_holder(database, organization_id)
+        raise
+    session.info.setdefault("locked_since", {}).setdefault(organization_id, time.perf_counter())
     if session.info.get("locked") != (turn := (session.get_transaction(), organization_id)):
         session.info["locked"] = turn
         session.expire_all()  # What was read while waiting may be stale.
     run_rechecks(session)
+
+
+@event.listens_for(Session, "after_transaction_end")
+def _log_holds(session: Session, transaction: SessionTransaction) -> None:
+    if transaction.parent is None:
+        for organization_id, since in session.info.pop("locked_since", {}).items():
+            if (ms := round((time.perf_counter() - since) * 1000)) >= NOTED_HOLD_MS:
+                level = logging.WARNING if ms > LONG_HOLD_MS else logging.INFO
+                log.log(level, "Lock held", extra={"fields": {"organization_id": organization_id, "ms": ms}})
 
 
 def recheck_under_lock(session: Session, check: Callable[[], None]) -> None:

@@ -6,6 +6,7 @@ from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from sqlalchemy import Connection, text
 
+from portal.core import time_outs
 from portal.core.database import engine
 
 
@@ -27,6 +28,8 @@ def current_revision() -> str | None:
 
 def migrate() -> None:
     with engine().begin() as connection:
+        # A migration takes as long as it needs, and so does the wait for another's.
+        connection.execute(text(f"SET LOCAL lock_timeout = 0; SET LOCAL {time_outs.IDLE} = 0"))
         # Several machines may deploy at once. Organizations lock on their ids, which start at 1.
         connection.execute(text("SELECT pg_advisory_xact_lock(0)"))
         command.upgrade(alembic_config(connection), "head")

@@ -15,7 +15,7 @@ from typing import Any, Self
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 from sqlalchemy import inspect, text
 
-from portal.core import clock, schema
+from portal.core import clock, schema, time_outs
 from portal.core.database import engine
 from portal.core.errors import SetupError
 from portal.core.settings import settings
@@ -98,9 +98,19 @@ class Backup:
             shutil.copyfileobj(archive.open(DUMP), process.stdin)
 
 
+def _direct_url() -> str:
+    """PostgreSQL's tools change their session's settings, which a pooler would pass on to the portal."""
+    if direct := settings().direct_database_url:
+        return direct.get_secret_value()
+    with engine().connect() as connection:
+        if time_outs.is_pooled(connection):
+            raise SetupError("DATABASE_URL leads to a pooler. Set JORNADAS_DIRECT_DATABASE_URL to PostgreSQL itself.")
+    return settings().database_url.get_secret_value()
+
+
 @contextlib.contextmanager
 def _running(program: Path, *options: str, **pipes: Any) -> Iterator[Any]:
-    target = conninfo_to_dict(settings().database_url.get_secret_value().replace("+psycopg://", "://", 1))
+    target = conninfo_to_dict(_direct_url().replace("+psycopg://", "://", 1))
     # Other users of the machine can read a command line, but not an environment.
     password = {"PGPASSWORD": str(target.pop("password"))} if "password" in target else {}
     command = [str(program), *options, "--no-password", f"--dbname={make_conninfo('', **target)}"]

@@ -11,7 +11,7 @@ from sqlalchemy.orm import InstrumentedAttribute, Session
 from portal.accounts.models import Organization, User
 from portal.connections.models import Connection
 from portal.connections.rules import secret_place
-from portal.core import crypto
+from portal.core import crypto, time_outs
 from portal.core.database import Owned, lock_organization, use_case
 from portal.core.settings import settings
 from portal.emails.models import PrivateMail
@@ -62,6 +62,7 @@ def rotate(session: Session) -> int:
 
 @use_case
 def _reseal(session: Session, sealed: Sealed, row_id: int, organization_id: int | None) -> bool:
+    time_outs.be_patient(session)
     if organization_id:
         lock_organization(session, organization_id)  # Replacing a webhook secret copies the old one under this lock.
     row = session.get(
