@@ -1,4 +1,4 @@
-"""The WSGI entry point, for `jornadas web` or any other server: `gunicorn wsgi:app`."""
+"""The WSGI entry point, for a server other than `jornadas web`: `gunicorn wsgi:app`."""
 
 from portal.app import create_app
 from portal.core import logs

@@ -13,7 +13,7 @@ SECRET = "floor"
 TABLE = "CREATE TABLE floor (event_id uuid PRIMARY KEY, body bytea)"
 
 COMMAND = "granian benchmarks.floor:app --interface wsgi --workers 2 --blocking-threads 4 --log-level error"
-"""The server and the settings of `jornadas web`."""
+"""The server of `jornadas web`, in its plain WSGI mode: with no front, since that is part of what is measured."""
 
 app = Flask(__name__)
 _thread = threading.local()

@@ -7,10 +7,13 @@ from flask import Flask
 from sqlalchemy import MetaData
 
 from portal.accounts import guards
+from portal.core import logs
 from portal.core.database import Base
+from portal.core.settings import settings
 from portal.released.endpoints import url_of_renamed
 from portal.submissions import drafts, repeats
 from portal.web import errors, requests, security, templating, tracing
+from portal.web.front.server import Front
 from portal.web.unread_bodies import close_after_unread_body
 
 BLUEPRINTS = (
@@ -59,6 +62,12 @@ def create_app() -> Flask:
     app.url_build_error_handlers.append(url_of_renamed)
     app.wsgi_app = close_after_unread_body(app.wsgi_app)  # type: ignore[method-assign, assignment]
     return app
+
+
+def create_front() -> Front:
+    """What each process of `jornadas web` serves."""
+    logs.configure(settings().log_level)
+    return Front(create_app(), guards.organization_of)
 
 
 def all_tables() -> MetaData:

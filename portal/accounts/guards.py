@@ -13,7 +13,7 @@ from portal.accounts.models import Affiliation, User
 from portal.accounts.rules import AFFILIATION_ARGUMENT, Role
 from portal.core import crypto, i18n
 from portal.core.actor import Actor
-from portal.core.database import recheck_under_lock
+from portal.core.database import new_session, recheck_under_lock
 from portal.core.errors import RefusedError
 from portal.core.i18n import _
 from portal.web import stamps
@@ -80,6 +80,13 @@ def actor() -> Actor:
 
 def organization_id() -> int:
     return actor().organization_id
+
+
+def organization_of(affiliation_id: int) -> int | None:
+    """For the front, which has a session's cookie and no request yet."""
+    with new_session() as database:
+        found = database.get(Affiliation, affiliation_id)
+        return found.organization_id if found else None
 
 
 def confirm_password(password: str) -> None:

@@ -5,17 +5,15 @@ import pkgutil
 import tempfile
 
 import click
-from granian import Granian
-from granian.constants import Interfaces
-from granian.log import LogLevels
 
 from portal.accounts import service as accounts
 from portal.accounts.queries import any_user_exists
 from portal.cli.common import on_the_portal
-from portal.core import schema
+from portal.core import schema, time_outs
 from portal.core.database import engine, new_session
 from portal.local import demo as demo_shop
 from portal.local import up as local
+from portal.web.front import listener
 
 PORT = click.option("--port", type=click.IntRange(1, 65535), default=8000, show_default=True)
 
@@ -58,27 +56,16 @@ def _first_run_welcome(has_users: bool) -> str:
 @on_the_portal
 def web(host: str, port: int, processes: int) -> None:
     """Serve the portal and the webhooks."""
-    server = Granian(
-        "wsgi:app",
-        address=host,
-        port=port,
-        interface=Interfaces.WSGI,
-        workers=processes,
-        blocking_threads=4,
-        log_level=LogLevels.error,
-        log_dictconfig={"loggers": {"_granian": {"propagate": True}}},  # Through our formatter, not its own.
-        respawn_failed_workers=True,
-        workers_kill_timeout=8,
-    )
     with tempfile.TemporaryDirectory(prefix="jornadas-metrics-") as shared:
         os.environ["PROMETHEUS_MULTIPROC_DIR"] = shared  # Any process can then report the requests of all.
-        server.serve()
+        listener.serve("portal.app:create_front", host, port, processes)
 
 
 @click.command()
 @on_the_portal
 def worker() -> None:
     """Process events, send messages and do the other background work."""
+    time_outs.keep_transactions_brisk()  # A frozen worker must not keep rows locked either.
     pkgutil.resolve_name("jobs.worker:run")()  # By name: `jobs` stands above `portal`.
 
 

@@ -9,14 +9,15 @@ from flask.blueprints import BlueprintSetupState
 from flask.typing import ResponseReturnValue
 from sqlalchemy.exc import SQLAlchemyError
 from werkzeug import Request, Response
-from werkzeug.exceptions import ClientDisconnected, RequestEntityTooLarge
+from werkzeug.exceptions import ClientDisconnected, RequestEntityTooLarge, RequestTimeout, ServiceUnavailable
 
 from portal.accounts.guards import public
+from portal.core import time_outs
 from portal.core.errors import SetupError
 from portal.rb_events import intake, openapi
 from portal.rb_events.replies import Accepted, FieldFault, Refused
 from portal.rb_events.rules import MAX_BODY_BYTES, Refusal, RequestRefusedError
-from portal.web.requests import read_body
+from portal.web.requests import accepts_up_to, read_body, webhook_of
 from portal.web.security import csrf
 from portal.web.shortcut import shortcut
 
@@ -41,6 +42,8 @@ def _take_the_shortcut(state: BlueprintSetupState) -> None:
 
 @blueprint.post(EVENTS)
 @public
+@accepts_up_to(MAX_BODY_BYTES)
+@webhook_of(intake.organization_at)
 def receive_event(public_id: str) -> ResponseReturnValue:
     """Takes an event that the shortcut leaves to Flask: one that only the proxy's headers show to be secure."""
     return _answer(request, public_id)
@@ -53,8 +56,13 @@ def _answer(request: Request, public_id: str) -> Response:
         with contextlib.suppress(SQLAlchemyError):  # The answer matters more than its record.
             intake.note_refusal(public_id, error)
         return _refuse(error.refusal, error.faults)
-    except (SQLAlchemyError, SetupError):
-        log.exception("An event could not be stored")
+    except (RequestTimeout, ServiceUnavailable):  # RB repeats after a 503, and not after a 408.
+        return _refuse(Refusal.UNAVAILABLE, {})
+    except (SQLAlchemyError, SetupError) as error:
+        if time_outs.is_lock_time_out(error):
+            log.warning("An event could not get its lock")
+        else:
+            log.exception("An event could not be stored")
         return _refuse(Refusal.UNAVAILABLE, {})
     return _json(
         Accepted(duplicate=receipt.duplicate, event_id=receipt.event_id).as_json(), 200 if receipt.duplicate else 202

@@ -11,14 +11,14 @@ from typing import Any
 import psycopg
 import sqlalchemy
 from sqlalchemy import Select, select
-from sqlalchemy.exc import DBAPIError, SQLAlchemyError
+from sqlalchemy.exc import DBAPIError, OperationalError, SQLAlchemyError
 from sqlalchemy.orm import Session
 
 from portal.connections import homologation
 from portal.connections.models import Connection
 from portal.connections.rules import Case, secret_place
 from portal.contacts.models import ConsentEntry
-from portal.core import clock, crypto
+from portal.core import clock, crypto, time_outs
 from portal.core.database import among, engine, fetch_bare, lock_organization, new_session, owned, use_case
 from portal.core.errors import SetupError
 from portal.core.queue import Job, wake
@@ -105,7 +105,9 @@ def _admit_as_last_seen(request: SignedRequest, now: datetime) -> _Admission | N
         return None
     try:
         row = fetch_bare(_ADMIT_IF_UNCHANGED, (*_describe(event, request.body, now), target.id, target.fingerprint))
-    except psycopg.Error:
+    except psycopg.Error as error:
+        if time_outs.is_lock_time_out(error):  # The usual way would wait as long again.
+            raise OperationalError(None, None, error) from error
         return None  # The usual way reports it, or finds a duplicate if the event was stored after all.
     return (target, event, row[0]) if row else None
 
@@ -139,6 +141,13 @@ def admit(session: Session, connection: Connection, body: bytes) -> str:
     if isinstance(event, contract.MessageEvent):
         return _admit(session.connection(), connection, event, body, now)[0]
     return _admit_stop(session, connection, event, body, now)
+
+
+def organization_at(public_id: str) -> int | None:
+    try:
+        return int(_find_connection(public_id).organization_id)
+    except RequestRefusedError:
+        return None
 
 
 def _find_connection(public_id: str, is_second_try: bool = False) -> Any:

@@ -9,6 +9,7 @@ from sqlalchemy.exc import IntegrityError, OperationalError
 from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 from werkzeug.exceptions import HTTPException
 
+from portal.core import time_outs
 from portal.core.errors import NotFoundError, RefusedError
 from portal.core.i18n import _, lazy
 from portal.web.requests import wants_json
@@ -20,6 +21,7 @@ _FAILURES = {
     401: ("UNAUTHENTICATED", lazy("You are not signed in"), lazy("Sign in and try again.")),
     403: ("FORBIDDEN", lazy("Your role does not allow this"), lazy("Ask an administrator.")),
     404: ("NOT_FOUND", lazy("Page not found"), lazy("The address may be wrong, or the link may have expired.")),
+    408: ("REQUEST_TIMEOUT", lazy("That took too long to arrive"), lazy("Check your connection and send it again.")),
     409: (
         "CONFLICT",
         lazy("This could not be done"),
@@ -59,10 +61,14 @@ def _handle(error: Exception) -> ResponseReturnValue:
         case RefusedError():
             return _failure(409, str(error))
     # The route's pattern, not the path: a path may hold a token.
+    if time_outs.is_lock_time_out(error):
+        log.warning("%s %s could not get a lock", request.method, request.url_rule)
+        return _failure(503)
     log.error("%s %s failed", request.method, request.url_rule, exc_info=error)
     if isinstance(error, IntegrityError):
         return _failure(409)
-    return _failure(503 if isinstance(error, OperationalError | PoolTimeoutError) else 500)
+    is_passing = isinstance(error, OperationalError | PoolTimeoutError) or time_outs.is_cut_off(error)
+    return _failure(503 if is_passing else 500)
 
 
 def init_app(app: Flask) -> None:

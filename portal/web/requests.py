@@ -9,7 +9,7 @@ from urllib.parse import quote, urlencode
 from flask import Flask, current_app, g, request
 from sqlalchemy.orm import Session
 from werkzeug import Request
-from werkzeug.exceptions import RequestEntityTooLarge
+from werkzeug.exceptions import RequestEntityTooLarge, ServiceUnavailable
 from werkzeug.routing import BaseConverter
 
 from portal.core.database import new_session
@@ -18,6 +18,8 @@ from portal.core.text import one_line
 E = TypeVar("E", bound=str)
 View = TypeVar("View", bound=Callable[..., Any])
 _ID = "[0-9]{1,18}"  # Fits a bigint.
+TURNED_AWAY = "jornadas.turned_away"
+"""The front puts this in the environ of a request that must only be answered 503."""
 
 
 def db() -> Session:
@@ -69,7 +71,7 @@ class IdConverter(BaseConverter):
 
 
 def accepts_up_to(most: int) -> Callable[[View], View]:
-    """Raises the limit on a request's body for one view."""
+    """Sets the limit on a request's body for one view."""
 
     def mark(view: View) -> View:
         view.__dict__["max_content_length"] = most
@@ -78,7 +80,23 @@ def accepts_up_to(most: int) -> Callable[[View], View]:
     return mark
 
 
-def _apply_body_limit() -> None:
+def webhook_of(find_organization: Callable[[str], int | None]) -> Callable[[View], View]:
+    """Tells the front whose request it is, from the route's `public_id`, so it waits in that organization's line."""
+
+    def mark(view: View) -> View:
+        view.__dict__["find_organization"] = find_organization
+        return view
+
+    return mark
+
+
+def refuse_if_turned_away(request: Request) -> None:
+    if TURNED_AWAY in request.environ:
+        raise ServiceUnavailable
+
+
+def _apply_limits() -> None:
+    refuse_if_turned_away(request)
     if most := getattr(current_app.view_functions.get(request.endpoint or ""), "max_content_length", None):
         request.max_content_length = most
 
@@ -90,12 +108,13 @@ def _close_session(error: BaseException | None) -> None:
 
 def init_app(app: Flask) -> None:
     app.url_map.converters["id"] = IdConverter
-    app.before_request(_apply_body_limit)
+    app.before_request(_apply_limits)
     app.teardown_request(_close_session)
 
 
 def read_body(request: Request, most: int) -> bytes:
     """Refuses a longer body without reading it all, whether its length is declared or it comes in chunks."""
+    refuse_if_turned_away(request)
     request.max_content_length = most + 1
     if len(body := request.get_data(cache=False)) > most:
         raise RequestEntityTooLarge

@@ -14,6 +14,8 @@ from werkzeug.wsgi import ClosingIterator
 
 MOST_DISCARDED = 256 * 2**20
 CHUNK = 2**16
+RECEIVED = "jornadas.received"
+"""In the environ where the front has dealt with the body, so that this is needed only under another server."""
 
 
 class _Body(io.RawIOBase):
@@ -40,7 +42,7 @@ class _Body(io.RawIOBase):
 def close_after_unread_body(application: WSGIApplication) -> WSGIApplication:
     def call(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         length = environ.get("CONTENT_LENGTH", "")
-        if not length and "HTTP_TRANSFER_ENCODING" not in environ:
+        if RECEIVED in environ or (not length and "HTTP_TRANSFER_ENCODING" not in environ):
             return application(environ, start_response)
         body = environ["wsgi.input"] = _Body(environ["wsgi.input"], length)
 

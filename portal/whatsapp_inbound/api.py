@@ -5,11 +5,14 @@ import uuid
 from flask import Blueprint, Response, request
 from flask.blueprints import BlueprintSetupState
 from flask.typing import ResponseReturnValue
+from sqlalchemy import select
 
 from portal.accounts.guards import public
+from portal.core.database import new_session
 from portal.providers.base import Provider, Webhook
 from portal.providers.registry import PROVIDERS
-from portal.web.requests import db, read_body
+from portal.senders.models import Sender
+from portal.web.requests import accepts_up_to, db, read_body, webhook_of
 from portal.web.security import csrf
 from portal.whatsapp_inbound import intake
 
@@ -19,6 +22,11 @@ csrf.exempt(blueprint)
 
 def _say(text: str, status: int = 200) -> Response:
     return Response(text, status, mimetype="text/plain")
+
+
+def _organization_at(public_id: str) -> int | None:
+    with new_session() as session:
+        return session.scalar(select(Sender.organization_id).where(Sender.public_id == uuid.UUID(public_id)))
 
 
 @blueprint.record
@@ -35,6 +43,8 @@ def _add_routes_of(state: BlueprintSetupState, provider: Provider, webhook: Webh
         return _say("The verify token is not this sender's.", 403) if answer is None else _say(answer)
 
     @public
+    @accepts_up_to(intake.MAX_BODY_BYTES)
+    @webhook_of(_organization_at)
     def receive(public_id: uuid.UUID) -> ResponseReturnValue:
         body = read_body(request, intake.MAX_BODY_BYTES)  # First, so that a slow upload holds no connection.
         sender, proof = intake.sender_at(db(), provider, public_id), request.headers.get(webhook.proof_header, "")
