@@ -12,7 +12,7 @@ from sqlalchemy.orm import Session
 from portal.accounts.models import Organization
 from portal.accounts.queries import organization_by_slug
 from portal.app import all_tables
-from portal.core import i18n, logs
+from portal.core import i18n, logs, time_outs
 from portal.core.errors import RefusedError, SetupError
 from portal.core.settings import settings
 from portal.local.folder import adopt_environment
@@ -29,7 +29,9 @@ class Commands(click.Group):
                 return super().invoke(ctx)
         except (RefusedError, SetupError) as error:
             raise click.ClickException(str(error)) from None
-        except OperationalError:
+        except OperationalError as error:
+            if time_outs.is_lock_time_out(error):
+                raise click.ClickException("The organization is busy with other work. Try again.") from None
             raise click.ClickException(
                 "The database does not answer. Start `jornadas up`, or check DATABASE_URL."
             ) from None

@@ -98,13 +98,15 @@ def _scheme(*schemes: str) -> AfterValidator:
 
 Key = Annotated[SecretBytes, BeforeValidator(_decode_key)]
 OtherKeys = Annotated[dict[str, SecretBytes], NoDecode, BeforeValidator(_other_keys)]
+DatabaseUrl = Annotated[SecretStr, _scheme("postgresql", "postgres", "postgresql+psycopg")]
 WebAddress = Annotated[str, AfterValidator(_web_address)]
 
 
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_ignore_empty=True, frozen=True, hide_input_in_errors=True)
 
-    database_url: Annotated[SecretStr, _scheme("postgresql", "postgres", "postgresql+psycopg")]
+    database_url: DatabaseUrl
+    direct_database_url: DatabaseUrl | None = Field(None, alias="JORNADAS_DIRECT_DATABASE_URL")
     redis_url: Annotated[SecretStr, _scheme("redis", "rediss", "unix")]
     secret_key: Annotated[SecretStr, AfterValidator(_long_enough)]
     public_url: WebAddress = Field(alias="CRM_BACKEND_PUBLIC_URL")

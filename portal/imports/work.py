@@ -7,7 +7,7 @@ from sqlalchemy import delete, insert, select, text
 from sqlalchemy.orm import Session
 
 from portal.accounts.models import Affiliation
-from portal.core import clock, query_plans
+from portal.core import clock, query_plans, time_outs
 from portal.core.actor import Actor
 from portal.core.database import lock_organization, use_case
 from portal.core.errors import RefusedError
@@ -63,6 +63,7 @@ def _begin_reading(session: Session, upload: Import) -> bool:
 def _check(session: Session, upload: Import) -> bool:
     if not _take_for_checking(session, upload):
         return False
+    time_outs.be_patient(session)  # Reading a workbook leaves the transaction idle.
     for model in (Batch, RefusedRow):
         session.execute(delete(model).where(model.import_id == upload.id))
     parts = select(FilePart.data).where(FilePart.import_id == upload.id).order_by(FilePart.number)

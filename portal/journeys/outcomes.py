@@ -10,12 +10,12 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from sqlalchemy import ColumnElement, bindparam, select, update
-from sqlalchemy.exc import OperationalError
+from sqlalchemy.exc import OperationalError, SQLAlchemyError
 from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 from sqlalchemy.orm import Session
 
 from portal.contacts.rules import Kind, Purpose
-from portal.core import clock
+from portal.core import clock, time_outs
 from portal.core.database import lock_organization, use_case
 from portal.journeys import holds, stops
 from portal.journeys.dispatch import StartedSend, retry_or_give_up
@@ -51,14 +51,23 @@ def make_call(session: Session, call: StartedSend) -> None:
     except Exception:
         log.exception("The provider's adapter failed on send %d", call.send_id)
         outcome = Outcome(Result.MAYBE_SENT, fault=Fault.UNCLEAR_ANSWER)
-    # Only this thread knows the outcome, so it outwaits a restart of the database before leaving it unknown.
     with _recording[call.organization_id]:
-        for seconds in WAITS_FOR_THE_DATABASE:
-            try:
-                return record(session, call, outcome)
-            except (OperationalError, PoolTimeoutError):
-                time.sleep(seconds)
-        return record(session, call, outcome)
+        _record_patiently(session, call, outcome)
+
+
+def _record_patiently(session: Session, call: StartedSend, outcome: Outcome) -> None:
+    """Outwaits any lock, and a restart of the database, since only this thread knows the outcome."""
+    waits = iter(WAITS_FOR_THE_DATABASE)
+    while True:
+        try:
+            return record(session, call, outcome)
+        except SQLAlchemyError as error:
+            if time_outs.is_lock_time_out(error):
+                continue
+            is_passing = isinstance(error, OperationalError | PoolTimeoutError) or time_outs.is_cut_off(error)
+            if not is_passing or (seconds := next(waits, None)) is None:
+                raise
+            time.sleep(seconds)
 
 
 def _unless_it_answers(transport: Transport) -> Outcome | None:

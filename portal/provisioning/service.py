@@ -19,7 +19,7 @@ from portal.automations.queries import automation_named
 from portal.automations.rules import AutomationDraft, StepDraft, TemplateUse
 from portal.connections.queries import connection_of
 from portal.connections.rules import ConnectionDraft
-from portal.core import clock
+from portal.core import clock, time_outs
 from portal.core.actor import Actor
 from portal.core.database import lock_organization, use_case
 from portal.core.errors import RefusedError
@@ -74,6 +74,7 @@ def _fetch_templates(session: Session, setup: schema.Setup, part: schema.SenderP
 
 @use_case
 def _apply(session: Session, setup: schema.Setup, listings: dict[str, _Listing], asked_at: datetime) -> dict[str, Any]:
+    time_outs.be_patient(session)
     organization = _organization(session, setup.organization)
     actor = Actor(organization.id)
     for user in setup.users:

@@ -21,7 +21,7 @@ from portal.contacts.directory import AmbiguousContactError, Directory
 from portal.contacts.models import Contact
 from portal.contacts.rules import is_greeted
 from portal.contacts.service import record_rb_grants
-from portal.core import bulk, clock, query_plans
+from portal.core import bulk, clock, query_plans, time_outs
 from portal.core.database import among, lock_organization, owned, use_case
 from portal.core.retries import MAX_ATTEMPTS, wait_after
 from portal.core.settings import settings
@@ -67,8 +67,11 @@ def process_batch(session: Session, organization_id: int) -> None:
 def _process_or_isolate(session: Session, lease: Lease) -> None:
     try:
         process(session, lease)
-    except Exception:
-        if (half := len(lease.event_ids) // 2) == 0:
+    except Exception as error:
+        if time_outs.is_lock_time_out(error) or time_outs.is_cut_off(error):  # No fault of these events.
+            log.warning("The events of organization %d wait for the database", lease.organization_id)
+            hand_back(session, lease)
+        elif (half := len(lease.event_ids) // 2) == 0:
             log.exception("Event %d could not be processed", lease.event_ids[0])
             fail(session, lease)
         else:
@@ -120,6 +123,13 @@ def _read_messages(session: Session, lease: Lease) -> dict[int, MessageEvent]:
 
 
 @use_case
+def hand_back(session: Session, lease: Lease) -> None:
+    """Returns leased events to the queue, with no failure counted."""
+    for event in _still_leased(session, lease):
+        event.state, event.next_try_at, event.lease_token = EventState.PENDING, event.received_at, None
+
+
+@use_case
 def fail(session: Session, lease: Lease) -> None:
     for event in _still_leased(session, lease):
         _count_failure(session, event, Problem.FAILED, retry_at=clock.now() + wait_after(event.failures + 1))
@@ -158,8 +168,7 @@ def process(session: Session, lease: Lease) -> None:
     connection = connection_of(session, organization_id)
     # Either may have come since the claim.
     if connection is None or connection.holds_sends or session.scalar(select(events_are_held(organization_id))):
-        for event in events:
-            event.state, event.next_try_at, event.lease_token = EventState.PENDING, event.received_at, None
+        hand_back(session, lease)
         return
 
     contents = {event: messages[event.id] for event in events if event.id in messages}
