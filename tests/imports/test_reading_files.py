@@ -157,10 +157,9 @@ def workbook_with_notes(note, uses):
     return workbook(shared=["ok", "x" * note, "fim"], Plan1={"A1": ["nome", "telefone", "obs"], **rows})
 
 
-@pytest.mark.parametrize("chunk", [limits.MEGABYTE, 1009])
-def test_a_shared_text_counts_once_for_each_cell_that_uses_it(monkeypatch, chunk):
-    monkeypatch.setattr(limits, "MEGABYTE", chunk)
-    assert "Unpacked" in refusal(workbook_with_notes(note=90_000, uses=3000))
+def test_a_shared_text_counts_once_for_each_cell_that_uses_it(monkeypatch):
+    monkeypatch.setattr(limits, "MAX_UNPACKED_BYTES", 2 * limits.MEGABYTE)
+    assert "larger than 2 MB" in refusal(workbook_with_notes(note=90_000, uses=30))
     assert len(read(workbook_with_notes(note=90_000, uses=3))) == 3000
 
 

@@ -14,6 +14,9 @@ MAX_ROW_LENGTH = 100_000
 MAX_UNPACKED_BYTES = 250 * MEGABYTE
 MAX_WORKBOOK_CELLS = 4_000_000
 """A workbook cannot be streamed: the rectangle around each sheet's cells is held in memory."""
+MAX_WORKBOOK_MEMORY = 1024 * MEGABYTE
+MAX_WORKBOOK_SECONDS = 60
+"""Of the process that reads a workbook. The largest one within the limits above must fit in both."""
 
 
 def grouped(number: int) -> str:
