@@ -1,13 +1,15 @@
 """Loads, once for a batch of contacts, the records that the engine's decisions depend on."""
 
 import functools
+import heapq
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from datetime import date, datetime
+from operator import itemgetter
 from typing import Any
 
-from sqlalchemy import select
-from sqlalchemy.orm import Session, joinedload
+from sqlalchemy import Select, inspect, select
+from sqlalchemy.orm import Session, undefer
 
 from portal.accounts.models import Organization
 from portal.automations.models import Automation, Step
@@ -19,9 +21,12 @@ from portal.contacts.models import Contact
 from portal.contacts.rules import Consent
 from portal.core import clock
 from portal.core.database import among, owned
-from portal.journeys.rules import REPEAT_WINDOW, StopFacts
+from portal.journeys.daily_limits import count_today
+from portal.journeys.recent_sends import RecentSends
+from portal.journeys.repeats import Words
+from portal.journeys.rules import StopFacts
 from portal.messages.models import Run, Send
-from portal.messages.states import MAY_HAVE_GONE, SendState
+from portal.orders.items import Descriptions
 from portal.orders.models import Order, Prescription
 from portal.reasons import Reason
 from portal.senders.models import Sender
@@ -43,6 +48,7 @@ class Facts:
         self.automations = automations_of(session, organization_id)
         self.active_automations = [each for each in self.automations if each.active]
         self._loaded: dict[Condition, Any] = {}
+        self._descriptions: dict[Order, Descriptions] = {}
 
     @functools.cached_property
     def organization(self) -> Organization:
@@ -64,8 +70,34 @@ class Facts:
         return self._prescriptions[contact.id]
 
     def recent_sends_to(self, contact: Contact) -> Sequence[Send]:
-        """The journeys' messages that may have gone lately, and those that are due and so may start in this batch."""
-        return self._recent_sends[contact.id]
+        """The journeys' messages that may have gone lately, with those that this batch has started."""
+        return self._recent.to(contact)
+
+    def count_sent_today(self, contact: Contact) -> int:
+        return count_today(self.recent_sends_to(contact), self.now)
+
+    def possible_twins(self, contact: Contact, step: Step, words: Words) -> Sequence[Send]:
+        """Those of the recent sends that may have said these words in this step."""
+        return self._recent.saying(contact, step, words)
+
+    def note_start(self, send: Send) -> None:
+        """Has the rest of the batch count a send that has just started."""
+        self._recent.add(send)
+
+    def items_of(self, order: Order) -> Descriptions:
+        if order not in self._descriptions:
+            if order in self.session and "items" in inspect(order).unloaded:
+                theirs = self._orders_query.options(undefer(Order.items))
+                self.session.scalars(theirs).all()  # Fills them in for the whole batch.
+            self._descriptions[order] = Descriptions(item["description"] for item in order.items or ())
+        return self._descriptions[order]
+
+    def newest_prescriptions(self, contact: Contact) -> Sequence[tuple[int, date]]:
+        """The two orders with the contact's newest prescriptions: whichever order asks, one of them is another."""
+        if contact not in self._newest:
+            latest_by_order = dict(sorted(self.prescriptions_of(contact)))
+            self._newest[contact] = heapq.nlargest(2, latest_by_order.items(), key=itemgetter(1))
+        return self._newest[contact]
 
     def orders_of(self, contact: Contact) -> Sequence[Order]:
         return self._orders[contact.id]
@@ -103,8 +135,12 @@ class Facts:
 
     def _has_newer(self, own: Prescription) -> bool:
         """Whether another order has a newer one. Two in one order are for two pairs of glasses, and replace nothing."""
-        others = self.prescriptions_of(own.contact)
+        others = self.newest_prescriptions(own.contact)
         return any(order_id != own.order.id and issued_on > own.issued_on for order_id, issued_on in others)
+
+    @functools.cached_property
+    def _newest(self) -> dict[Contact, Sequence[tuple[int, date]]]:
+        return {}
 
     @functools.cached_property
     def _prescriptions(self) -> dict[int, list[tuple[int, date]]]:
@@ -114,26 +150,20 @@ class Facts:
             found[row.contact_id].append((row.order_id, row.issued_on))
         return found
 
+    @property
+    def _orders_query(self) -> Select[Order]:
+        return owned(Order, self.organization_id).where(among(Order.contact_id, (each.id for each in self.contacts)))
+
     @functools.cached_property
     def _orders(self) -> dict[int | None, list[Order]]:
-        theirs = owned(Order, self.organization_id).where(among(Order.contact_id, (each.id for each in self.contacts)))
         found = defaultdict(list)
-        for order in self.session.scalars(theirs):
+        for order in self.session.scalars(self._orders_query):
             found[order.contact_id].append(order)
         return found
 
     @functools.cached_property
-    def _recent_sends(self) -> dict[int | None, list[Send]]:
-        since = min(clock.at(clock.day_of(self.now)), self.now - REPEAT_WINDOW)
-        gone = Send.state.in_(MAY_HAVE_GONE) & (Send.happened_at >= since)
-        due = (Send.state == SendState.SCHEDULED) & (Send.next_try_at <= self.now)
-        query = owned(Send, self.organization_id).where(among(Send.contact_id, (each.id for each in self.contacts)))
-        found = defaultdict(list)
-        for send in self.session.scalars(
-            query.where(Send.run_id.is_not(None), gone | due).options(joinedload(Send.run))
-        ):
-            found[send.contact_id].append(send)
-        return found
+    def _recent(self) -> RecentSends:
+        return RecentSends(self.session, self.organization_id, self.contacts, self.now)
 
 
 def is_of_removed_shop(automation: Automation, company_id: str | None, shops: Collection[str], has_order: bool) -> bool:

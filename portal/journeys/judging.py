@@ -15,14 +15,13 @@ from portal.conditions.rules import Conditions, given
 from portal.contacts.ledger import refusal_heard_at, refusal_of_phone
 from portal.contacts.rules import Consent, Purpose
 from portal.journeys.ai_text import is_by_ai
-from portal.journeys.daily_limits import count_today, was_greeted_today
+from portal.journeys.daily_limits import was_greeted_today
 from portal.journeys.facts import Facts
 from portal.journeys.forecast import timing_of
-from portal.journeys.repeats import twin_of, would_repeat
+from portal.journeys.repeats import twin_of, words_of, would_repeat
 from portal.journeys.rules import EntryFacts, EntryVerdict, SendFacts, SendTiming, StopFacts, decide_entry
 from portal.messages.models import Run, Send
 from portal.messages.states import MAY_HAVE_GONE, PENDING, SendKind, SendState
-from portal.orders.models import Order
 from portal.reasons import Reason
 from portal.senders.models import Sender
 from portal.senders.queries import has_asked_since
@@ -66,7 +65,7 @@ def send_facts(
     timing = dataclasses.replace(
         timing_of(automation, step, send.kind, send.due_at, held_by),
         previous_step_until=previous_step_until(send, run.sends, facts.now),
-        cap_reached=cap is not None and count_today(facts.recent_sends_to(contact), facts.now) >= cap,
+        cap_reached=cap is not None and facts.count_sent_today(contact) >= cap,
     )
     found = SendFacts(
         timing,
@@ -118,7 +117,7 @@ def _unmet(
     """The first condition that does not hold, with its value."""
     if not conditions:
         return None
-    items, total = _contents(about)
+    items, total = _contents(facts, about)
     for condition, value in given(conditions):
         orders = facts.orders_of(about.contact) if condition.reads_orders else ()
         loaded = facts.loaded_for(condition)
@@ -129,12 +128,11 @@ def _unmet(
     return None
 
 
-def _contents(about: Run | Entrant) -> tuple[Sequence[str], Decimal]:
+def _contents(facts: Facts, about: Run | Entrant) -> tuple[Sequence[str], Decimal]:
     """The order's items and total. An event that lists the whole order is judged on its own, whatever came since."""
     if isinstance(about, Entrant) and about.event and about.event.lists_whole_order:
-        return about.event.items, about.event.total
-    order = about.order or Order()
-    return [item["description"] for item in order.items or ()], order.total or Decimal(0)
+        return about.event.descriptions, about.event.total
+    return (facts.items_of(about.order), about.order.total or Decimal(0)) if about.order else ((), Decimal(0))
 
 
 def _unmet_by_step(facts: Facts, run: Run, step: Step) -> Conditions | None:
@@ -159,7 +157,8 @@ def _later_steps(facts: Facts, send: Send, run: Run, sender: Sender) -> list[Sen
 
 
 def _twin(facts: Facts, run: Run, step: Step, sender: Sender) -> Send | None:
-    return twin_of(run, step, facts.recent_sends_to(run.contact), sender, lambda its: values_for(facts, its))
+    others = facts.possible_twins(run.contact, step, words_of(step, sender, values_for(facts, run)))
+    return twin_of(run, step, others, sender, lambda its: values_for(facts, its)) if others else None
 
 
 def _already_greeted(facts: Facts, send: Send, run: Run) -> Reason | None:

@@ -11,6 +11,9 @@ from portal.messages.models import Run, Send
 from portal.messages.states import MAY_HAVE_GONE
 from portal.senders.models import Sender
 
+Words = str | tuple[str, str]
+"""A message's text; or, if a model writes it, its fallback and its instructions."""
+
 
 def would_repeat(
     send: Send, run: Run, others: Iterable[Send], sender: Sender, values: Mapping[str, str], *, by_ai: bool
@@ -44,20 +47,21 @@ def _keys_of(gone: Send) -> Collection[str | None]:
     return keys if gone.wording_key in keys else {gone.wording_key}
 
 
+def words_of(step: Step, sender: Sender, values: Mapping[str, str]) -> Words:
+    """What makes a step's messages identical. A model words each anew, so for it that is what it would be given."""
+    draft = step.as_draft()
+    text = word(draft, sender, values).text
+    return (text, variables.render(draft.ai_instructions or "", values)) if asks_the_model(draft, sender) else text
+
+
 def twin_of(
     run: Run, step: Step, others: Iterable[Send], sender: Sender, values_of: Callable[[Run], Mapping[str, str]]
 ) -> Send | None:
-    """The latest send in which another run gave this step's identical text to the contact's phone.
-
-    A model words each message anew, so its step is identical when it would be given the same.
-    """
-    draft = step.as_draft()
-
-    def request_of(its: Run) -> tuple[str, str]:
-        return word(draft, sender, values_of(its)).text, variables.render(draft.ai_instructions or "", values_of(its))
+    """The latest send in which another run gave this step's identical words to the contact's phone."""
+    words = words_of(step, sender, values_of(run))
 
     def is_identical(other: Send, its: Run) -> bool:
-        return request_of(its) == request_of(run) if asks_the_model(draft, sender) else other.text == request_of(run)[0]
+        return words == (other.text if isinstance(words, str) else words_of(step, sender, values_of(its)))
 
     twins = (
         other

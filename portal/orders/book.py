@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import Session, undefer
 
 from portal.core import bulk
 from portal.core.database import among, owned
@@ -16,6 +16,7 @@ class OrderBook:
     def __init__(self, session: Session, organization_id: int, access_version: int, rb_ids: Iterable[str]) -> None:
         self._session, self._organization_id, self._access_version = session, organization_id, access_version
         query = owned(Order, organization_id).where(Order.access_version == access_version, among(Order.rb_id, rb_ids))
+        query = query.options(undefer(Order.items))
         self._orders = {(order.company_id, order.rb_id): order for order in session.scalars(query)}
         by_id = {order.id: order for order in self._orders.values()}
         stored = session.scalars(owned(Prescription, organization_id).where(among(Prescription.order_id, by_id)))

@@ -1,5 +1,6 @@
 """What one of RB's events says of an order."""
 
+import functools
 import itertools
 import uuid
 from collections.abc import Sequence
@@ -10,6 +11,7 @@ from decimal import Decimal
 from portal.connections.rules import EventType
 from portal.contacts.models import Contact
 from portal.orders import variables
+from portal.orders.items import Descriptions
 from portal.orders.models import Order, Prescription
 
 MILESTONES = {EventType.SALE: "converted_at", EventType.RELEASE: "released_at", EventType.DELIVERY: "delivered_at"}
@@ -48,7 +50,11 @@ class OrderEvent:
         """When its consent counts from: never after its receipt, or RB's clock could make it outrank a revocation."""
         return min(self.occurred_at, self.received_at)
 
-    @property
+    @functools.cached_property
+    def descriptions(self) -> Descriptions:
+        return Descriptions(self.items)
+
+    @functools.cached_property
     def data(self) -> dict[str, str]:
         return variables.of_order(
             self.type.value, self.company_id, self.order_number, self.total, self.issued_on, self.items

@@ -32,8 +32,11 @@ class Order(Observed, Owned):
     number: Mapped[str]
     contact_id: Mapped[int | None] = mapped_column(ForeignKey("contacts.id"), index=True)
     total: Mapped[Decimal | None] = mapped_column(Numeric(17, 2))
-    items: Mapped[list[Json] | None] = mapped_column(JSONB(none_as_null=True))
-    """Each with its `description`, its `total`, and the stamp of the latest event that listed it, in `at`."""
+    items: Mapped[list[Json] | None] = mapped_column(JSONB(none_as_null=True), deferred=True)
+    """Each with its `description`, its `total`, and the stamp of the latest event that listed it, in `at`.
+
+    Deferred, or a query that joins an order to its sends would read all the items again for each.
+    """
     converted_at: Mapped[datetime | None]
     released_at: Mapped[datetime | None]
     delivered_at: Mapped[datetime | None]

@@ -1,15 +1,20 @@
 """The engine's facts as they stood at a rehearsal's moment."""
 
-from collections import defaultdict
+from bisect import bisect_left, bisect_right
+from collections import defaultdict, deque
 from collections.abc import Sequence
-from datetime import date
+from datetime import date, datetime
+from operator import attrgetter
 
-from portal.automations.models import Automation
+from portal.automations.models import Automation, Step
 from portal.contacts.models import Contact
 from portal.contacts.rules import Consent, consent_from
+from portal.core import clock
 from portal.journeys.facts import Facts
+from portal.journeys.judging import values_for
+from portal.journeys.recent_sends import recent_since
+from portal.journeys.repeats import Words, words_of
 from portal.messages.models import Send
-from portal.messages.states import SendState
 from portal.orders.events import OrderEvent
 from portal.orders.models import Order, Prescription
 from portal.rehearsal.history import History
@@ -29,20 +34,35 @@ class PastFacts(Facts):
         self._replayed: dict[tuple[str, str], Order] = {}
         self._bought_by: dict[int, set[Order]] = defaultdict(set)
         self._listed: dict[tuple[int, str], Prescription] = {}
-        self._listed_for: dict[int, set[Prescription]] = defaultdict(set)
+        self._listed_in: dict[Order, list[Prescription]] = defaultdict(list)
+        self._latest_issue: dict[int, dict[int, date]] = defaultdict(dict)
+        """By contact and by order."""
+        self._consents: dict[int, tuple[datetime, Consent]] = {}
+        self._started: dict[int, deque[Send]] = defaultdict(deque)
+        self._saying: dict[tuple[int, Step, Words], deque[Send]] = defaultdict(deque)
 
     def record(self, event: OrderEvent) -> tuple[Order, list[Prescription]]:
         """Takes in an event, as `OrderBook.record` does."""
         new_order = Order(id=len(self._replayed) + 1, company_id=event.company_id, rb_id=event.order_id)
         event.update_order(order := self._replayed.setdefault((event.company_id, event.order_id), new_order))
+        self._descriptions.pop(order, None)
         self._bought_by[event.contact.id].add(order)
         self.note_cancellation(event)
+        for contact in {each.contact for each in self._listed_in[order]}:
+            del self._latest_issue[contact.id][order.id]
+            self._newest.pop(contact, None)
         listed = {}
         for recipe in event.recipes:
-            new = Prescription(id=len(self._listed) + 1, order=order)
-            listed[recipe.rb_id] = prescription = self._listed.setdefault((order.id, recipe.rb_id), new)
+            if (prescription := self._listed.get((order.id, recipe.rb_id))) is None:
+                prescription = self._listed[order.id, recipe.rb_id] = Prescription(
+                    id=len(self._listed) + 1, order=order
+                )
+                self._listed_in[order].append(prescription)
             event.update_prescription(prescription, recipe)
-            self._listed_for[prescription.contact.id].add(prescription)
+            listed[recipe.rb_id] = prescription
+        for each in sorted(self._listed_in[order], key=attrgetter("issued_on")):
+            self._latest_issue[each.contact.id][order.id] = each.issued_on
+            self._newest.pop(each.contact, None)
         return order, list(listed.values())
 
     def note_cancellation(self, event: OrderEvent) -> None:
@@ -52,17 +72,40 @@ class PastFacts(Facts):
             self._replayed[key].cancelled_at = heard_at
 
     def consent_of(self, contact: Contact) -> Consent:
-        return consent_from(entry for known_at, entry in self._history.ledgers[contact.id] if known_at <= self.now)
+        if contact.id not in self._consents or self._consents[contact.id][0] != self.now:
+            known = (entry for known_at, entry in self._history.ledgers[contact.id] if known_at <= self.now)
+            self._consents[contact.id] = self.now, consent_from(known)
+        return self._consents[contact.id][1]
 
     def prescriptions_of(self, contact: Contact) -> Sequence[tuple[int, date]]:
-        return [(each.order.id, each.issued_on) for each in self._listed_for[contact.id] if each.contact is contact]
+        """Only the latest of each order, since no other can be the newer one."""
+        return list(self._latest_issue[contact.id].items())
 
     def orders_of(self, contact: Contact) -> Sequence[Order]:
         return [each for each in self._bought_by[contact.id] if each.contact_id == contact.id]
 
     def recent_sends_to(self, contact: Contact) -> Sequence[Send]:
-        others = (at for at in self._history.other_sends.get(contact.id, ()) if at <= self.now)
-        return [*self.sends[contact.id], *(Send(state=SendState.SENT, started_at=at) for at in others)]
+        return self._lately(self._started[contact.id])
+
+    def count_sent_today(self, contact: Contact) -> int:
+        others, midnight = self._history.other_sends.get(contact.id, ()), clock.at(clock.day_of(self.now))
+        return super().count_sent_today(contact) + bisect_right(others, self.now) - bisect_left(others, midnight)
+
+    def possible_twins(self, contact: Contact, step: Step, words: Words) -> Sequence[Send]:
+        return self._lately(self._saying[contact.id, step, words])
+
+    def note_start(self, send: Send) -> None:
+        run, step = send.run, send.step
+        assert run and step and run.automation.sender
+        self._started[run.contact.id].append(send)
+        if run.automation.skip_repeats:
+            words = words_of(step, run.automation.sender, values_for(self, run))
+            self._saying[run.contact.id, step, words].append(send)
+
+    def _lately(self, started: deque[Send]) -> Sequence[Send]:
+        while started and started[0].happened_at < recent_since(self.now):
+            started.popleft()
+        return started
 
     def is_current(self, order: Order) -> bool:
         return True  # The history holds only the current access.

@@ -170,11 +170,11 @@ class History:
         return {(company_id, rb_id): heard for company_id, rb_id, heard in self.session.execute(query) if heard}
 
     def _read_other_sends(self, automation: Automation) -> dict[int, list[datetime]]:
-        """When other automations really sent to each contact, which uses up the daily cap."""
+        """When other automations really sent to each contact, in order, which uses up the daily cap."""
         query = select(Run.contact_id, Send.started_at).join(Send.run).where(among(Send.contact_id, self.contacts))
         query = query.where(Run.automation_id != automation.id, Send.state.in_(MAY_HAVE_GONE))
         found = defaultdict(list)
-        for contact_id, started_at in self.session.execute(query):
+        for contact_id, started_at in self.session.execute(query.order_by(Send.started_at)):
             if started_at:
                 found[contact_id].append(started_at)
         return found

@@ -38,6 +38,8 @@ from portal.rehearsal.history import History, anniversaries_in
 from portal.triggers.base import YearlyTrigger
 
 MAX_DAYS = 366
+MAX_CAPPED = 30_000
+"""How often the daily cap may put a send off. All that a contact has waiting is judged again each day."""
 
 
 @dataclass(frozen=True)
@@ -117,6 +119,10 @@ class Replay:
         self._yearly_runs: dict[int, dict[int, Run]] = defaultdict(dict)
         self._waits: dict[Send, Reason] = {}
         self._refusals: dict[object, Outcome] = {}
+        self._pending: dict[Contact | tuple[str, str], set[Send]] = defaultdict(set)
+        """The sends that may still be scheduled, by contact and by order."""
+        self._reconsidered: dict[Contact, object] = {}
+        self._capped = 0
 
     def play(self) -> list[Outcome]:
         self._list_news()
@@ -149,15 +155,24 @@ class Replay:
         self._news = sorted((at, next(self._ids), action) for at, action in news)
 
     def _reconsider(self, contact: Contact) -> None:
-        for send in self._facts.sends[contact.id]:
+        """Ends the contact's sends that have stopped, if something that they all depend on has changed."""
+        newest = self._facts.newest_prescriptions(contact) if self._automation.stop_on_new_prescription else ()
+        if self._reconsidered.get(contact) != (grounds := (self._facts.consent_of(contact), newest)):
+            self._reconsidered[contact] = grounds
+            self._cancel_stopped(self._pending[contact])
+
+    def _cancel_stopped(self, pending: set[Send]) -> None:
+        for send in pending:
             scheduling.cancel_if_stopped(self._facts, send)
+        pending -= {send for send in pending if send.state is not SendState.SCHEDULED}
 
     def _hear_cancellation(self, event: OrderEvent) -> None:
         self._facts.note_cancellation(event)
-        self._reconsider(event.contact)
+        self._cancel_stopped(self._pending[event.company_id, event.order_id])
 
     def _hear(self, event: OrderEvent) -> None:
         order, listed = self._facts.record(event)
+        self._cancel_stopped(self._pending[order.company_id, order.rb_id])
         for contact in {event.contact, *(each.contact for each in listed)}:
             self._reconsider(contact)
         self._enroller.drop_corrected(listed)
@@ -192,6 +207,9 @@ class Replay:
             if send.id is None:
                 send.id = next(self._ids)
                 self._facts.sends[run.contact.id].append(send)
+        self._pending[run.contact].update(run.sends)
+        if run.order:
+            self._pending[run.order.company_id, run.order.rb_id].update(run.sends)
         self._enqueue(run.sends)
 
     def _enqueue(self, sends: Iterable[Send]) -> None:
@@ -214,6 +232,9 @@ class Replay:
                 scheduling.hold_or_end(send, verdict, now)
             if verdict.look_again_at:
                 self._waits.setdefault(send, verdict.reason)
+            self._capped += verdict.reason is Reason.DAILY_CAP
+            if self._capped > MAX_CAPPED:
+                raise RefusedError(_("This period is too large to rehearse. Choose a shorter one."))
         for send in due:
             if send.state is SendState.SENDING:
                 send.close(SendState.SENT, Reason.ACCEPTED, now)
