@@ -15,8 +15,8 @@ def prefer_indexes(session: Session) -> None:
 
 
 def keep_statistics_fresh(session: Session, batches_done: int) -> None:
-    """Analyses the tables each time the work done has quadrupled, which also discards cached plans."""
-    if batches_done in (1, 4, 16, 64, 256):
+    """Analyses the tables each time the work done has quadrupled, which also discards cached plans. Hold no lock."""
+    if batches_done in (1, 4, 16, 64, 256, 1024, 4096):
         session.flush()
         for table in GROWING:
             if session.scalar(select(func.pg_relation_size(table))):  # One recorded as empty invites the same plans.

@@ -8,6 +8,7 @@ from datetime import date
 from sqlalchemy import or_, text
 from sqlalchemy.orm import Session
 
+from portal.automations.models import Automation
 from portal.automations.queries import automations_of
 from portal.connections import homologation
 from portal.connections.rules import Case
@@ -15,14 +16,16 @@ from portal.contacts.models import Contact
 from portal.contacts.queries import contacts_by_id
 from portal.contacts.rules import Kind, is_greeted
 from portal.core import clock
-from portal.core.database import among, owned
+from portal.core.database import among, copy_rows, owned
+from portal.imports import cutting
 from portal.imports.check import ambiguity_errors
+from portal.imports.effects import store_overruled, tell_journeys
 from portal.imports.models import Batch, Import, Overwritten
 from portal.imports.plan import Match, Plan, plan_batch
 from portal.imports.queries import append_to_ledger, id_array, store_refused
 from portal.imports.reading import Column
 from portal.imports.rules import Person, typed
-from portal.journeys import stops, yearly
+from portal.journeys import yearly
 
 # Faster than COPY, which would parse the shared values again for every row. Each column travels as one text.
 # A blank cell observes nothing, so that even an older event from RB may still fill that field in.
@@ -53,9 +56,13 @@ _CREATE = text(r"""
 """)
 
 
-def apply_batch(session: Session, upload: Import, batch: Batch) -> None:
+def apply_batch(session: Session, upload: Import, batch: Batch) -> bool:
+    """Returns False if it only cut the batch, which was too much work for one turn of the lock."""
     assert batch.rows is not None
     plan = plan_batch(session, upload.organization_id, batch.rows.decode(), upload.renewed_at)
+    automations = automations_of(session, upload.organization_id)
+    if cutting.cut_rows(session, upload, batch, _work_of(plan, automations)):
+        return False
     created_ids = _create(session, upload, plan.new)
     updated = _overwrite(session, upload, plan.updates)
 
@@ -66,15 +73,22 @@ def apply_batch(session: Session, upload: Import, batch: Batch) -> None:
         entries[kind].append(contact_ids[line])
     grant_ids = append_to_ledger(session, upload, Kind.GRANT, upload.renewed_at, entries[Kind.GRANT])
     append_to_ledger(session, upload, Kind.REVOCATION, clock.now(), entries[Kind.REVOCATION])
-    _tell_journeys(session, upload, plan, created_ids, updated)
+    _tell_journeys(session, upload, plan, automations, created_ids, updated)
 
     columns = {Column(name): index for name, index in (upload.columns or {}).items()}
-    store_refused(session, upload, [(error, False) for error in ambiguity_errors(plan, columns, len(upload.headers))])
+    refused = [(error, False) for error in ambiguity_errors(plan, columns, len(upload.headers))]
+    store_refused(session, upload, refused, batch.number)
     _remember_listed(batch, plan.updates + plan.unchanged)
     batch.rows, batch.applied_at = None, clock.now()
     batch.created_ids, batch.grant_ids = id_array(created_ids), id_array(grant_ids)
     batch.updated_ids = id_array(contact.id for contact in updated)
     upload.counts = dict(Counter(upload.counts) + plan.counts)
+    return True
+
+
+def _work_of(plan: Plan, automations: Sequence[Automation]) -> float:
+    dated = sum(1 for each in plan.new if each.birth_date) if yearly.having_a_date(automations) else 0
+    return len(plan.updates) + (len(plan.updates) + dated) * cutting.yearly_work(automations)
 
 
 def _create(session: Session, upload: Import, people: Sequence[Person]) -> list[int]:
@@ -101,28 +115,37 @@ def _create(session: Session, upload: Import, people: Sequence[Person]) -> list[
 def _overwrite(session: Session, upload: Import, updates: Sequence[Match]) -> Sequence[Contact]:
     changes = {match.contact.id: match.values for match in updates}
     contacts = contacts_by_id(session, upload.organization_id, changes) if changes else []
+    replaced = []
     for contact in contacts:
         if values := changes[contact.id]:
             before = {
                 name: [getattr(contact, name) and str(getattr(contact, name)), contact.observed.get(name)]
                 for name in values
             }
-            session.add(Overwritten(import_id=upload.id, contact_id=contact.id, fields=before))
+            replaced.append((upload.id, contact.id, json.dumps(before)))
             contact.overrule(typed(values), dict.fromkeys(values, upload.stamp))
+    if replaced:
+        store_overruled(session, upload.organization_id, contacts)
+        copy_rows(session, Overwritten.__tablename__, ("import_id", "contact_id", "fields"), replaced)
     return contacts
 
 
 def _tell_journeys(
-    session: Session, upload: Import, plan: Plan, created_ids: list[int], updated: Sequence[Contact]
+    session: Session,
+    upload: Import,
+    plan: Plan,
+    automations: Sequence[Automation],
+    created_ids: list[int],
+    updated: Sequence[Contact],
 ) -> None:
     organization_id, touched = upload.organization_id, list(updated)
     born = [person.birth_date for person in plan.new] + [each.values.get("birth_date", "") for each in plan.updates]
     if any(is_greeted(date.fromisoformat(day)) for day in born if day):
         homologation.note(session.connection(), organization_id, Case.BIRTHDAY_BY_IMPORT)
-    if dated := yearly.having_a_date(automations_of(session, organization_id)):
+    if dated := yearly.having_a_date(automations):
         touched += session.scalars(owned(Contact, organization_id).where(among(Contact.id, created_ids), or_(*dated)))
-    if touched:
-        stops.reconsider(session, organization_id, touched)
+    consent_changed = {each.contact.id for each in plan.updates if each.person.line in plan.entries}
+    tell_journeys(session, organization_id, touched, consent_changed)
 
 
 def _remember_listed(batch: Batch, matches: Sequence[Match]) -> None:

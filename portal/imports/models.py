@@ -103,6 +103,7 @@ class Batch(Base):
 
 class RefusedRow(Base):
     __tablename__ = "import_refused_rows"
+    __table_args__ = (Index(None, "import_id", "batch_number", postgresql_where="batch_number IS NOT NULL"),)
 
     import_id: Mapped[int] = _import_key()
     line: Mapped[int] = mapped_column(primary_key=True)
@@ -113,6 +114,8 @@ class RefusedRow(Base):
     name_key: Mapped[str | None]
     phone_key: Mapped[str | None]
     """With `name_key`, as far as each could be read: they recognise the row when it comes back mended."""
+    batch_number: Mapped[int | None]
+    """Of a row refused while its batch was applied. By it an erasure finds those that are newer than its search."""
 
 
 class Overwritten(Base):

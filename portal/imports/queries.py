@@ -10,6 +10,7 @@ from sqlalchemy.dialects.postgresql import ARRAY
 from sqlalchemy.orm import Session
 from sqlalchemy.types import NullType
 
+from portal.contacts.models import ConsentEntry
 from portal.contacts.rules import Kind, Source
 from portal.core import clock
 from portal.core.database import among, copy_rows, owned
@@ -63,6 +64,12 @@ def append_to_ledger(
     return list(session.scalar(_APPEND, {"ids": _array(contact_ids), **entry, **author}))
 
 
+def grants_of(session: Session, batch: Batch) -> dict[int, int]:
+    """The ids of the batch's grants, by contact."""
+    grants = select(ConsentEntry.contact_id, ConsentEntry.id).where(among(ConsentEntry.id, batch.grant_ids))
+    return {row.contact_id: row.id for row in session.execute(grants)}
+
+
 def due(now: datetime) -> Select[Import]:
     return select(Import).where(Import.due_at <= now)
 
@@ -78,14 +85,16 @@ def earlier_import_of_same_file(session: Session, upload: Import) -> Import | No
     )
 
 
-def store_refused(session: Session, upload: Import, errors: Sequence[tuple[RowError, bool]]) -> None:
+def store_refused(
+    session: Session, upload: Import, errors: Sequence[tuple[RowError, bool]], batch_number: int | None = None
+) -> None:
     columns = ("import_id", "line", "message", "cells", "is_forecast", "name_key", "phone_key")
     rows = (
         (upload.id, each.line, clean(each.message), [*map(clean, each.cells)], is_forecast, *_keys_of(upload, each))
         for each, is_forecast in errors
     )
     if errors:
-        copy_rows(session, RefusedRow.__tablename__, columns, rows)
+        copy_rows(session, RefusedRow.__tablename__, (*columns, "batch_number"), ((*row, batch_number) for row in rows))
 
 
 def _keys_of(upload: Import, error: RowError) -> tuple[str | None, str | None]:

@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 from portal.audit import service as audit
 from portal.core import clock
 from portal.core.actor import Actor
-from portal.core.database import get_owned, run_rechecks, use_case
+from portal.core.database import get_owned, lock_organization, run_rechecks, use_case
 from portal.core.errors import RefusedError
 from portal.core.i18n import _, language
 from portal.core.queue import Job, wake_after_commit
@@ -86,6 +86,8 @@ def discard(session: Session, upload: Import) -> None:
 
 @use_case
 def undo(session: Session, actor: Actor, upload: Import) -> None:
+    """From its commit on, no send starts on the strength of this import's consent: see `journeys/undoing.py`."""
+    lock_organization(session, upload.organization_id)
     _require(session, upload, State.APPLIED, *[State.UNDONE] * upload.can_be_undone)
     upload.counts = {name: count for name, count in upload.counts.items() if name != "left_listed"}
     audit.record(session, actor, "import.undone", upload.id)

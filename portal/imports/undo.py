@@ -9,15 +9,17 @@ from collections.abc import Collection, Mapping
 from sqlalchemy import delete, literal, select, tuple_
 from sqlalchemy.orm import Session
 
+from portal.automations.queries import automations_of
 from portal.contacts.models import ConsentEntry, Contact, Link
 from portal.contacts.queries import contacts_by_id
 from portal.contacts.rules import Kind, Source
 from portal.core import clock
 from portal.core.database import among, copy_rows
+from portal.imports import cutting
+from portal.imports.effects import store_overruled, tell_journeys
 from portal.imports.models import Batch, Import, Overwritten
-from portal.imports.queries import id_array
+from portal.imports.queries import grants_of, id_array
 from portal.imports.rules import typed
-from portal.journeys import stops
 from portal.journeys.models import Decision
 from portal.messages.models import Run, Send
 from portal.messages.states import MAY_HAVE_GONE
@@ -26,8 +28,13 @@ Restated = Mapping[str, set[int]]
 """For each field, and for consent, the contacts of which a later import has said it."""
 
 
-def undo_batch(session: Session, upload: Import, batch: Batch) -> None:
+def undo_batch(session: Session, upload: Import, batch: Batch) -> bool:
+    """Returns False if it only cut the batch, which was too much work for one turn of the lock."""
     contact_ids = [*batch.created_ids, *batch.updated_ids]
+    yearly_work = cutting.yearly_work(automations_of(session, upload.organization_id))
+    work = len(contact_ids) * (0.6 + yearly_work / 10) + len(batch.updated_ids) * yearly_work
+    if cutting.cut_contacts(session, upload, batch, work):
+        return False
     went = select(Send.contact_id).where(among(Send.contact_id, contact_ids), Send.state.in_(MAY_HAVE_GONE))
     messaged = set(session.scalars(went.where(Send.started_at >= upload.applied_at)))
     contacts = {each.id: each for each in contacts_by_id(session, upload.organization_id, set(contact_ids) - messaged)}
@@ -35,7 +42,10 @@ def undo_batch(session: Session, upload: Import, batch: Batch) -> None:
     created, updated = contacts.keys() & batch.created_ids, contacts.keys() & batch.updated_ids
 
     kept = _changed_since(session, upload, batch, [contacts[each] for each in created])
-    grants = _grants(session, batch, contacts)
+    staying = kept | (created & restated["name"])  # Known only now, and each is planned again.
+    if cutting.cut_contacts(session, upload, batch, work + len(staying) * yearly_work):
+        return False
+    grants = {contact_id: grant for contact_id, grant in grants_of(session, batch).items() if contact_id in contacts}
     withdrawn = grants.keys() - restated["consent"]
     _withdraw(session, upload, {each: grants[each] for each in withdrawn})
     restored, changed, waiting = _restore(session, upload, {each: contacts[each] for each in updated}, restated)
@@ -45,7 +55,7 @@ def undo_batch(session: Session, upload: Import, batch: Batch) -> None:
     for model in (Send, Run, Decision):  # Their birthdays, scheduled and never sent.
         session.execute(delete(model).where(among(model.contact_id, removed)))
     session.execute(delete(Contact).where(among(Contact.id, removed)))
-    stops.reconsider(session, upload.organization_id, [contacts[each] for each in contacts.keys() - removed])
+    tell_journeys(session, upload.organization_id, (contacts[each] for each in contacts.keys() - removed), withdrawn)
 
     batch.created_ids, batch.updated_ids = list(created & waiting), list(updated & waiting)
     batch.grant_ids, batch.listed_ids, batch.stated = [grants[each] for each in grants.keys() - withdrawn], [], None
@@ -58,6 +68,7 @@ def undo_batch(session: Session, upload: Import, batch: Batch) -> None:
         "left_without_consent": withdrawn & (kept | changed | waiting),
     }
     upload.counts = dict(Counter(upload.counts) + Counter({name: len(ids) for name, ids in outcome.items()}))
+    return True
 
 
 def _restated(session: Session, batch: Batch, contact_ids: Collection[int]) -> Restated:
@@ -87,12 +98,6 @@ def _changed_since(session: Session, upload: Import, batch: Batch, created: Coll
     return edited | moved | linked | {entry.contact_id for entry in entries if entry.id not in void}
 
 
-def _grants(session: Session, batch: Batch, contact_ids: Collection[int]) -> dict[int, int]:
-    """The ids of the batch's grants, by contact."""
-    grants = select(ConsentEntry.contact_id, ConsentEntry.id).where(among(ConsentEntry.id, batch.grant_ids))
-    return {row.contact_id: row.id for row in session.execute(grants) if row.contact_id in contact_ids}
-
-
 def _withdraw(session: Session, upload: Import, grants: Mapping[int, int]) -> None:
     columns = ("contact_id", "refers_to_id", "organization_id", "kind", "source", "observed_at", "created_at")
     shared = (upload.organization_id, Kind.WITHDRAWAL.value, Source.IMPORT.value, clock.now(), clock.now())
@@ -116,4 +121,5 @@ def _restore(
         if back != ours:
             waiting.add(contact.id)
             before.fields = {name: was for name, was in before.fields.items() if name not in back}
+    store_overruled(session, upload.organization_id, contacts.values())
     return restored, changed, waiting

@@ -19,6 +19,7 @@ from portal.imports.models import Batch, FilePart, Import, RefusedRow
 from portal.imports.reading import Column, ColumnsError, RowError, Table, on_disk
 from portal.imports.rules import State
 from portal.imports.undo import undo_batch
+from portal.journeys import undoing
 from portal.notifications.service import Notice, announce
 
 MAX_READINGS = 3
@@ -31,7 +32,8 @@ def advance(session: Session, upload: Import) -> bool:
         with speaking(upload.language):
             if upload.state is State.CHECKING:
                 return _begin_reading(session, upload) and _check(session, upload)
-            _next_batch(session, upload)
+            if _next_batch(session, upload) and upload.state is State.APPLYING and upload.batches > 1:
+                _analyse(session, upload.batches_done)
     except Exception:
         _postpone(session, upload)
         raise
@@ -112,22 +114,34 @@ def _survey(session: Session, upload: Import, file: IO[bytes]) -> None:
 
 
 @use_case
-def _next_batch(session: Session, upload: Import) -> None:
+def _next_batch(session: Session, upload: Import) -> bool:
+    """Returns whether a batch was carried out."""
     lock_organization(session, upload.organization_id)
     session.refresh(upload, with_for_update=True)
     if upload.state not in (State.APPLYING, State.UNDOING):
-        return
-    if upload.batches_done < upload.batches:
-        # A batch that a crash of PostgreSQL loses is done again. The commit that reports the end waits for them all.
-        session.execute(text("SET LOCAL synchronous_commit = off"))
-        query_plans.prefer_indexes(session)
-        step = apply_batch if upload.state is State.APPLYING else undo_batch
-        step(session, upload, session.get_one(Batch, (upload.id, upload.batches_done)))
+        return False
+    if upload.batches_done == upload.batches:
+        _finish(session, upload)
+        return False
+    # A batch that a crash of PostgreSQL loses is done again. The commit that reports the end waits for them all.
+    session.execute(text("SET LOCAL synchronous_commit = off"))
+    query_plans.prefer_indexes(session)
+    step = apply_batch if upload.state is State.APPLYING else undo_batch
+    if is_done := step(session, upload, session.get_one(Batch, (upload.id, upload.batches_done))):
         upload.batches_done += 1
-        if upload.state is State.APPLYING and upload.batches > 1:
-            query_plans.keep_statistics_fresh(session, upload.batches_done)
-    elif upload.state is State.UNDOING:
+    return is_done
+
+
+@use_case
+def _analyse(session: Session, batches_done: int) -> None:
+    """Has a transaction of its own, since it takes too long for the organization's lock."""
+    query_plans.keep_statistics_fresh(session, batches_done)
+
+
+def _finish(session: Session, upload: Import) -> None:
+    if upload.state is State.UNDOING:
         upload.state, upload.undone_at, upload.due_at = State.UNDONE, clock.now(), None
+        undoing.release(session, upload.organization_id)
     else:
         upload.state, upload.due_at = State.APPLIED, None
         _announce(session, upload)
