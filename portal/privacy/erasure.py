@@ -1,37 +1,77 @@
-"""Erases a person in one transaction. Rows that keep a promise stay, emptied of all but ids, codes and times."""
+"""Erases a person at once, and a long history in resumable batches.
 
+Rows that keep a promise stay, emptied of all but ids, codes and times.
+"""
+
+import contextlib
 from datetime import datetime
 
-from sqlalchemy import ColumnElement, delete, func, select, update
+from sqlalchemy import ColumnElement, delete, select
 from sqlalchemy.orm import Session
 
 from portal.audit import service as audit
 from portal.connections.queries import connection_of
 from portal.contacts import ledger
 from portal.contacts.models import ConsentEntry, ConsentNote, Contact, ErasedIdentity, Link
-from portal.contacts.rules import LIFTED_BY, OFFER_REFUSALS, PLACEHOLDER_BIRTH_DATE, Kind, Source, revocations_in
-from portal.core import clock
+from portal.contacts.rules import LIFTED_BY, OFFER_REFUSALS, Kind, Source, revocations_in
+from portal.core import clock, query_plans
 from portal.core.actor import Actor
-from portal.core.database import lock_organization, use_case
+from portal.core.database import lock_organization, owned, use_case
+from portal.core.errors import RefusedError
+from portal.core.i18n import _
 from portal.core.text import fold
-from portal.journeys import diagnostics, outcomes, scheduling
-from portal.journeys.models import Decision
-from portal.messages.models import Run, Send, SendAttempt
+from portal.messages.models import Send, SendAttempt
 from portal.messages.states import SendState
-from portal.orders.models import Order, Prescription
-from portal.privacy import import_data
-from portal.privacy.holdings import Holdings
+from portal.privacy import history, import_data
+from portal.privacy.holdings import Holdings, OutdatedSearchError
+from portal.privacy.models import UnfinishedErasure
 from portal.rb_events.erased import person_hasher
-from portal.reasons import Reason
 from portal.senders.models import Conversation
 from portal.whatsapp_inbound.models import EarlyReceipt, Reply
 
+SEARCHES = 3
+
+
+def erase(session: Session, actor: Actor, contact: Contact) -> None:
+    """Returns once all is erased. If it is cut short after its first commit, a worker's `finish_all` does the rest."""
+    for _search in range(SEARCHES):
+        with contextlib.suppress(OutdatedSearchError):
+            _decide(session, actor, contact)
+            return _finish(session, actor.organization_id)
+    raise RefusedError(_("This person's data kept changing, so nothing was erased. Try again."))
+
+
+def finish_all(session: Session) -> None:
+    """Finishes the erasures that were cut short."""
+    unfinished = select(UnfinishedErasure.organization_id).union(import_data.ORGANIZATIONS_WITH_DISCARDED)
+    for organization_id in session.scalars(unfinished).all():
+        _finish(session, organization_id)
+
+
+def _finish(session: Session, organization_id: int) -> None:
+    import_data.delete_discarded(session, organization_id)
+    while _empty_batch(session, organization_id):
+        pass
+
 
 @use_case
-def erase(session: Session, actor: Actor, contact: Contact) -> None:
+def _empty_batch(session: Session, organization_id: int) -> bool:
+    """Returns whether there was one to do."""
+    lock_organization(session, organization_id)
+    query_plans.prefer_indexes(session)
+    unfinished = session.scalar(owned(UnfinishedErasure, organization_id).limit(1))
+    if unfinished and history.empty_batch(session, unfinished):
+        session.delete(unfinished)
+    return unfinished is not None
+
+
+@use_case
+def _decide(session: Session, actor: Actor, contact: Contact) -> None:
+    """Erases who the person is, which stops every send, and the first batch of their history: usually all of it."""
     # Searching free text can take seconds, and stop events queue behind the lock. Under it, only what is new is read.
     swept = import_data.sweep(Holdings(session, contact))
     lock_organization(session, actor.organization_id)
+    query_plans.prefer_indexes(session)
     contact.require_present()
     held, now = Holdings(session, contact, swept.held), clock.now()
     import_data.erase(held, swept)
@@ -39,8 +79,11 @@ def erase(session: Session, actor: Actor, contact: Contact) -> None:
     _remember(held, now)
     sends = held.sends(held.phone_keys)  # Before the replies go, which say what answered them.
     _erase_what_was_heard(held, sends)
-    _erase_messages(held, sends, now)
-    _erase_journeys(held)
+    cannot_wait = Send.run_id.is_(None) | (Send.state == SendState.SENDING)  # No recheck would stop these.
+    history.empty_messages(session, actor.organization_id, sends & cannot_wait, now)
+    unfinished = UnfinishedErasure(organization_id=actor.organization_id, contact_id=contact.id, emptied_up_to={})
+    if not history.empty_batch(session, unfinished):
+        session.add(unfinished)
     for relative in held.relatives:  # A mistaken match may once have given them this person's name.
         former = (each for each in relative.former_names or () if fold(each["name"]) not in held.marks.names)
         relative.former_names = list(former) or None
@@ -111,38 +154,3 @@ def _erase_what_was_heard(held: Holdings, sends: ColumnElement[bool]) -> None:
     held.session.execute(delete(EarlyReceipt).where(EarlyReceipt.organization_id == held.organization_id, theirs))
     held.session.execute(delete(Reply).where(held.replies(held.phone_keys)))
     held.session.execute(delete(Conversation).where(held.conversations))
-
-
-def _erase_messages(held: Holdings, theirs: ColumnElement[bool], now: datetime) -> None:
-    session = held.session
-    # Outcomes arrive without the organization's lock, and could put a send back in the queue between two updates.
-    session.execute(select(Send.id).where(theirs).order_by(Send.id).with_for_update())
-    scheduling.cancel_where(session, held.organization_id, Reason.ERASED, theirs)
-    sends = update(Send).where(theirs).execution_options(synchronize_session=False)
-    session.execute(
-        sends.where(Send.state == SendState.SENDING).values(
-            state=SendState.UNKNOWN, reason=Reason.ERASED_WHILE_SENDING, next_try_at=None, closed_at=now
-        )
-    )
-    attempts = SendAttempt.send_id.in_(select(Send.id).where(theirs))
-    outcomes.give_up_attempts(session, attempts)
-    session.execute(update(SendAttempt).where(attempts).values(token=None, provider_message_id=None, detail=None))
-    # With no token, neither a call nor a model in flight can write back. Meta's message ids encode the phone.
-    emptied = ("phone", "text", "template", "ai_text", "detail", "attempt_id", "provider_message_id", "condition")
-    session.execute(sends.values(**dict.fromkeys(emptied), due_at=func.least(Send.due_at, now)))
-
-
-def _erase_journeys(held: Holdings) -> None:
-    """Empties runs, prescriptions and orders. A run's anchor goes too, since it may be a birthday."""
-    session, contact_id = held.session, held.contact.id
-    diagnostics.resolve(session, held.organization_id, Prescription.contact_id == contact_id)
-    session.execute(
-        update(Run).where(Run.contact_id == contact_id).values(data={}, renew_at=None, anchor_at=Run.created_at)
-    )
-    session.execute(
-        update(Prescription)
-        .where(Prescription.contact_id == contact_id)
-        .values(data=None, issued_on=PLACEHOLDER_BIRTH_DATE, expires_on=None, delivered_at=None, observed={})
-    )
-    session.execute(update(Order).where(Order.contact_id == contact_id).values(contact_id=None, items=None))
-    session.execute(update(Decision).where(Decision.contact_id == contact_id).values(condition=None))

@@ -5,7 +5,7 @@ from datetime import date, datetime
 from typing import Any
 
 from sqlalchemy import ColumnElement, func, select
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import Session, undefer
 
 from portal.accounts.models import Organization
 from portal.audit import service as audit
@@ -14,7 +14,7 @@ from portal.contacts.models import Contact
 from portal.contacts.rules import consent_from
 from portal.core import clock
 from portal.core.actor import Actor
-from portal.core.database import Json, OwnedT, use_case
+from portal.core.database import Json, OwnedT, among, use_case
 from portal.core.text import clean
 from portal.journeys.models import Decision
 from portal.messages.models import Run, Send
@@ -22,6 +22,7 @@ from portal.orders.models import Order, Prescription
 from portal.privacy import import_data
 from portal.privacy.holdings import Holdings
 from portal.rb_events import contract
+from portal.rb_events.models import Event
 from portal.senders.models import Conversation
 from portal.whatsapp_inbound.models import Reply
 
@@ -40,7 +41,7 @@ def export(session: Session, actor: Actor, contact: Contact) -> str:
         **_journeys(held),
         "events": [
             _fields(each, "rb_event_id type state occurred_at received_at", payload=contract.decode(each.body))
-            for each in held.events
+            for each in _rows(held, Event, among(Event.id, (each.id for each in held.events)))
         ],
         "imports": _imports(held),
     }
@@ -59,7 +60,7 @@ def _fields(record: object, names: str, **more: Any) -> Json:
 
 
 def _rows(held: Holdings, model: type[OwnedT], which: ColumnElement[bool]) -> list[OwnedT]:
-    return list(held.session.scalars(select(model).where(which).order_by(model.id)))
+    return list(held.session.scalars(select(model).where(which).order_by(model.id).options(undefer("*"))))
 
 
 def _consent(held: Holdings) -> Json:

@@ -29,9 +29,15 @@ IN_FLIGHT = timedelta(minutes=5)
 """Ample for an event that was received to be committed."""
 
 
+class OutdatedSearchError(Exception):
+    """What an earlier search went by has changed, so that it may have missed something."""
+
+
 class Holdings:
     def __init__(self, session: Session, contact: Contact, earlier: "Holdings | None" = None) -> None:
-        """An `earlier` search spares reading again the events that it found to be somebody else's."""
+        """An `earlier` search spares reading any event again, or else raises `OutdatedSearchError`."""
+        self._contents: dict[int, contract.Envelope] = earlier._contents if earlier else {}
+        """What the person's events and the suspects say, by id."""
         self.session, self.contact, self.organization_id = session, contact, contact.organization_id
         self.searched_at = clock.now()
         self.customers = {(link.access_version, link.customer_id) for link in links_of(session, contact)}
@@ -47,7 +53,11 @@ class Holdings:
         self.clues = copy.deepcopy((self.marks, self.relatives_marks))
         self.suspect_ids: list[int] = []
         """The events that are nobody's yet and bear one of the clues."""
-        stray_ids = self._claim_stray_events(earlier if earlier and earlier.clues == self.clues else None)
+        self.cleared_ids: set[int] = set()
+        """Those that bear none."""
+        if earlier and earlier.clues != self.clues:
+            raise OutdatedSearchError
+        stray_ids = self._claim_stray_events(earlier)
         self.events = self._events(among(Event.id, stray_ids))
         self._learn_from(self.marks, self.events)
         self.marks.names -= self.relatives_marks.names - {contact.name_key}
@@ -110,10 +120,12 @@ class Holdings:
         self._learn_from(marks, self._events())
         return marks
 
-    @staticmethod
-    def _learn_from(marks: Marks, events: Sequence[Event]) -> None:
+    def _learn_from(self, marks: Marks, events: Sequence[Event]) -> None:
+        if unread := [each.id for each in events if each.id not in self._contents]:
+            bodies = select(Event.id, Event.body, Event.received_at).where(among(Event.id, unread), ~Event.is_erased)
+            self._contents.update((row.id, contract.read(*row[1:])) for row in self.session.execute(bodies))
         for event in events:
-            if isinstance(content := event.read(), contract.MessageEvent):
+            if isinstance(content := self._contents.get(event.id), contract.MessageEvent):
                 marks.learn(content.profile.name, content.profile.phone, content.profile.email)
 
     def _events(self, *others: ColumnElement[bool]) -> Sequence[Event]:
@@ -123,7 +135,7 @@ class Holdings:
             tuple_(Event.access_version, Event.customer_id).in_(self.customers),
             *others,
         )
-        stored = owned(Event, self.organization_id).where(~Event.is_erased).options(undefer(Event.body))
+        stored = owned(Event, self.organization_id).where(~Event.is_erased)
         events = self.session.scalars(stored.where(theirs)).all()
         orders = select(Order.access_version, Order.company_id, Order.number).where(Order.contact_id == self.contact.id)
         keys = {(each.access_version, each.company_id, each.order_number) for each in events if each.order_number}
@@ -142,16 +154,19 @@ class Holdings:
         stray = owned(Event, self.organization_id).where(Event.contact_id.is_(None), ~Event.is_erased, ~linked)
         if earlier:
             is_new = Event.received_at >= earlier.searched_at - IN_FLIGHT
-            stray = stray.where(is_new | among(Event.id, earlier.suspect_ids))
+            recent = set(self.session.scalars(stray.with_only_columns(Event.id).where(is_new)))
+            stray = stray.where(among(Event.id, (recent - earlier.cleared_ids).union(earlier.suspect_ids)))
         linked_versions, claimed = {version for version, _ in self.customers}, []
         for event in self.session.scalars(stray.options(undefer(Event.body)).execution_options(yield_per=200)):
-            content = event.read()
+            content = self._contents.get(event.id) or event.read()
+            self.cleared_ids.add(event.id)
             if not isinstance(content, contract.MessageEvent):
                 if self.is_mentioned_in(json.dumps(contract.decode(event.body), ensure_ascii=False, default=str)):
                     self.suspect_ids.append(event.id)
                     claimed.append(event.id)
             elif (key := phones.match_key(content.profile.phone)) in self.marks.phone_keys:
                 self.suspect_ids.append(event.id)
+                self._contents[event.id] = content
                 # Under another name it is theirs only if processing would have taken it for theirs.
                 is_sole_candidate = not self.relatives and event.access_version not in linked_versions
                 if fold(content.profile.name) in self.marks.names or (
@@ -160,4 +175,5 @@ class Holdings:
                     and not is_somebody_else(self.session, self.contact, content.profile)
                 ):
                     self.customers.add((event.access_version, content.customer_id))
+        self.cleared_ids.difference_update(self.suspect_ids)
         return claimed

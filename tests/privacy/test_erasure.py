@@ -12,15 +12,18 @@ from portal.contacts.queries import loose_revocations
 from portal.contacts.rules import Kind
 from portal.core import clock as time
 from portal.core.database import Base, lock_organization, new_session
-from portal.imports.models import Import, RefusedRow
+from portal.imports import cutting
+from portal.imports import work as import_work
+from portal.imports.models import Batch, Import, RefusedRow
 from portal.journeys import ai_text, dispatch, outcomes, stops
 from portal.journeys.services import contacts as contact_service
 from portal.journeys.services import manual
 from portal.messages.models import Run, Send
-from portal.privacy import erasure, holdings
+from portal.privacy import erasure, history, holdings
+from portal.privacy.models import UnfinishedErasure
 from portal.providers.events import Content, ReplyEvent, Status, StatusEvent
 from portal.providers.whatsapp import Outcome, Result
-from portal.rb_events import processing
+from portal.rb_events import contract, processing
 from portal.rb_events.models import Event
 from portal.senders.models import Sender
 from portal.whatsapp_inbound import answers, replies, statuses
@@ -189,6 +192,7 @@ def test_a_file_being_checked_postpones_the_erasure(story):
 
 def before_the_lock(monkeypatch, action):
     def lock(session, organization_id):
+        monkeypatch.setattr(erasure, "lock_organization", lock_organization)
         action()
         lock_organization(session, organization_id)
 
@@ -380,3 +384,54 @@ def test_her_name_goes_from_a_relative_who_once_had_it_by_mistake(shop, db, brin
     bring(shop, f"Clara Luz;{phone(1)};;;\n{HER_ROW}")
     erase(shop)
     assert columns_with(db, "zuleica") == set()
+
+
+def test_a_long_history_goes_in_batches_that_a_worker_resumes_and_nothing_is_sent_meanwhile(new_shop, db, monkeypatch):
+    shop = new_shop(Shop.automation("receita_vencida", "Oi, {nome}"))
+    recipes = [{"id": number, "issued_at": "2020-01-01", "expires_at": "2021-01-01"} for number in range(1, 8)]
+    items = [{"description": "Lente de Zuleica"}]
+    shop.accept("venda_entregue", changes=HER | {"order.recipes": recipes, "order.items": items})
+    process(shop)
+    monkeypatch.setattr(history, "BATCH", 2)
+    with monkeypatch.context() as patch:
+        patch.setattr(erasure, "_finish", lambda *_: None)  # As if killed after the first commit.
+        erase(shop)
+    assert len(shop.pending()) == 5 and shop.one(Contact).erased_at
+    assert dispatch.start_sends(db, shop.id, shop.first_sender_id, 10) == []
+    assert columns_with(db, "zuleica")
+    work()
+    assert (columns_with(db, *TRACES), shop.all(UnfinishedErasure)) == (set(), [])
+    assert shop.outcomes() == [("cancelled", "erased")] * 7
+
+
+def test_under_the_lock_no_event_and_no_row_of_an_import_under_way_is_read_again(shop, db, upload, monkeypatch):
+    shop.send(changes=HER)
+    path = upload(shop, f"Outra Pessoa;123;;;\nNova Pessoa;41999990009;;;\n{HER_ROW}")
+    shop.admin.post(f"{path}/confirm")
+    shop.accept(who=2, order="200")
+    read, mentions, read_event = [], holdings.mentions, contract.read
+    monkeypatch.setattr(holdings, "mentions", lambda texts, *marks: read.extend(texts) or mentions(texts, *marks))
+    monkeypatch.setattr(contract, "read", lambda *given: read.append("an event") or read_event(*given))
+    before_the_lock(monkeypatch, read.clear)
+    erase(shop)
+    assert not {"an event", "Outra Pessoa"} & set(read)
+    assert columns_with(db, *TRACES) == set()
+
+
+@pytest.mark.parametrize("steps", [1, 9])
+def test_what_an_import_cuts_or_refuses_during_the_search_is_erased_too(shop, db, bring, upload, monkeypatch, steps):
+    bring(shop, f"{HER_ROW}Ana;{phone(5)};;;\nBia;{phone(5)};;;\nIvo;{phone(0)};;;\n")
+    path = upload(shop, f"Ivo;{phone(0)};;S;\nZuleica Prado;{phone(1)};;N;\nZuleica Prado;{phone(5)};;;\n")
+    shop.admin.post(f"{path}/confirm")
+    monkeypatch.setattr(cutting, "MAX_WORK", 1)
+
+    def go_on():
+        with new_session() as session:
+            for _step in range(steps):
+                import_work.advance(session, session.get_one(Import, int(path.rpartition("/")[2])))
+
+    before_the_lock(monkeypatch, go_on)
+    erase(shop)
+    waiting = b"".join(filter(None, db.scalars(select(Batch.rows)))).decode()
+    assert (phone(1) in waiting, db.scalars(select(RefusedRow)).all()) == (False, [])
+    assert shop.all(Import)[-1].batches == 3
