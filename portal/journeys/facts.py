@@ -8,7 +8,7 @@ from datetime import date, datetime
 from operator import itemgetter
 from typing import Any
 
-from sqlalchemy import Select, inspect, select
+from sqlalchemy import Select, func, inspect, select
 from sqlalchemy.orm import Session, undefer
 
 from portal.accounts.models import Organization
@@ -66,7 +66,7 @@ class Facts:
         return self.consents[contact.id]
 
     def prescriptions_of(self, contact: Contact) -> Sequence[tuple[int, date]]:
-        """The contact's prescriptions, each as its order's id and its date."""
+        """The contact's latest prescription in each order, as the order's id and its date."""
         return self._prescriptions[contact.id]
 
     def recent_sends_to(self, contact: Contact) -> Sequence[Send]:
@@ -144,10 +144,12 @@ class Facts:
 
     @functools.cached_property
     def _prescriptions(self) -> dict[int, list[tuple[int, date]]]:
-        query = select(Prescription.contact_id, Prescription.order_id, Prescription.issued_on)
+        keys = Prescription.contact_id, Prescription.order_id
+        theirs = among(Prescription.contact_id, (each.id for each in self.contacts))
+        latest = select(*keys, func.max(Prescription.issued_on)).where(theirs).group_by(*keys)
         found = defaultdict(list)
-        for row in self.session.execute(query.where(among(Prescription.contact_id, (c.id for c in self.contacts)))):
-            found[row.contact_id].append((row.order_id, row.issued_on))
+        for contact_id, order_id, issued_on in self.session.execute(latest):
+            found[contact_id].append((order_id, issued_on))
         return found
 
     @property

@@ -23,7 +23,8 @@ from portal.reasons import Reason
 from portal.triggers.base import Entrant, YearlyTrigger
 from portal.triggers.dates import anniversary_in, next_anniversary
 
-BATCH = 500
+BATCH = 200
+"""Contacts renewed, and contacts planned, in one turn of the lock. Together they take under 250 ms."""
 
 
 def _by_trigger(automations: Iterable[Automation]) -> dict[YearlyTrigger, list[Automation]]:

@@ -78,7 +78,6 @@ class PastFacts(Facts):
         return self._consents[contact.id][1]
 
     def prescriptions_of(self, contact: Contact) -> Sequence[tuple[int, date]]:
-        """Only the latest of each order, since no other can be the newer one."""
         return list(self._latest_issue[contact.id].items())
 
     def orders_of(self, contact: Contact) -> Sequence[Order]:
