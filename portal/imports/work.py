@@ -1,5 +1,6 @@
 """A worker's steps on an import. Each is one transaction, so whoever takes the next one finds it whole or not begun."""
 
+import gc
 from datetime import timedelta
 from typing import IO
 
@@ -34,6 +35,7 @@ def advance(session: Session, upload: Import) -> bool:
                 return _begin_reading(session, upload) and _check(session, upload)
             if _next_batch(session, upload) and upload.state is State.APPLYING and upload.batches > 1:
                 _analyse(session, upload.batches_done)
+            gc.collect(0)  # Now, or the cycles of a dozen batches would be collected under the lock.
     except Exception:
         _postpone(session, upload)
         raise
