@@ -12,6 +12,7 @@ from sqlalchemy import Select
 from sqlalchemy.orm import Session
 
 from jobs import turns
+from jobs import import_process
 from jobs.send_pool import send_pool
 from portal.accounts import sign_in
 from portal.core import clock
@@ -28,6 +29,7 @@ from portal.imports.service import forget_old
 from portal.journeys import bulk_changes, dispatch, outcomes, yearly
 from portal.journeys.services import sender_health
 from portal.journeys.services import senders as sender_service
+from portal.privacy import erasure
 from portal.rb_events import processing
 from portal.senders import warnings, webhooks
 from portal.submissions import service as submissions
@@ -35,6 +37,8 @@ from portal.whatsapp_inbound import statuses
 
 log = logging.getLogger(__name__)
 stopping = threading.Event()
+in_worker = threading.Event()
+"""Set in the worker's own process, which leaves imports to a child."""
 
 
 @contextlib.contextmanager
@@ -120,6 +124,7 @@ def sweep() -> None:
         sign_in.forget_expired,
         submissions.forget_expired,
         forget_old,
+        erasure.finish_all,
         fold_tallies,
         watch.report_blocked_events,
         watch.report_senders_down,
@@ -148,6 +153,9 @@ def send_mail() -> None:
 
 def run_imports() -> None:
     """Does a step of each import in turn, so that a small file does not wait for a large one."""
+    if in_worker.is_set():
+        import_process.run(stopping)
+        return
     advanced = True
     while advanced and not stopping.is_set():
         advanced, import_ids = False, []

@@ -115,6 +115,7 @@ def run() -> None:
         signal.signal(number, lambda *_: tasks.stopping.set())
     collect_garbage_seldom()
     progress.count_statements(engine())
+    tasks.in_worker.set()
     busy = {job: threading.Lock() for job in Job}
     for job, lock in busy.items():
         threading.Thread(target=serve, args=[job, lock], name=job, daemon=True).start()

@@ -40,6 +40,10 @@ class Reason(Explained):
         "event_pending",
         lazy("Waiting: an event from RB that could stop it has not been processed yet."),
     )
+    IMPORT_UNDOING = (
+        "import_undoing",
+        lazy("Waiting: an import is being undone, and this contact's consent came from a spreadsheet."),
+    )
     PREVIOUS_STEP = "previous_step", lazy("Waiting for the previous message of this journey.")
     TWIN_SENDING = "twin_sending", lazy("Waiting to see whether an identical message goes.")
     OUTSIDE_HOURS = "outside_hours", lazy("Waiting for the next sending hours.")

@@ -1,7 +1,7 @@
 from portal.conditions.base import Case, Condition
 from portal.conditions.values import Texts, any_of
 from portal.core.i18n import _, lazy
-from portal.core.text import fold
+from portal.orders.items import Descriptions
 
 
 class ItemsContain(Condition):
@@ -38,5 +38,4 @@ class ItemsLack(Condition):
 
 
 def _contains(case: Case, texts: list[str]) -> bool:
-    descriptions = list(map(fold, case.items))
-    return any(text in description for text in map(fold, texts) for description in descriptions)
+    return any(map(Descriptions.of(case.items).contain, texts))

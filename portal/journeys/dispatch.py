@@ -27,6 +27,7 @@ from portal.journeys.pacing import allowance
 from portal.journeys.queries import changes_under_way
 from portal.journeys.retries import catch_up, outdated
 from portal.journeys.rules import RECHECK_CALL, Verdict, decide_send
+from portal.journeys.undoing import PendingUndos
 from portal.journeys.unprocessed import PendingEvents
 from portal.messages.models import Run, Send, SendAttempt
 from portal.messages.states import SendState
@@ -107,6 +108,7 @@ class Dispatch:
         self._changes = changes_under_way(session, sender.organization_id)
         self._is_probe = health.is_probe_due(sender, self._now)
         self._held: dict[int, tuple[Reason, datetime]] = {}
+        self._undoing = PendingUndos(self._facts)
 
     def start(self, most: int, most_by_ai: int = sys.maxsize) -> list[StartedSend | AiTextJob]:
         calls: list[StartedSend | AiTextJob] = []
@@ -171,6 +173,8 @@ class Dispatch:
         if (run := send.run) and not held_by:
             if any(self._unprocessed.could_stop(run, each) for each in self._steps_at_stake(send, run)):
                 held_by = Reason.EVENT_PENDING
+            elif self._undoing.may_withdraw_consent_of(run.contact):
+                held_by = Reason.IMPORT_UNDOING
             elif any(self._is_held_ahead(other, send) for other in run.sends):
                 held_by = Reason.PREVIOUS_STEP
         facts = send_facts(self._facts, send, self._sender, held_by, outdated(send, run) if run else None)
@@ -223,6 +227,7 @@ def mark_started(facts: Facts, send: Send, sender: Sender) -> None:
         send.purpose = send.run.automation.purpose_of(send.step, sender)
     send.state, send.reason, send.fault, send.detail = SendState.SENDING, Reason.CALLING, None, None
     send.started_at = facts.now
+    facts.note_start(send)
 
 
 def retry_or_give_up(send: Send, reason: Reason, now: datetime, fault: Fault | None = None) -> None:

@@ -20,6 +20,7 @@ from portal.senders.models import Sender
 
 _OPEN_ENDED = (
     Reason.EVENT_PENDING,
+    Reason.IMPORT_UNDOING,
     Reason.PREVIOUS_STEP,
     Reason.TWIN_SENDING,
     Reason.WRITING,

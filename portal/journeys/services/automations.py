@@ -18,7 +18,7 @@ from portal.core.actor import Actor
 from portal.core.database import lock_organization, owned, use_case
 from portal.journeys import bulk_changes, passes, scheduling, yearly
 from portal.journeys.bulk_changes import Pass
-from portal.journeys.enrolment import Enroller, runs_of_orders
+from portal.journeys.enrolment import Enroller
 from portal.journeys.facts import Facts
 from portal.journeys.models import ChangeKind
 from portal.messages.models import Run
@@ -26,7 +26,7 @@ from portal.orders.models import Order, Prescription
 from portal.orders.queries import ORDER_STANDS
 from portal.reasons import Reason
 
-BATCH = 500
+BATCH = 100
 
 
 @use_case
@@ -143,7 +143,7 @@ def _enrol_batch(session: Session, automation: Automation, after: int) -> dict[i
     query = query.options(joinedload(Prescription.order), joinedload(Prescription.contact))
     prescriptions = session.scalars(query.order_by(Prescription.id).limit(BATCH)).all()
     facts = Facts(session, automation.organization_id, {each.contact for each in prescriptions})
-    enroller = Enroller(facts, runs_of_orders(facts, (each.order_id for each in prescriptions)))
+    enroller = Enroller(facts, ())  # None of these has a run yet.
     reasons = {}
     for each in prescriptions:
         verdict = enroller.enter(automation, automation.trigger.stored_entrant(each), only_ahead=True)
