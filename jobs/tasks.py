@@ -11,8 +11,7 @@ from functools import partial
 from sqlalchemy import Select
 from sqlalchemy.orm import Session
 
-from jobs import turns
-from jobs import import_process
+from jobs import import_process, turns
 from jobs.send_pool import send_pool
 from portal.accounts import sign_in
 from portal.core import clock

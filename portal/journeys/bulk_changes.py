@@ -89,7 +89,8 @@ def _advance(session: Session, organization_id: int) -> None:
         if not change.passes["left"]:
             session.delete(change)
             holds.release(session, organization_id)
-            wake_after_commit(session, Job.PROCESS_EVENTS)
+            for job in (Job.PROCESS_EVENTS, Job.PLAN_BIRTHDAYS):  # They may have waited for it.
+                wake_after_commit(session, job)
 
 
 @use_case

@@ -68,6 +68,7 @@ class ChangeKind(Labelled):
     AUTOMATION = "automation", lazy("Applying a change of an automation to its messages")
     CONNECTION = "connection", lazy("Applying a change of the RB connection")
     LIMIT = "limit", lazy("Applying the daily limit to waiting messages")
+    UNDO = "undo", lazy("Releasing the messages that waited for an import to be undone")
     RESEND = "resend", lazy("Queuing failed messages again")
 
 

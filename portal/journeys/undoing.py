@@ -2,17 +2,16 @@
 
 import functools
 
-from sqlalchemy import DateTime, Text, column, func, select, table, update
+from sqlalchemy import DateTime, Text, column, func, select, table
 from sqlalchemy.orm import Session
 
 from portal.contacts.ledger import entries_about
 from portal.contacts.models import Contact
 from portal.contacts.rules import Kind, Source, consent_from
-from portal.core.queue import Job, wake_after_commit
+from portal.journeys import bulk_changes
 from portal.journeys.facts import Facts
-from portal.messages.models import Send
-from portal.messages.states import SendState
-from portal.reasons import Reason
+from portal.journeys.models import ChangeKind
+from portal.journeys.passes import JudgeWaitingAgain
 
 # By name, since `imports` stands above the engine.
 _IMPORTS = table("imports", column("organization_id"), column("state", Text), column("applied_at", DateTime(True)))
@@ -47,8 +46,4 @@ class PendingUndos:
 
 def release(session: Session, organization_id: int) -> None:
     """Has the sends that waited for an undo judged afresh. Hold the lock."""
-    waiting = (Send.state == SendState.SCHEDULED) & (Send.reason == Reason.IMPORT_UNDOING)
-    session.execute(
-        update(Send).where(Send.organization_id == organization_id, waiting).values(next_try_at=Send.due_at)
-    )
-    wake_after_commit(session, Job.DISPATCH_SENDS)
+    bulk_changes.begin(session, organization_id, ChangeKind.UNDO, [JudgeWaitingAgain()])

@@ -16,6 +16,7 @@ from portal.journeys import scheduling
 from portal.journeys.facts import Facts
 from portal.journeys.judging import judge_entry
 from portal.journeys.models import Decision
+from portal.journeys.queries import events_are_held
 from portal.journeys.rules import EntryVerdict
 from portal.messages.models import Run
 from portal.messages.states import MAY_HAVE_GONE, SendKind, SendState
@@ -156,7 +157,8 @@ def _move(run: Run, day: date) -> None:
 def organizations_with_work(session: Session) -> list[int]:
     renewing = select(Run.organization_id).where(Run.renew_at <= clock.now())
     planning = select(Automation.organization_id).where(Automation.planning_after.is_not(None))
-    return list(session.scalars(renewing.union(planning)))
+    either = renewing.union(planning).subquery().c.organization_id
+    return list(session.scalars(select(either).where(~events_are_held(either))))  # A move may be half done.
 
 
 @use_case
