@@ -116,8 +116,15 @@ def match_receipts() -> None:
     )
 
 
+def _each(*chores: Callable[[Session], None]) -> None:
+    """Does them in turn. One that fails stops no other."""
+    for chore in chores:
+        with _session() as session:
+            chore(session)
+
+
 def sweep() -> None:
-    for chore in (
+    _each(
         outcomes.give_up_lost_calls,
         statuses.forget_unmatched,
         sign_in.forget_expired,
@@ -129,18 +136,17 @@ def sweep() -> None:
         watch.report_senders_down,
         watch.report_troubles,
         watch.send_daily_summaries,
-    ):
-        with _session() as session:
-            chore(session)
+    )
 
 
 def check_senders() -> None:
-    with _session() as session:
-        sender_health.retry_marketing(session)
-        sender_health.check_senders_down(session)
-        sender_service.sync_stale_templates(session)
-        webhooks.renew_due(session)
-        warnings.forget_old(session)
+    _each(
+        sender_health.retry_marketing,
+        sender_health.check_senders_down,
+        sender_service.sync_stale_templates,
+        webhooks.renew_due,
+        warnings.forget_old,
+    )
 
 
 def send_mail() -> None:

@@ -42,6 +42,7 @@ def upgrade() -> None:
     op.add_column("senders", sa.Column("last_receipt_at", sa.DateTime(timezone=True), nullable=True))
     op.add_column("senders", sa.Column("marketing_refused_at", sa.DateTime(timezone=True), nullable=True))
     op.add_column("notice_occasions", sa.Column("seen_at", sa.DateTime(timezone=True), nullable=True))
+    op.add_column("sends", sa.Column("in_bulk", sa.Boolean(), nullable=True))
     op.create_table(
         "bulk_changes",
         sa.Column("id", sa.BigInteger(), sa.Identity(), primary_key=True),

@@ -17,6 +17,7 @@ from portal.messages.states import PENDING, SendState
 from portal.providers.llm import Unusable
 from portal.providers.registry import PROVIDERS
 from portal.reasons import Reason
+from portal.senders.health import RECEIPT_PRECISION
 from portal.senders.models import Sender, SenderWarning
 
 LATELY = timedelta(days=1)
@@ -48,7 +49,7 @@ def _held(reason: Reason, label: str, remedy: str) -> Trouble:
 
 def _without_receipts(organization_id: OrganizationId, now: datetime) -> Select[int]:
     """The sends that a sender took since its last receipt, if there are a few and they have had their time."""
-    since = func.greatest(Sender.last_receipt_at, now - LATELY)
+    since = func.greatest(Sender.last_receipt_at + RECEIPT_PRECISION, now - LATELY)
 
     def unanswered(send: type[Send]) -> ColumnElement[bool]:
         in_time = (send.started_at > since) & (send.started_at < now - RECEIPTS_TAKE)

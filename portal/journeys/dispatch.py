@@ -26,7 +26,7 @@ from portal.journeys.judging import send_facts, values_for
 from portal.journeys.pacing import allowance
 from portal.journeys.queries import changes_under_way
 from portal.journeys.retries import catch_up, outdated
-from portal.journeys.rules import RECHECK_CALL, Verdict, decide_send
+from portal.journeys.rules import RECHECK_CALL, RECHECK_HELD, Verdict, decide_send
 from portal.journeys.undoing import PendingUndos
 from portal.journeys.unprocessed import PendingEvents
 from portal.messages.models import Run, Send, SendAttempt
@@ -137,6 +137,9 @@ class Dispatch:
     def _take(self, send: Send, is_model_free: bool) -> StartedSend | AiTextJob | None:
         """Starts the send, has a model write it, or applies the verdict that keeps it from going."""
         queue_held_by = self._hold_on(send)
+        if queue_held_by is Reason.CHANGE_UNDER_WAY:  # Not judged, since the change must find it as it was.
+            self._hold_queue(send, queue_held_by, self._now + RECHECK_HELD)
+            return None
         verdict = self._judge(send, queue_held_by)
         if verdict.state is SendState.SENDING and send.run and awaits_the_model(send, self._sender):
             if is_model_free:

@@ -75,7 +75,7 @@ def send_facts(
         and would_repeat(send, run, run.sends, sender, values_for(facts, run), by_ai=is_by_ai(send, sender)),
         window_closed=step.template is None and not facts.window_is_open(sender, contact.phone),
     )
-    if send.kind is not SendKind.JOURNEY:  # A person chose to send it again, whatever the automation would skip.
+    if send.is_hand_picked:
         return found
     twin = _twin(facts, run, step, sender) if automation.skip_repeats else None
     return dataclasses.replace(
@@ -162,7 +162,7 @@ def _twin(facts: Facts, run: Run, step: Step, sender: Sender) -> Send | None:
 
 
 def _already_greeted(facts: Facts, send: Send, run: Run) -> Reason | None:
-    is_greeting = run.automation.trigger.is_yearly and send.kind is SendKind.JOURNEY
+    is_greeting = run.automation.trigger.is_yearly and not send.is_hand_picked
     if is_greeting and was_greeted_today(run, facts.recent_sends_to(run.contact), facts.now):
         return Reason.ALREADY_GREETED
     return None

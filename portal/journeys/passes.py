@@ -197,7 +197,7 @@ class ResendFailed(Pass):
         kept = ("run_id", "step_id", "contact_id", "company_id", "wording_key", "ai_text")
         values = {name: getattr(Send, name) for name in kept} | _scheduled(organization_id, SendKind.RESEND)
         values |= {"sender_id": func.coalesce(Contact.sender_id, Send.sender_id)}
-        values |= {"due_at": literal(self.asked_at), "next_try_at": literal(self.asked_at)}
+        values |= {"due_at": literal(self.asked_at), "next_try_at": literal(self.asked_at), "in_bulk": true()}
         rows = (
             select(*values.values())
             .select_from(Send)

@@ -24,6 +24,9 @@ def catch_up(session: Session, sender: Sender, due: Sequence[Send]) -> list[Send
     for send, run in returned:
         if send.state is SendState.SCHEDULED:
             _follow(send, run)
+    for send in due:
+        if send.state is SendState.SCHEDULED and _first_has_arrived(send):
+            send.close(SendState.CANCELLED, Reason.FIRST_ARRIVED, clock.now())
     return [send for send in due if send.state is SendState.SCHEDULED and send.sender_id == sender.id]
 
 
@@ -38,12 +41,12 @@ def outdated(send: Send, run: Run) -> Reason | None:
     return None
 
 
+def _first_has_arrived(send: Send) -> bool:
+    others = send.run.sends if send.run and send.kind is SendKind.RESEND else ()
+    return any(other.step_id == send.step_id and other.state in WENT for other in others)
+
+
 def _follow(send: Send, run: Run) -> None:
-    if send.kind is SendKind.RESEND and any(
-        other.step_id == send.step_id and other.state in WENT for other in run.sends
-    ):
-        send.close(SendState.CANCELLED, Reason.FIRST_ARRIVED, clock.now())
-        return
     send.sender_id = run.contact.sender_id or send.sender_id
     if send.kind is SendKind.JOURNEY and send.step and (due_at := run.anchor_at + send.step.offset) != send.due_at:
         send.schedule(due_at)

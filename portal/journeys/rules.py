@@ -13,6 +13,8 @@ from portal.reasons import Reason
 
 RECHECK_HELD = timedelta(minutes=15)
 """Mending the cause releases a held send at once. This is the net for a cause mended some other way."""
+RECHECK_BEHIND_HELD = timedelta(days=1)
+"""For a step behind a held one, which frees it on going or ending. These are put off one by one, so seldom."""
 RECHECK_CALL = timedelta(seconds=0.5)
 """For a send that waits for the outcome of another."""
 REPEAT_WINDOW = timedelta(hours=20)
@@ -186,7 +188,7 @@ def _wait(timing: SendTiming, now: datetime) -> tuple[Reason, datetime] | None:
     if now < timing.due_at:
         return Reason.NOT_DUE, timing.due_at
     if timing.held_by:
-        return timing.held_by, now + RECHECK_HELD
+        return timing.held_by, now + (RECHECK_BEHIND_HELD if timing.held_by is Reason.PREVIOUS_STEP else RECHECK_HELD)
     if timing.cap_reached:
         return Reason.DAILY_CAP, timing.hours.next_opening(clock.end_of_day(now))
     if (opening := timing.hours.next_opening(now)) > now:

@@ -143,6 +143,8 @@ def cancel_if_stopped(facts: Facts, send: Send) -> None:
         verdict = decide_send(SendFacts(SendTiming(send.due_at), stop), facts.now)
         if verdict.state is SendState.CANCELLED:
             hold_or_end(send, verdict, facts.now)
+            if verdict.reason is Reason.OFFERS_REFUSED:  # The one stop that may leave the run's other steps.
+                release_following(send, facts.now)
 
 
 def cancel_refused_offers(facts: Facts, run: Run) -> None:

@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from sqlalchemy import ColumnElement, Text, cast, func, select
-from sqlalchemy.orm import Session
+from sqlalchemy import ColumnElement, Text, cast, exists, func, select
+from sqlalchemy.orm import Session, aliased
 
 from portal.automations.models import Automation, Step
 from portal.contacts.queries import PRESENT
 from portal.core import clock
 from portal.messages.models import Send
-from portal.messages.states import SendState
+from portal.messages.states import MAY_HAVE_GONE, SendState
 from portal.providers.whatsapp import Fault
 from portal.reasons import FAULT_SENTENCES, Reason
 from portal.triggers.registry import TRIGGERS
@@ -52,10 +52,12 @@ def has_cause(cause: str) -> ColumnElement[bool]:
 
 
 def is_resendable(now: datetime) -> ColumnElement[bool]:
-    """Leaves out the erased, and the greetings of a day that has ended. The last recheck judges the rest."""
+    """Leaves out the erased, a past day's greetings, and resends whose first may have gone. The rest are rechecked."""
     is_yearly = Automation.trigger.in_([each for each in TRIGGERS if each.is_yearly])
     greets = select(Step.id).join(Automation).where(Step.id == Send.step_id, is_yearly).exists()
-    return Send.contact.has(PRESENT) & (~greets | (Send.due_at >= clock.at(clock.day_of(now))))
+    first = aliased(Send)
+    is_copy = exists().where(first.run_id == Send.run_id, first.step_id == Send.step_id, first.state.in_(MAY_HAVE_GONE))
+    return Send.contact.has(PRESENT) & ~is_copy & (~greets | (Send.due_at >= clock.at(clock.day_of(now))))
 
 
 def by_cause(session: Session, organization_id: int, since: datetime, now: datetime) -> list[Failures]:

@@ -88,6 +88,8 @@ class Send(Owned):
     )
 
     kind: Mapped[SendKind]
+    in_bulk: Mapped[bool | None]
+    """Whether it is a resend of all that failed for one cause."""
     run_id: Mapped[int | None] = mapped_column(ForeignKey("runs.id"))
     step_id: Mapped[int | None] = mapped_column(ForeignKey("steps.id"))
     contact_id: Mapped[int | None] = mapped_column(ForeignKey("contacts.id"))
@@ -140,6 +142,11 @@ class Send(Owned):
     def explanation(self) -> str:
         sentence = explained(self.reason.sentence, self.condition if self.state is SendState.CANCELLED else None)
         return f"{sentence} {FAULT_SENTENCES[self.fault]}" if self.fault else sentence
+
+    @property
+    def is_hand_picked(self) -> bool:
+        """Whether a person chose this very message, whatever its automation would skip."""
+        return self.kind is not SendKind.JOURNEY and not self.in_bulk
 
     @hybrid_property
     def is_open_question(self) -> bool:

@@ -39,11 +39,11 @@ def note_outcome(sender: Sender, outcome: Outcome, now: datetime, started_at: da
     _slow_down(sender, fault, now)
 
 
-def note_failed_receipt(sender: Sender, outcome: Outcome, now: datetime) -> None:
-    """Updates the sender's health after a receipt that says a message failed."""
+def note_failed_receipt(sender: Sender, outcome: Outcome, now: datetime, *, is_retry: bool) -> None:
+    """Updates the sender's health after a receipt that says a message failed. Each message counts once."""
     _note_receipt(sender, now)
     fault = outcome.fault
-    if fault is Fault.REJECTED or fault in OUTAGES:
+    if (fault is Fault.REJECTED or fault in OUTAGES) and not is_retry:
         sender.failed_receipts += 1
         if sender.failed_receipts >= FAILURES_IN_A_ROW and sender.fault is None:
             sender.awaits_receipt = True
@@ -54,13 +54,19 @@ def note_failed_receipt(sender: Sender, outcome: Outcome, now: datetime) -> None
     _slow_down(sender, fault, now)
 
 
-def note_good_receipt(sender: Sender, started_at: datetime, now: datetime) -> None:
-    """Updates the sender's health after a receipt that says a message got through. An old one proves nothing."""
+def note_good_receipt(sender: Sender, started_at: datetime, now: datetime, *, has_arrived: bool) -> None:
+    """Updates the sender's health after a receipt that says a message got through. An old one proves nothing.
+
+    A `sent` may yet be followed by a failure, so it lets messages go but does not end an incident of receipts.
+    """
     _note_receipt(sender, now)
-    if sender.down_since is None:
+    if sender.down_since is None and has_arrived:
         sender.failed_receipts = 0
     elif _is_of_this_incident(sender, started_at):
-        _close(sender)
+        if has_arrived or not sender.awaits_receipt:
+            _close(sender)
+        else:
+            sender.fault = sender.probe_at = None
 
 
 def note_healthy(sender: Sender, now: datetime) -> None:
@@ -69,6 +75,12 @@ def note_healthy(sender: Sender, now: datetime) -> None:
         sender.probe_at = now
     else:
         sender.fault = sender.probe_at = None
+
+
+def put_off_probe(sender: Sender, now: datetime) -> None:
+    """Gives the sender another pause, after a question that its provider failed to answer."""
+    if sender.fault and sender.probe_at:
+        sender.probe_at = max(sender.probe_at, now + _pause(sender))
 
 
 def mark_down(sender: Sender, fault: Fault, now: datetime) -> None:

@@ -107,7 +107,9 @@ def _apply(session: Session, send: Send, attempt: SendAttempt, event: StatusEven
     if event.status is not Status.FAILED and attempt.state is not SendState.FAILED:
         sender = session.get_one(Sender, attempt.sender_id)
         with outcomes.releasing_on_change(session, sender):
-            health.note_good_receipt(sender, attempt.started_at, clock.now())
+            health.note_good_receipt(
+                sender, attempt.started_at, clock.now(), has_arrived=event.status is not Status.SENT
+            )
         if send.reason is Reason.UNDER_REVIEW:
             send.reason = Reason.ACCEPTED
     if not is_news:
@@ -140,7 +142,7 @@ def _fail(session: Session, send: Send, attempt: SendAttempt, code: int | None, 
     sender = session.get_one(Sender, attempt.sender_id)
     outcome = sender.provider.outcome_of_failure(code)
     with outcomes.releasing_on_change(session, sender):
-        health.note_failed_receipt(sender, outcome, clock.now())
+        health.note_failed_receipt(sender, outcome, clock.now(), is_retry=send.failures > 0)
     attempt.state, attempt.fault, attempt.detail = SendState.FAILED, outcome.fault, outcome.detail
     may_have_gone = exists().where(SendAttempt.send_id == send.id, SendAttempt.state.in_(MAY_HAVE_GONE))
     decides = moves(Status.FAILED, send.state, has_failed=False) and not session.scalar(select(may_have_gone))

@@ -5,11 +5,12 @@ from datetime import date
 import pytest
 
 from portal.emails.models import EmailMessage
+from portal.journeys.services import manual
 from portal.messages.models import Send
 from portal.notifications.models import Notification
 from tests.journeys.helpers import BIRTHDAY, REVOCATION, SALE, activate, add_contact, automation, process, work_at
 from tests.support.browser import count_rows, words
-from tests.support.shop import work
+from tests.support.shop import START, work
 from tests.whatsapp_inbound.hooks import batch, change, post, thanks_by_template, update
 
 NO_NUMBER = (400, {"response": {"message": [{"exists": False}]}})
@@ -172,3 +173,33 @@ def test_yesterday_s_greeting_is_not_offered_for_sending_again(new_shop, evoluti
     assert "Reenviar (1)" in words(shop.admin.get("/messages/failed"))
     work_at(clock, "2026-10-21 09:00")
     assert "Reenviar (" not in words(shop.admin.get("/messages/failed"))
+
+
+def test_a_failed_resend_is_not_sent_again_if_its_first_may_have_gone(live, evolution):
+    evolution.script.extend([(502, b"Bad gateway"), INVALID])
+    live.send()
+    manual.resend(live.db, live.actor, live.one(Send))
+    work()
+    assert "Reenviar (" not in words(live.admin.get("/messages/failed"))
+    manual.resend_failed(live.db, live.actor, "provider_rejected", START)
+    assert len(live.all(Send)) == 2
+
+
+def test_sending_again_in_bulk_keeps_the_guard_against_repeats(new_shop, evolution, clock):
+    shop = new_shop(automation(SALE, "Obrigada", skip_repeats=True), provider="evolution")
+    evolution.script.extend([INVALID] * 2)
+    for order in ("1", "2"):
+        shop.send(order=order)
+    manual.resend_failed(shop.db, shop.actor, "provider_rejected", START)
+    work()
+    work_at(clock, "2026-10-20 12:01")
+    assert shop.outcomes()[2:] == [("sent", "accepted"), ("cancelled", "repeat")]
+
+
+def test_receipts_that_come_close_together_all_count(live, evolution, clock):
+    for who in range(1, 8):
+        sell(live, 1, first=who)
+        post(live, update(list(evolution.accepted)[-1], "SERVER_ACK"))
+        clock.shift(2)
+    work_at(clock, "2026-10-20 14:00")
+    assert told(live, "no_receipts") == []

@@ -44,6 +44,11 @@ def notices(shop, kind="sender_down"):
     return len(shop.all(Notification, Notification.type == kind))
 
 
+def report(shop, status, code=None, attempt=-1):
+    found = shop.all(SendAttempt)[attempt]
+    post(shop, meta_status(found.token, status, code, found.provider_message_id))
+
+
 def go_down(stand_in, reply):
     """Returns the function that brings it back."""
     answer = stand_in.answer
@@ -148,25 +153,41 @@ def test_error_receipts_in_a_row_stop_the_sender_until_a_good_one(new_shop, evol
     assert len(evolution.texts) == 4, "one probes, and its 201 ends nothing"
     post(shop, update(list(evolution.accepted)[-1], "SERVER_ACK"))
     work()
+    post(shop, update(list(evolution.accepted)[-1], "DELIVERY_ACK"))
     assert (len(evolution.texts), shop.one(Sender).down_since, notices(shop)) == (8, None, 1)
 
 
 def test_a_fault_that_came_by_receipt_is_one_incident_until_a_new_message_gets_through(on_meta, meta, clock):
-    def report(status, code=None, attempt=-1):
-        found = on_meta.all(SendAttempt)[attempt]
-        post(on_meta, meta_status(found.token, status, code, found.provider_message_id))
-
     on_meta.send(who=9, order="9")
     clock.shift(1)
     on_meta.send()
     clock.shift(1)
     for calls in range(3, 9):
-        report("failed", 131042)
-        report("read", attempt=0)
+        report(on_meta, "failed", 131042)
+        report(on_meta, "read", attempt=0)
         work_for(clock, 1, 3600)
         assert (len(meta.sent), on_meta.one(Sender).fault) == (calls, Fault.ACCOUNT_INCOMPLETE)
-    report("delivered")
+    report(on_meta, "delivered")
     assert (on_meta.one(Sender).down_since, notices(on_meta), on_meta.all(Send)[1].failures) == (None, 1, 0)
+
+
+def test_a_sent_receipt_that_a_failure_follows_neither_ends_the_incident_nor_shortens_the_pause(on_meta, meta, clock):
+    on_meta.send()
+    pauses = []
+    for _ in range(4):
+        report(on_meta, "sent")
+        report(on_meta, "failed", 131042)
+        pauses.append((on_meta.one(Sender).probe_at - now()).total_seconds())
+        work_for(clock, 1, pauses[-1])
+    assert (pauses, notices(on_meta)) == ([60, 120, 240, 480], 1)
+
+
+def test_one_message_whose_receipts_keep_failing_gives_up_and_stops_no_sender(on_meta, meta, clock):
+    on_meta.send()
+    for _ in range(8):
+        report(on_meta, "failed", 131000)
+        work_for(clock, 1, 3600)
+    assert (on_meta.outcomes(), len(meta.sent), notices(on_meta)) == ([("failed", "gave_up")], 8, 0)
 
 
 def test_a_refused_country_fails_that_message_alone(on_meta, meta):

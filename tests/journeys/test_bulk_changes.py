@@ -88,6 +88,13 @@ def test_a_send_that_an_edit_puts_off_does_not_go_at_its_old_time(shop):
     assert (shop.texts(), due(shop)) == ([], ["2026-10-21 12:00"] * PEOPLE + ["2026-10-22 12:00"] * PEOPLE)
 
 
+def test_every_run_gets_the_step_that_replaces_a_due_one(shop):
+    edit(shop, steps=[StepDraft(DAY, "Outro")])
+    everything_but_the_change()
+    work()
+    assert (shop.texts(), due(shop)) == ([], ["2026-10-21 12:00"] * PEOPLE)
+
+
 def test_a_move_shows_its_progress_and_loses_no_event_or_message_meanwhile(shop):
     old, new = shop.all(Sender)
     moves.move_everything(shop.db, shop.actor, old, new)

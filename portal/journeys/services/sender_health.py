@@ -37,6 +37,8 @@ def note_health(session: Session, sender: Sender, fault: Fault | None) -> None:
         scheduling.release_waiting(session, sender.organization_id)
     elif fault and fault.stops_sender:
         health.mark_down(sender, fault, clock.now())
+    elif fault:
+        health.put_off_probe(sender, clock.now())
 
 
 def _is_left_to_a_probe(sender: Sender) -> bool:
