@@ -72,6 +72,8 @@ class _Handler(BaseHTTPRequestHandler):
         elif self.server.is_hanging:
             self.server.hung += 1
             self.server.is_back.wait()
+            self.close_connection = True
+            return
         time.sleep(ANSWER_SECONDS)
         self._answer({"messages": [{"id": f"wamid.{uuid.uuid4()}"}]})
 

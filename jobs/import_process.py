@@ -1,6 +1,6 @@
 """Runs the imports in a child of the worker. On a thread, they would keep the GIL from events and sends.
 
-It keeps the worker's priority: with a lower one, a busy machine would stretch each hold of the organization's lock.
+Its priority is lower, so that requests get a core first. On a busy machine that stretches its holds of the lock.
 """
 
 import logging
@@ -44,6 +44,7 @@ def _report(made: progress.Progress) -> None:
 
 def _main() -> None:
     children.follow_parent()
+    os.nice(10)
     from jobs import tasks, worker  # They import this module.
     from portal.core import logs, time_outs
     from portal.core.database import engine

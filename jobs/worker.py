@@ -104,9 +104,9 @@ def _tick_until_stopped(busy: Mapping[Job, threading.Lock]) -> None:
 
 
 def collect_garbage_seldom() -> None:
-    """Makes garbage collection rare, or every few batches would walk all that start-up loaded."""
+    """Keeps each garbage collection short, since it stops every thread: none walks what start-up loaded."""
     gc.freeze()
-    gc.set_threshold(100_000, 0, 0)  # Older objects too, or the cycles of past batches would pile up.
+    gc.set_threshold(20_000, 2, 2)  # Older objects soon too, or the cycles of past batches would pile up.
 
 
 def run() -> None:

@@ -8,6 +8,7 @@ from sqlalchemy import delete, insert, select, text
 from sqlalchemy.orm import Session
 
 from portal.accounts.models import Affiliation
+from portal.connections.neighbours import Pauses
 from portal.core import clock, query_plans, time_outs
 from portal.core.actor import Actor
 from portal.core.database import lock_organization, use_case
@@ -33,9 +34,11 @@ def advance(session: Session, upload: Import) -> bool:
         with speaking(upload.language):
             if upload.state is State.CHECKING:
                 return _begin_reading(session, upload) and _check(session, upload)
+            pauses = Pauses()
             if _next_batch(session, upload) and upload.state is State.APPLYING and upload.batches > 1:
                 _analyse(session, upload.batches_done)
             gc.collect(0)  # Now, or the cycles of a dozen batches would be collected under the lock.
+            pauses.after_batch(upload.organization_id)
     except Exception:
         _postpone(session, upload)
         raise
@@ -105,11 +108,13 @@ def _survey(session: Session, upload: Import, file: IO[bytes]) -> None:
             refused.clear()
 
     survey, count = Survey(session, upload.organization_id, table, upload.renewed_at, refuse), 0
+    pauses = Pauses()
     for count, rows in enumerate(survey.batches(), 1):
         # A file with nothing to import but its refused rows is never applied, and they come back all the same.
         listed_ids = survey.listed_ids if survey.counts["unreadable"] else None
         batch = {"import_id": upload.id, "number": count - 1, "rows": rows.encode(), "listed_ids": listed_ids}
         session.execute(insert(Batch), batch)
+        pauses.after_batch(upload.organization_id)
     queries.store_refused(session, upload, refused)
     upload.state, upload.problem, upload.batches = State.CHECKED, None, count
     upload.counts, upload.samples = dict(survey.counts), survey.samples

@@ -11,6 +11,7 @@ from pydantic import BaseModel
 from sqlalchemy import ColumnElement, Select, func, select, true, update
 from sqlalchemy.orm import Session
 
+from portal.connections.neighbours import Pauses
 from portal.core import clock, query_plans
 from portal.core.database import Owned, lock_organization, use_case
 from portal.core.queue import Job, wake_after_commit
@@ -28,7 +29,7 @@ class Pass(BaseModel):
 
     code: ClassVar[str]
     table: ClassVar[type[Owned]]
-    batch: ClassVar[int] = 1000
+    batch: ClassVar[int] = 500
     """As many rows as take about a tenth of a second."""
 
     def __init_subclass__(cls) -> None:
@@ -76,8 +77,10 @@ def organizations_with_work() -> Select[int]:
 
 def advance(session: Session, organization_id: int) -> None:
     """Does one batch of the organization's first change, and counts the work of any that is new."""
+    pauses = Pauses()
     _advance(session, organization_id)
     _count_work(session, organization_id)
+    pauses.after_batch(organization_id)
 
 
 @use_case

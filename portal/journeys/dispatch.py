@@ -1,5 +1,6 @@
 """The last recheck, and the commit with which a send starts."""
 
+import functools
 import logging
 import sys
 import uuid
@@ -7,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from sqlalchemy import Select, exists, or_, select, true
+from sqlalchemy import DateTime, Select, bindparam, exists, or_, select, true
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.orm import Session, joinedload, selectinload
 
@@ -42,6 +43,7 @@ SWEEP_SIZE = 100
 SHORTEST_HOLD = timedelta(minutes=1)
 """Keeps a held queue whose sends lapse one after another from being read for each."""
 RECHECK_MODEL = timedelta(seconds=5)
+_NOW = bindparam("now", type_=DateTime(timezone=True))
 
 
 @dataclass(frozen=True)
@@ -59,12 +61,24 @@ class StartedSend:
 
 
 def senders_with_work(now: datetime) -> Select[int, int]:
-    due = exists().where(Send.sender_id == Sender.id, holds.is_due(now))
-    rested = or_(Sender.next_send_at.is_(None), Sender.next_send_at <= now)
+    return _senders_with_work().params(now=now)
+
+
+@functools.cache
+def _senders_with_work() -> Select[int, int]:
+    """Built once, since every tick and every round runs it."""
+    due = exists().where(Send.sender_id == Sender.id, holds.is_due(_NOW))
+    rested = or_(Sender.next_send_at.is_(None), Sender.next_send_at <= _NOW)
     # Nearly all senders have nothing due, which one probe shows. OFFSET keeps the planner to that order.
     busy = select(Sender.id).where(rested, due).offset(0).correlate(None)
-    is_open = holds.first_due(now, 1).scalar_subquery().is_not(None)
+    is_open = holds.first_due(_NOW, 1).scalar_subquery().is_not(None)
     return select(Sender.organization_id, Sender.id).where(Sender.id.in_(busy), is_open)
+
+
+@functools.cache
+def _first_due_of_sender(size: int) -> Select[int]:
+    first = holds.first_due(_NOW, size).lateral()
+    return select(first.c.id).select_from(Sender).join(first, true()).where(Sender.id == bindparam("sender_id"))
 
 
 @use_case
@@ -90,8 +104,8 @@ def start_sends(
 
 def _lock_due(session: Session, sender_id: int, size: int) -> Sequence[Send]:
     now = clock.now()
-    first = holds.first_due(now, size).lateral()
-    ids = session.scalars(select(first.c.id).select_from(Sender).join(first, true()).where(Sender.id == sender_id))
+    if not (ids := session.scalars(_first_due_of_sender(size), {"now": now, "sender_id": sender_id}).all()):
+        return []
     run = joinedload(Send.run).options(joinedload(Run.order), joinedload(Run.prescription), selectinload(Run.sends))
     query = select(Send).where(among(Send.id, ids), holds.is_due(now)).with_for_update(of=Send, skip_locked=True)
     return session.scalars(query.options(joinedload(Send.contact), run).order_by(Send.due_at, Send.id)).all()

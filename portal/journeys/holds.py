@@ -37,11 +37,11 @@ def queue_of(send: Send) -> int:
     return send.step_id or 0
 
 
-def is_due(now: datetime) -> ColumnElement[bool]:
+def is_due(now: datetime | ColumnElement[datetime]) -> ColumnElement[bool]:
     return (Send.state == SendState.SCHEDULED) & (Send.next_try_at <= now)
 
 
-def first_due(now: datetime, most: int) -> Select[int]:
+def first_due(now: ColumnElement[datetime], most: int) -> Select[int]:
     """The ids of the first due sends in the open queues of the enclosing query's sender. It costs a probe a queue."""
     steps = select(Step.id).join(Automation).where(Automation.organization_id == Sender.organization_id)
     queues = steps.correlate(Sender).union_all(select(_NO_STEP)).lateral("queues")

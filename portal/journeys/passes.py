@@ -99,7 +99,7 @@ class AddStep(OverPending):
     """Gives a new step to the journeys still under way, if its time was ahead. Finished ones stay finished."""
 
     code = "add_step"
-    batch = 500
+    batch = 250
     step_id: int
     other_step_ids: list[int]
     added_at: datetime
@@ -181,7 +181,7 @@ class ResendFailed(Pass):
 
     code = "resend_failed"
     table = Send
-    batch = 500
+    batch = 250
     cause: str
     since: datetime
     asked_at: datetime

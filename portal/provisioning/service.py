@@ -45,16 +45,15 @@ def provision(session: Session, setup: schema.Setup) -> dict[str, Any]:
         part.name: _fetch_templates(session, setup, part) for part in setup.senders if part.provider.has_templates
     }
     result = _apply(session, setup, listed, asked_at)
-    _renew_webhooks(session, setup)
+    for sender in _senders_with_new_secrets(session, setup):  # The provider is told once they are committed.
+        webhooks.renew(session, sender)
     return result
 
 
-def _renew_webhooks(session: Session, setup: schema.Setup) -> None:
-    """Gives the providers the webhook secrets that changed, now that they are committed."""
+@use_case
+def _senders_with_new_secrets(session: Session, setup: schema.Setup) -> list[Sender]:
     organization = people.organization_by_slug(session, setup.organization.slug)
-    for sender in senders_of(session, organization.id) if organization else ():
-        webhooks.renew(session, sender)
-    session.commit()
+    return [each for each in senders_of(session, organization.id) if each.webhook_due_at] if organization else []
 
 
 def _fetch_templates(session: Session, setup: schema.Setup, part: schema.SenderPart) -> _Listing:

@@ -16,6 +16,7 @@ from portal.contacts.rules import Kind, Source
 from portal.core import clock
 from portal.core.database import engine, lock_organization, new_session
 from portal.journeys import dispatch, stops
+from portal.journeys.forecast import forecast_of
 from portal.journeys.models import Decision
 from portal.journeys.services import automations as automation_service
 from portal.rb_events import processing
@@ -47,6 +48,11 @@ def work_at(traveller, written):
 
 def due(shop):
     return sorted(f"{send.due_at.astimezone(clock.SAO_PAULO):%Y-%m-%d %H:%M}" for send in shop.pending())
+
+
+def waits(shop):
+    """What the pages say that each pending send waits for."""
+    return [forecast_of(send, clock.now(), is_paused=False).reason.value for send in shop.pending()]
 
 
 def decisions(shop):

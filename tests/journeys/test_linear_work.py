@@ -1,6 +1,7 @@
 """One customer's prescriptions cost work in proportion to their number. Work is counted in Python's calls."""
 
 import cProfile
+import gc
 import json
 import pstats
 from datetime import date, timedelta
@@ -35,8 +36,13 @@ def reminder(**options):
 
 
 def calls(action):
-    with cProfile.Profile() as profile, new_session() as session:
-        action(session)
+    gc.collect()
+    gc.disable()  # A collection runs the callbacks of whatever earlier work left behind.
+    try:
+        with cProfile.Profile() as profile, new_session() as session:
+            action(session)
+    finally:
+        gc.enable()
     return pstats.Stats(profile).total_calls
 
 
@@ -52,9 +58,10 @@ def rehearse(shop):
 
 def assert_linear(work_of):
     """Each step of the same size must add about the same work."""
-    _warming_up, small, middle, large = map(work_of, (5, 40, 80, 120))
+    engine().clear_compiled_cache()  # Once full, it drops statements that the next size must compile again.
+    _warming_up, small, middle, large = map(work_of, (40, 40, 80, 120))
     ratios = {name: (large[name] - middle[name]) / max(middle[name] - small[name], 4000) for name in small}
-    assert max(ratios.values()) < 1.1, ratios
+    assert max(ratios.values()) < 1.1, str(ratios)
 
 
 @pytest.mark.parametrize("first_expiry", [date(2027, 1, 1), None])

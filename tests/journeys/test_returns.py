@@ -58,17 +58,17 @@ def test_a_retry_goes_through_the_sender_that_the_contact_moved_to(new_shop, clo
     assert (shop.outcomes(), shop.one(Send).sender_id) == ([SENT], target.id)
 
 
-@pytest.mark.parametrize("moves", [[(0, 1)], [(0, 1), (1, 0)], [(0, 1), (1, 2)]])
-def test_a_test_send_in_flight_is_retried_where_everything_moved_last(shop, clock, moves):
+@pytest.mark.parametrize("ways", [[(0, 1)], [(0, 1), (1, 0)], [(0, 1), (1, 2)]])
+def test_a_test_send_in_flight_is_retried_where_everything_moved_last(shop, clock, ways):
     shop.provision(senders=[shop.sender("outro"), shop.sender("terceiro")])
     senders = shop.all(Sender)
     manual.send_test(shop.db, shop.actor, senders[0], Wording("Teste"), phone(9))
     call = in_flight(shop)
-    for source, target in moves:
+    for source, target in ways:
         moves.move_everything(shop.db, shop.actor, senders[source], senders[target])
     assert shop.one(Send).sender_id == senders[0].id  # It may yet be this one that sends it.
     comes_back(shop, call, clock)
-    assert (shop.outcomes(), shop.one(Send).sender_id) == ([SENT], senders[moves[-1][1]].id)
+    assert (shop.outcomes(), shop.one(Send).sender_id) == ([SENT], senders[ways[-1][1]].id)
 
 
 @pytest.mark.parametrize(("born", "next_due"), [("1990-11-05", "2026-11-05 09:00"), ("1990-03-05", "2027-03-05 09:00")])

@@ -2,11 +2,13 @@ import threading
 
 from jobs import tasks
 from jobs.send_pool import CALLS_PER_SENDER, send_pool
+from portal.journeys import pacing
 from tests.journeys.helpers import SALE, process
 from tests.support.shop import Shop
 
 
-def test_a_provider_that_hangs_delays_no_other_sender(new_shop, evolution):
+def test_a_provider_that_hangs_delays_no_other_sender(new_shop, evolution, monkeypatch):
+    monkeypatch.setattr(pacing, "FIRST_CALLS", 1000)  # As if it had been answering until now.
     slow, quick = (new_shop(Shop.automation(SALE, name), provider="evolution") for name in ("lenta", "rápida"))
     release, arrived = threading.Event(), threading.Event()
     answer = evolution.answer

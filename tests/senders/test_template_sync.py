@@ -48,13 +48,6 @@ def test_a_pause_holds_at_once_and_a_reinstatement_frees_after_a_sync(shop, meta
     assert shop.outcomes() == [SENT]
 
 
-def test_a_template_against_policy_holds_its_messages(shop, meta):
-    meta.script.append((400, {"error": {"code": 132007}}))
-    shop.send(order="1")
-    shop.send(order="2")
-    assert (shop.outcomes(), len(meta.sent)) == ([HELD] * 2, 1)
-
-
 @pytest.mark.parametrize("event", ["UNARCHIVED", "LIMIT_EXCEEDED", "FLAGGED", "LOCKED", "NOT_YET_INVENTED"])
 def test_an_event_that_is_no_status_only_asks_for_a_sync(shop, meta, event):
     report(shop, event=event)

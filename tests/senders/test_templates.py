@@ -6,10 +6,11 @@ from portal.automations.models import Automation
 from portal.automations.rules import StepDraft, TemplateUse
 from portal.core import clock as time
 from portal.core.errors import RefusedError
+from portal.journeys import pacing
 from portal.journeys.services import moves
 from portal.senders.models import Conversation, Sender
 from portal.senders.template_rules import Layout
-from tests.journeys.helpers import SALE, activate, offers, process, standings, start_sends
+from tests.journeys.helpers import SALE, activate, offers, process, standings, start_sends, waits
 from tests.journeys.helpers import edit as change
 from tests.support.browser import words
 from tests.support.forms import Page
@@ -92,7 +93,7 @@ def test_a_paused_template_holds_its_messages_until_a_sync_finds_it_back(shop, m
     meta.script.append((400, {"error": {"code": 132015}}))
     shop.send(order="1")
     shop.send(order="2")
-    assert (shop.outcomes(), len(meta.sent)) == ([("scheduled", "template_unavailable")] * 2, 1)
+    assert (waits(shop), len(meta.sent)) == (["template_unavailable"] * 2, 1)
     clock.shift(timedelta(hours=1))
     work()
     assert len(shop.texts()) == 2
@@ -186,7 +187,7 @@ def test_a_bad_token_pauses_that_sender_alone_and_mending_it_releases_the_queue(
     for each in (shop, other):
         each.send(order="1")
         each.send(order="2")
-    assert (shop.outcomes(), len(other.texts())) == ([("scheduled", "sender_down")] * 2, 2)
+    assert (waits(shop), len(other.texts())) == (["sender_down"] * 2, 2)
     assert "não aceita as credenciais" in words(shop.admin.post(f"/senders/{shop.first_sender_id}/test"))
     shop.provision(senders=[good])
     work()
@@ -200,7 +201,10 @@ def test_metas_word_that_the_customer_stopped_refuses_offers(shop, meta):
 
 
 @pytest.mark.parametrize("rounds_per_second", [10, 4])
-def test_all_workers_together_stay_just_under_metas_rate_however_slow_their_rounds(shop, clock, rounds_per_second):
+def test_all_workers_together_stay_just_under_metas_rate_however_slow_their_rounds(
+    shop, clock, rounds_per_second, monkeypatch
+):
+    monkeypatch.setattr(pacing, "FIRST_CALLS", 1000)  # No call is answered here.
     for order in range(240):
         shop.accept(order=str(order))
         clock.shift(1)  # The webhook has its own limit.
@@ -228,10 +232,10 @@ def test_being_throttled_slows_the_whole_sender(shop, meta, clock):
 def test_a_restriction_that_the_health_check_does_not_show_is_not_tried_at_every_poll(shop, meta, clock, code):
     meta.script.append((400, {"error": {"code": code}}))
     shop.send()
-    clock.shift(timedelta(minutes=14))
+    clock.shift(59)
     work()
     assert (shop.outcomes(), len(meta.sent)) == ([("scheduled", "sender_down")], 1)
-    clock.shift(timedelta(minutes=1))
+    clock.shift(1)
     work()
     assert shop.outcomes() == [("sent", "accepted")]
 
