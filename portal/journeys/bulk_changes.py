@@ -8,7 +8,7 @@ from collections.abc import Collection, Sequence
 from typing import Any, ClassVar
 
 from pydantic import BaseModel
-from sqlalchemy import ColumnElement, Select, func, select, true, update
+from sqlalchemy import ColumnElement, Select, func, select, text, true, update
 from sqlalchemy.orm import Session
 
 from portal.connections.neighbours import Pauses
@@ -86,6 +86,8 @@ def advance(session: Session, organization_id: int) -> None:
 @use_case
 def _advance(session: Session, organization_id: int) -> None:
     query_plans.prefer_indexes(session)
+    # The index of names takes in its new entries all at once, which at the default size outlasts a batch.
+    session.execute(text("SET LOCAL gin_pending_list_limit = '256kB'"))
     lock_organization(session, organization_id)
     for change in changes_under_way(session, organization_id)[:1]:
         _do_batch(session, change)

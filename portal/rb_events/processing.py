@@ -36,7 +36,7 @@ from portal.rb_events.models import Attempt, Event
 from portal.rb_events.rules import EventState, Problem
 
 log = logging.getLogger(__name__)
-BATCH = 100
+BATCH = 250
 BATCH_BYTES = 2**20
 """Of bodies. Far above a batch of usual events, it keeps a run of huge ones from filling the worker's memory."""
 

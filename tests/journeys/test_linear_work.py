@@ -1,14 +1,16 @@
-"""One customer's prescriptions cost work in proportion to their number. Work is counted in Python's calls."""
+"""One customer's prescriptions cost work in proportion to their number.
+
+Work is counted in calls of the product's own code. The libraries' vary with their caches.
+"""
 
 import cProfile
-import gc
 import json
-import pstats
 from datetime import date, timedelta
 
 import pytest
 from sqlalchemy import event
 
+import portal
 from portal.automations.models import Automation
 from portal.core.clock import Period
 from portal.core.database import engine, new_session
@@ -19,6 +21,7 @@ from portal.rb_events import processing
 from portal.rehearsal import replay
 from tests.support.shop import START, Shop
 
+PRODUCT = portal.__path__[0]
 TODAY = Period(START.date(), START.date())
 CONDITIONS = {"items_lack": ["solar"]}
 
@@ -36,14 +39,10 @@ def reminder(**options):
 
 
 def calls(action):
-    gc.collect()
-    gc.disable()  # A collection runs the callbacks of whatever earlier work left behind.
-    try:
-        with cProfile.Profile() as profile, new_session() as session:
-            action(session)
-    finally:
-        gc.enable()
-    return pstats.Stats(profile).total_calls
+    with cProfile.Profile() as profile, new_session() as session:
+        action(session)
+    ours = (each for each in profile.getstats() if getattr(each.code, "co_filename", "").startswith(PRODUCT))
+    return sum(each.callcount for each in ours)
 
 
 def process(shop, changes, **fields):
@@ -58,9 +57,8 @@ def rehearse(shop):
 
 def assert_linear(work_of):
     """Each step of the same size must add about the same work."""
-    engine().clear_compiled_cache()  # Once full, it drops statements that the next size must compile again.
-    _warming_up, small, middle, large = map(work_of, (40, 40, 80, 120))
-    ratios = {name: (large[name] - middle[name]) / max(middle[name] - small[name], 4000) for name in small}
+    _warming_up, small, middle, large = map(work_of, (5, 40, 80, 120))
+    ratios = {name: (large[name] - middle[name]) / max(middle[name] - small[name], 400) for name in small}
     assert max(ratios.values()) < 1.1, str(ratios)
 
 
