@@ -9,6 +9,7 @@ from drill.judge import Evidence, Judge
 from drill.provider import Provider
 from drill.run import LONG, SHORT, run
 from drill.site import running_site
+from portal.core import logs
 
 SHOWN_CASES = 5
 SHOWN_LOG_LINES = 40
@@ -20,6 +21,7 @@ SHOWN_LOG_LINES = 40
 @click.option("--without-recheck", is_flag=True, help="Cut the last recheck out of the workers. The drill must fail.")
 def main(seed: int, long: bool, without_recheck: bool) -> None:
     """Break a throw-away installation while it works, and check that it kept its promises."""
+    logs.configure("error")  # The processes under test have a log of their own.
     size = LONG if long else SHORT
     provider = Provider(seed, size.hang_seconds)
     with provider.serving(), running_site(provider.url, recheck=not without_recheck) as site:

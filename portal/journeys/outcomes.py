@@ -141,8 +141,8 @@ def _apply(send: Send, outcome: Outcome, is_sandbox: bool, now: datetime) -> Non
     elif fault and fault.stops_sender:
         send.wait(Reason.SENDER_DOWN, send.due_at, fault)
     elif fault in health.OUTAGES and send.sender.fault:
-        # Any other message that is due by then probes first, in case this one is what fails.
-        send.wait(Reason.SENDER_DOWN, (send.sender.probes and send.sender.probe_at) or send.due_at, fault)
+        # A probe goes to the back of the queue, in case it is this message that fails.
+        send.wait(Reason.SENDER_DOWN, now if send.sender.probes else send.due_at, fault)
     elif fault is Fault.TEMPLATE_UNAVAILABLE and send.step_id and send.template:
         send.wait(Reason.TEMPLATE_UNAVAILABLE, send.due_at)  # The next sync says when it is back.
     elif fault is Fault.MARKETING_OFF and send.step_id:
