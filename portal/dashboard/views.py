@@ -9,6 +9,7 @@ from portal.accounts.rules import MEMBERS
 from portal.automations.queries import automations_of
 from portal.connections.queries import connection_of, shops_of
 from portal.core import clock
+from portal.core.database import owned
 from portal.core.settings import settings
 from portal.dashboard import activity, queries
 from portal.dashboard.attention import concerns_of
@@ -19,6 +20,8 @@ from portal.journeys.queries import changes_under_way
 from portal.messages.models import Send
 from portal.messages.queries import sends
 from portal.messages.states import SendState
+from portal.privacy import history
+from portal.privacy.models import UnfinishedErasure
 from portal.web.paging import by_time, newest_first
 from portal.web.period import LENGTHS, recent_period
 from portal.web.requests import db, text_argument
@@ -91,7 +94,14 @@ def changes_in_progress() -> Sequence[BulkChange]:
     return changes_under_way(db(), organization_id())
 
 
+@blueprint.app_template_global()
+def is_erasing() -> bool:
+    return db().scalar(owned(UnfinishedErasure, organization_id()).limit(1)) is not None
+
+
 @blueprint.get("/changes")
 @allow(MEMBERS)
 def changes() -> ResponseReturnValue:
-    return render_template("dashboard/changes.html", changes=changes_in_progress())
+    unfinished = db().scalars(owned(UnfinishedErasure, organization_id()).order_by(UnfinishedErasure.id)).all()
+    erasures = [history.progress_of(db(), erasure) for erasure in unfinished]
+    return render_template("dashboard/changes.html", changes=changes_in_progress(), erasures=erasures)

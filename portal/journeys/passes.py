@@ -164,6 +164,7 @@ class MoveContacts(Pass):
 
     code = "move_contacts"
     table = Contact
+    batch = 250
     source_id: int
     target_id: int
     company_ids: list[str] = []

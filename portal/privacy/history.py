@@ -42,6 +42,17 @@ def empty_batch(session: Session, erasure: UnfinishedErasure) -> bool:
     return all(len(each) < BATCH for each in ids.values())
 
 
+def progress_of(session: Session, erasure: UnfinishedErasure) -> tuple[int, int]:
+    """Rows done, and all rows. Orders are left out, since an emptied one no longer says whose it was."""
+    done = total = 0
+    for model in (Send, Run, Prescription, Decision):
+        is_done = model.id <= erasure.emptied_up_to.get(model.__tablename__, 0)
+        counts = select(func.count().filter(is_done), func.count()).where(model.contact_id == erasure.contact_id)
+        its_done, its_total = session.execute(counts).one()
+        done, total = done + its_done, total + its_total
+    return done, total
+
+
 def _next_ids(
     session: Session, erasure: UnfinishedErasure, model: type[Send | Run | Prescription | Order | Decision]
 ) -> list[int]:

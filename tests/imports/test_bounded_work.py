@@ -9,7 +9,7 @@ from sqlalchemy import text
 from jobs import import_process
 from portal.contacts.ledger import consents_of
 from portal.contacts.models import Contact
-from portal.core import query_plans
+from portal.core import progress, query_plans
 from portal.imports import batching, cutting, service
 from portal.imports import work as steps
 from portal.imports.models import Batch, Import
@@ -107,5 +107,8 @@ def test_a_child_process_does_what_is_due_unless_the_worker_is_stopping(shop, up
     stopping.set()
     import_process.run(stopping)
     assert shop.one(Import).state == "applying"
-    import_process.run(threading.Event())
+    with progress.watched() as made:
+        began = made.marked_at
+        import_process.run(threading.Event())
+    assert made.marked_at > began  # Or a long import would count as a hung job.
     assert (shop.one(Import).state, len(shop.all(Contact))) == ("applied", 3)

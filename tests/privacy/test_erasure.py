@@ -399,7 +399,10 @@ def test_a_long_history_goes_in_batches_that_a_worker_resumes_and_nothing_is_sen
     assert len(shop.pending()) == 5 and shop.one(Contact).erased_at
     assert dispatch.start_sends(db, shop.id, shop.first_sender_id, 10) == []
     assert columns_with(db, "zuleica")
+    assert "Ver o andamento" in shop.admin.get("/contacts").text
+    assert "Registros concluídos: 8 de cerca de 28." in shop.admin.get("/changes").text
     work()
+    assert "Ver o andamento" not in shop.admin.get("/contacts").text
     assert (columns_with(db, *TRACES), shop.all(UnfinishedErasure)) == (set(), [])
     assert shop.outcomes() == [("cancelled", "erased")] * 7
 
