@@ -1,5 +1,6 @@
 import re
 import signal
+import sys
 from pathlib import Path
 
 import pytest
@@ -44,8 +45,12 @@ def test_a_part_that_ignores_the_request_to_stop_is_killed(tmp_path):
 def test_an_orphaned_worker_gets_longer_than_other_parts_to_finish(tmp_path, monkeypatch):
     monkeypatch.setattr(supervisor, "GRACE_SECONDS", 0.01)
     (tmp_path / "run").mkdir()
-    command = ["sh", "-c", f"trap 'sleep 0.3; exit 0' INT; touch '{tmp_path}/up'; while :; do sleep 0.05; done"]
-    child = Child(Part("worker", command), tmp_path / "run" / "3-worker.pid")
+    # Not a shell, which cannot trap SIGINT when the tests run as a background job.
+    program = (
+        "import signal, sys, time; signal.signal(signal.SIGINT, lambda *_: sys.exit(time.sleep(0.3)));"
+        "open(sys.argv[1], 'w').close(); time.sleep(600)"
+    )
+    child = Child(Part("worker", [sys.executable, "-c", program, tmp_path / "up"]), tmp_path / "run" / "3-worker.pid")
     assert wait_for((tmp_path / "up").exists, PATIENCE)
     supervisor.end_orphans(tmp_path)
     assert child.process.wait(PATIENCE) == 0
