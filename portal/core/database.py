@@ -191,6 +191,11 @@ def _log_holds(session: Session, transaction: SessionTransaction) -> None:
                 log.log(level, "Lock held", extra={"fields": {"organization_id": organization_id, "ms": ms}})
 
 
+def forget_holds(session: Session) -> None:
+    """Keeps the transaction's holds so far out of the log. For work that nobody can be waiting for."""
+    session.info.pop("locked_since", None)
+
+
 def recheck_under_lock(session: Session, check: Callable[[], None]) -> None:
     """Has the session's next lock call `check`, which raises if what the caller relied on has changed."""
     session.info.setdefault("rechecks", []).append(check)

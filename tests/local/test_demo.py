@@ -35,8 +35,9 @@ def on_a_sunday_night(configure, clock):
     clock.move_to(SUNDAY_NIGHT)
 
 
-def test_the_history_shows_every_case_and_stays_marked_as_simulated(app, db):
+def test_the_history_shows_every_case_and_stays_marked_as_simulated(app, db, caplog):
     password = demo.open_demo(db)
+    assert "Lock held" not in caplog.text
     db.expire_all()
 
     def every(model, *conditions):

@@ -14,7 +14,7 @@ from portal.connections import service as connections
 from portal.connections.models import Connection
 from portal.core import clock
 from portal.core.actor import Actor
-from portal.core.database import use_case
+from portal.core.database import forget_holds, use_case
 from portal.core.i18n import speaking
 from portal.journeys.services import automations as automation_service
 from portal.local.demo.playback import Playback
@@ -54,6 +54,7 @@ def open_demo(session: Session, *, with_history: bool = True) -> str:
             connection, actor = _set_up(session)
             if with_history:
                 Playback(session, connection, actor, story).run()
+        forget_holds(session)
     password = secrets.token_urlsafe(9)
     if user := people.user_by_email(session, EMAIL):
         user.password_hash = hash_password(password)
