@@ -1,5 +1,3 @@
-from collections.abc import Sequence
-
 from flask import Blueprint, abort, g, redirect, render_template, url_for
 from flask.typing import ResponseReturnValue
 from sqlalchemy import Select, func, select
@@ -10,6 +8,7 @@ from portal.automations.queries import automations_of
 from portal.connections.queries import connection_of, shops_of
 from portal.core import clock
 from portal.core.database import owned
+from portal.core.i18n import lazy
 from portal.core.settings import settings
 from portal.dashboard import activity, queries
 from portal.dashboard.attention import concerns_of
@@ -29,6 +28,7 @@ from portal.web.requests import db, text_argument
 blueprint = Blueprint("dashboard", __name__)
 CHARTED = (SendState.READ, SendState.DELIVERED, SendState.SENT, SendState.FAILED)
 SHOWN_TODAY, COUNTED_TODAY = 5, 1000
+ERASING = lazy("Emptying an erased contact's history")
 
 
 def _going_today(shop: str) -> Select[Send]:
@@ -90,13 +90,14 @@ def troubled(code: str) -> ResponseReturnValue:
 
 
 @blueprint.app_template_global()
-def changes_in_progress() -> Sequence[BulkChange]:
-    return changes_under_way(db(), organization_id())
-
-
-@blueprint.app_template_global()
-def is_erasing() -> bool:
-    return db().scalar(owned(UnfinishedErasure, organization_id()).limit(1)) is not None
+def change_in_progress() -> str | None:
+    """The title of the first change under way. It takes one statement, since every page asks."""
+    kinds = owned(BulkChange, organization_id()).with_only_columns(BulkChange.kind).order_by(BulkChange.id)
+    erasures = owned(UnfinishedErasure, organization_id())
+    kind, is_erasing = db().execute(select(kinds.limit(1).scalar_subquery(), erasures.exists())).one()
+    if kind:
+        return str(kind.label)
+    return str(ERASING) if is_erasing else None
 
 
 @blueprint.get("/changes")
@@ -104,4 +105,5 @@ def is_erasing() -> bool:
 def changes() -> ResponseReturnValue:
     unfinished = db().scalars(owned(UnfinishedErasure, organization_id()).order_by(UnfinishedErasure.id)).all()
     erasures = [history.progress_of(db(), erasure) for erasure in unfinished]
-    return render_template("dashboard/changes.html", changes=changes_in_progress(), erasures=erasures)
+    under_way = changes_under_way(db(), organization_id())
+    return render_template("dashboard/changes.html", changes=under_way, erasures=erasures, erasure_title=ERASING)
