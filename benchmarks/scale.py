@@ -27,8 +27,10 @@ THANKS = {
     "active": True,
     "steps": [{"text": "Oi"}],
 }
-LOGIN = {"email": "ana@example.com", "password": "a benchmark's password"}
+PASSWORD = "a benchmark's password"
 REPEATS = 9
+SHOPS = [str(number) for number in range(1, 51)]
+PEOPLE = {"": [], ", limited to one shop": SHOPS[:1], ", limited to five shops": SHOPS[:5]}
 
 
 def _pages() -> dict[str, tuple[str, str]]:
@@ -39,6 +41,7 @@ def _pages() -> dict[str, tuple[str, str]]:
         "home": ("/", "<rect"),
         "home, a year of one shop": ("/?days=365&shop=1", "<rect"),
         "contacts": ("/contacts", 'rel="next"'),
+        "contacts of one shop": ("/contacts?shop=1", 'rel="next"'),
         "contacts, a far page": ("/contacts?before=500", 'rel="next"'),
         "contacts by a common name": ("/contacts?q=ana+silva", 'rel="next"'),
         "contacts by a rare name": ("/contacts?q=zuleica", "Zuleica"),
@@ -62,7 +65,10 @@ def _pages() -> dict[str, tuple[str, str]]:
         "messages of a past month": (f"/messages?{month}", 'rel="next"'),
         "orders to call about": ("/calls", "tel:"),
         "messages to call about": ("/calls/messages", "tel:"),
-        "replies": ("/replies", "<h1"),
+        "orders ready for pick-up": ("/calls/ready", "<tbody>"),
+        "replies": ("/replies", "Obrigada!"),
+        "all replies": ("/replies/all", "Obrigada!"),
+        "shops": ("/shops", "Loja 1"),
         "automations": ("/automations", "Obrigado"),
         "the connection": ("/connections/rb/journeys", "RB_PROCESSING_FAILED"),
     }
@@ -71,32 +77,47 @@ def _pages() -> dict[str, tuple[str, str]]:
 def run_pages(quick: bool) -> Iterator[Result]:
     few, many = (5_000, 10_000) if quick else (10_000, 1_000_000)
     baselines, figures = _time_pages(few), _time_pages(many)
-    for name, figure in figures.items():
-        yield Result(f"Page: {name}", "ms", figure, baselines[name], at_most=3)
+    for (name, whose), figure in figures.items():
+        yield Result(f"Page: {name}{whose}", "ms", figure, baselines[name, whose], at_most=2 if whose else 3)
 
 
-def _time_pages(rows: int) -> dict[str, float]:
+def _time_pages(rows: int) -> dict[tuple[str, str], float]:
     fresh_organization(THANKS, THANKS | {"name": "Sem uso"})
-    fill_history(rows)
+    _provision(connection={"rb_aces_id": "70", "companies": {each: f"Loja {each}" for each in SHOPS}})
+    fill_history(rows, len(SHOPS))
     expect("SELECT (SELECT count(*) FROM contacts), (SELECT count(*) FROM events), count(*) FROM sends", *[rows] * 3)
-    client = _signed_in()
-    return {name: _milliseconds(partial(_fetch, client, *page), REPEATS) for name, page in _pages().items()}
+    times = {}
+    for whose, shops in PEOPLE.items():
+        administrator, staff = _signed_in("administrator", shops), _signed_in("staff", shops)
+        visits = {name: (administrator, *page) for name, page in (_pages_of_shops() if shops else _pages()).items()}
+        for name, visit in (visits | {"the counter's home": (staff, "/", "tel:")}).items():
+            times[name, whose] = _milliseconds(partial(_fetch, *visit), REPEATS)
+    return times
 
 
-def _signed_in() -> FlaskClient:
-    user = LOGIN | {"name": "Ana", "role": "administrator"}
+def _pages_of_shops() -> dict[str, tuple[str, str]]:
+    """Those that a limited administrator may open. A fiftieth of the rows may not fill a page."""
+    pages = {name: (path, proof.replace('rel="next"', "<tbody>")) for name, (path, proof) in _pages().items()}
+    del pages["the connection"]
+    return pages
+
+
+def _provision(**parts: object) -> None:
     with new_session() as session:
-        provision(
-            session, Setup.model_validate({"organization": {"slug": "aurora", "name": "Aurora"}, "users": [user]})
-        )
+        provision(session, Setup.model_validate({"organization": {"slug": "aurora", "name": "Aurora"}, **parts}))
+
+
+def _signed_in(role: str, shops: list[str]) -> FlaskClient:
+    login = {"email": f"{role}{len(shops)}@example.com", "password": PASSWORD}
+    _provision(users=[login | {"name": "Ana", "role": role, "companies": shops}])
     client = create_app().test_client()
     [token] = re.findall(r'name="csrf-token" content="([^"]+)"', client.get("/login").text)
-    client.post("/login", data=LOGIN | {"csrf_token": token})
+    client.post("/login", data=login | {"csrf_token": token})
     return client
 
 
 def _fetch(client: FlaskClient, path: str, proof: str) -> None:
-    page = client.get(path)
+    page = client.get(path, headers={"X-Requested-With": "fetch"})  # Or one page's shop would filter the next.
     if page.status_code != 200 or proof not in page.text:
         raise AssertionError(f"{path} answered {page.status_code}, without {proof!r}")
 

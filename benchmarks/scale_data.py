@@ -5,10 +5,12 @@ from benchmarks.imports import GIVEN_NAMES, SURNAMES
 from portal.core.text import fold
 
 # Row n of each table belongs to one sale. One in fifty is still to be sent, one in a hundred is failed or uncollected,
-# and one in a thousand needs a person.
+# and one in a thousand needs a person. Each kind is spread over the shops, and the first has the rows searched for.
 _SALES = """
     CREATE TEMPORARY TABLE sale AS
-    SELECT n, now() - (%(rows)s - n) * interval '365 days' / %(rows)s AS at, (1 + n %% 2)::text AS shop,
+    SELECT n, now() - (%(rows)s - n) * interval '365 days' / %(rows)s AS at,
+           CASE WHEN n IN (1, 7, 77, 1000, %(rows)s - 96, %(rows)s - 98) THEN '1'
+                ELSE (1 + (n + n / 100 + n / 1000) %% %(shops)s)::text END AS shop,
            '+55419' || (60000000 + n::bigint * 7919 %% 40000000) AS phone,
            (%(given)s::text[])[1 + n %% 11] || ' ' || (%(family)s::text[])[1 + n / 11 %% 10] || ' '
                || (%(family)s::text[])[1 + n / 110 %% 10]
@@ -16,8 +18,9 @@ _SALES = """
     FROM generate_series(1, %(rows)s) AS n
 """
 _TABLES = """
-    INSERT INTO contacts (id, organization_id, name, name_key, phone, phone_key, observed, sender_id, created_at)
-    SELECT n, 1, initcap(name), name, phone, phone, '{}', 1, at FROM sale;
+    INSERT INTO contacts (id, organization_id, name, name_key, phone, phone_key, observed, sender_id, company_id,
+                          company_ids, created_at)
+    SELECT n, 1, initcap(name), name, phone, phone, '{}', 1, shop, ARRAY[shop], at FROM sale;
 
     INSERT INTO consent_entries (organization_id, kind, source, observed_at, contact_id, created_at)
     SELECT 1, 'grant', 'rb', at, n, at FROM sale;
@@ -48,6 +51,10 @@ _TABLES = """
     SELECT n, 1, 'journey', n, 1, n, 1, shop, 'scheduled', 'not_due', at + interval '366 days',
            at + interval '366 days', 0, at FROM sale WHERE n % 50 = 4;
 
+    INSERT INTO replies (id, organization_id, sender_id, provider_message_id, contact_id, company_id, phone_key,
+                         content, text, simulated, needs_answer, written_at, created_at)
+    SELECT n, 1, 1, n, n, shop, phone, 'text', 'Obrigada!', true, n % 1000 = 0, at, at FROM sale WHERE n % 10 = 0;
+
     INSERT INTO tallies (organization_id, day, company_id, subject, count, folded)
     SELECT 1, (at AT TIME ZONE 'America/Sao_Paulo')::date, company_id, subject, count(*), true
     FROM (SELECT started_at, company_id, state FROM sends WHERE started_at IS NOT NULL
@@ -61,11 +68,11 @@ _FUTURE_SENDS = """
 """
 
 
-def fill_history(rows: int) -> None:
+def fill_history(rows: int, shops: int = 2) -> None:
     names = {"given": [fold(name) for name in GIVEN_NAMES], "family": [fold(name) for name in SURNAMES]}
     with connect() as connection:
         connection.execute("SET session_replication_role = replica")  # The rows are right by construction.
-        connection.execute(_SALES, {"rows": rows, **names})
+        connection.execute(_SALES, {"rows": rows, "shops": shops, **names})
         connection.execute(_TABLES)
         connection.execute("VACUUM ANALYZE")
 

@@ -42,6 +42,7 @@ BLUEPRINTS = (
     "rehearsal.views",
     "results.views",
     "senders.views",
+    "shops.views.pages",
     "submissions.views",
     "whatsapp_inbound.api",
     "whatsapp_inbound.views",

@@ -52,6 +52,14 @@ class Reason(Explained):
         "template_unavailable",
         lazy("Waiting: Meta has not approved its template, or has paused or changed it."),
     )
+    SHOP_LACKS_SENDER = "shop_lacks_sender", lazy("Waiting: its shop has no WhatsApp number.")
+    SHOP_LACKS_ADDRESS = "shop_lacks_address", lazy("Waiting: it gives the shop's address, and the shop has none.")
+    SHOP_LACKS_HOURS = "shop_lacks_hours", lazy("Waiting: it gives the shop's opening hours, and the shop has none.")
+    SHOP_LACKS_REVIEW_URL = (
+        "shop_lacks_review_url",
+        lazy("Waiting: it gives the shop's review link, and the shop has none."),
+    )
+    NO_SHOP = "no_shop", lazy("Waiting: it gives a shop's details, and the contact has no shop.")
     WRITING = "writing", lazy("The AI is writing it.")
     RETRYING = "retrying", lazy("It surely did not go, and will be tried again.")
     # Stopped
@@ -69,6 +77,7 @@ class Reason(Explained):
     BIRTH_DATE_CORRECTED = "birth_date_corrected", lazy("The birth date was corrected.")
     ACCESS_CHANGED = "access_changed", lazy("The RB access changed, and this belongs to the previous one.")
     SHOP_REMOVED = "shop_removed", lazy("Its shop was removed from the RB connection.")
+    SHOP_ARCHIVED = "shop_archived", lazy("Its shop has closed, and was archived.")
     STEP_REMOVED = "step_removed", lazy("This message was removed from the automation.")
     AUTOMATION_ARCHIVED = "automation_archived", lazy("The automation was archived.")
     CANCELLED_BY_HAND = "cancelled_by_hand", lazy("An administrator cancelled it.")
@@ -120,6 +129,14 @@ class Reason(Explained):
 
 
 CONSENT_REASONS = frozenset({Reason.NO_CONSENT, Reason.CONSENT_REVOKED, Reason.OPTED_OUT, Reason.OFFERS_REFUSED})
+SHOP_GAPS = (
+    Reason.SHOP_LACKS_SENDER,
+    Reason.SHOP_LACKS_ADDRESS,
+    Reason.SHOP_LACKS_HOURS,
+    Reason.SHOP_LACKS_REVIEW_URL,
+    Reason.NO_SHOP,
+)
+"""Waits that end when somebody fills in a shop."""
 
 FAULT_SENTENCES = {
     Fault.RESTRICTED: lazy("Meta has restricted or blocked this number. See WhatsApp Manager."),

@@ -1,9 +1,12 @@
+from collections.abc import Iterable, Mapping
+from typing import Any
+
 from wtforms import RadioField, SelectField
 from wtforms.validators import InputRequired
 
 from portal.accounts.rules import MIN_PASSWORD_LENGTH, Role
-from portal.core.i18n import lazy
-from portal.web.fields import EmailField, Form, LineField, SecretField, choices, optional_id
+from portal.core.i18n import _, lazy
+from portal.web.fields import CheckboxesField, EmailField, Form, LineField, SecretField, choices, optional_id
 
 PASSWORD_HINT = lazy("At least %(least)d characters. A phrase is easy to remember.", least=MIN_PASSWORD_LENGTH)
 NOTICE_HINT = lazy("Optional. This affiliation's notices go there instead of to the account's address.")
@@ -72,6 +75,24 @@ class OrganizationForm(Form):
     name = LineField(lazy("Name of the business"), [InputRequired()])
 
 
+class ShopsField(CheckboxesField):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(lazy("Only these shops"), **options)
+
+    def offer(self, shops: Mapping[str, str], kept: Iterable[str], *, may_be_empty: bool) -> None:
+        """A removed shop that is `kept` stays ticked: without it, the person might come to have every shop."""
+        self.choices = choices({each: _("%(id)s (removed shop)", id=each) for each in kept} | dict(shops))
+        self.description = (
+            _("The person sees only their customers, messages and figures. With none ticked, the whole chain's.")
+            if may_be_empty
+            else _("The person sees only their customers, messages and figures.")
+        )
+
+
+class ShopsForm(Form):
+    company_ids = ShopsField()
+
+
 class NoticeEmailForm(Form):
     notice_email = EmailField(lazy("E-mail for notices"), description=NOTICE_HINT)
 
@@ -90,6 +111,7 @@ class InvitationForm(Form):
     organization = SelectField(
         lazy("Organization"), coerce=optional_id, description=lazy("A system administrator has none.")
     )
+    company_ids = ShopsField()
     notice_email = EmailField(lazy("E-mail for notices"), description=NOTICE_HINT)
 
     def offer(self, roles: list[Role], organizations: dict[int, str]) -> None:

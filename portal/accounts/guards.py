@@ -16,6 +16,7 @@ from portal.core.actor import Actor
 from portal.core.database import new_session, recheck_under_lock
 from portal.core.errors import RefusedError
 from portal.core.i18n import _
+from portal.visibility.limits import limit_of, limit_to
 from portal.web import stamps
 from portal.web.requests import View, client_address, db, read_id, this_page, wants_json
 
@@ -24,6 +25,12 @@ from portal.web.requests import View, client_address, db, read_id, this_page, wa
 class Rule:
     needs_user: bool
     roles: frozenset[Role] | None = None
+    needs_whole_chain: bool = False
+
+    def admits(self, affiliation: Affiliation | None) -> bool:
+        if self.roles is None or affiliation is None:
+            return self.roles is None
+        return affiliation.role in self.roles and not (self.needs_whole_chain and affiliation.company_ids)
 
 
 class Visitor(UserMixin):
@@ -50,8 +57,12 @@ def signed_in(view: View) -> View:
     return _stating(Rule(needs_user=True))(view)
 
 
-def allow(roles: frozenset[Role]) -> Callable[[View], View]:
-    return _stating(Rule(needs_user=True, roles=roles))
+def allow(roles: frozenset[Role], *, in_own_shops: bool = False) -> Callable[[View], View]:
+    """Opens a view to these roles. One that staff may not open is for the whole chain's administrators alone.
+
+    With `in_own_shops` it is for limited administrators too, and must change nothing beyond their shops.
+    """
+    return _stating(Rule(needs_user=True, roles=roles, needs_whole_chain=Role.STAFF not in roles and not in_own_shops))
 
 
 def rule_of(endpoint: str) -> Rule | None:
@@ -63,7 +74,7 @@ def rule_of(endpoint: str) -> Rule | None:
 def may_open(endpoint: str, affiliation: Affiliation | None = None) -> bool:
     """Lets pages show a link only to those who can follow it. The affiliation defaults to the selected one."""
     rule, selected = rule_of(endpoint), affiliation or g.get("affiliation")
-    return rule is not None and (rule.roles is None or (selected is not None and selected.role in rule.roles))
+    return rule is not None and rule.admits(selected)
 
 
 def user() -> User:
@@ -131,7 +142,7 @@ def _require_user() -> Response | None:
         return _turn_away("accounts.login") if rule.needs_user else None
     i18n.language.set(user().language)
     g.user, g.affiliations = user(), queries.active_affiliations_of(db(), user().id)
-    g.affiliation = _own(session.get("affiliation_id"))
+    _act_as(_own(session.get("affiliation_id")))
     if request.method == "GET" and AFFILIATION_ARGUMENT in request.args and not wants_json():
         return _follow_link()
     if g.affiliation and g.affiliation.entered_at is None:
@@ -149,6 +160,12 @@ def _require_role() -> Response | None:
     if not may_open(str(request.endpoint)):
         abort(403)
     return None
+
+
+def _act_as(acting: Affiliation | None) -> None:
+    """From here on, the request reads only that affiliation's shops."""
+    g.affiliation = acting
+    limit_to(db(), acting.company_ids if acting else ())
 
 
 def _own(affiliation_id: int | None) -> Affiliation | None:
@@ -175,16 +192,22 @@ def _act_for_forms_affiliation() -> None:
         if acting is None or not acting.active:
             raise RefusedError(_("This form was opened for an affiliation that is no longer active. Nothing was done."))
 
+    def require_same_shops() -> None:
+        if tuple(acting.company_ids) != limit_of(db()):
+            raise RefusedError(_("This has changed since you opened the page, so nothing was done. Look at it again."))
+
     stamp, acting = stamps.posted(), g.affiliation
     if stamp and stamp.user_id:
         acting = _own(stamp.affiliation_id)
         require_active()
-    selected, g.affiliation = g.affiliation, acting
+    selected = g.affiliation
+    _act_as(acting)
     # What a page's script fetches, such as a preview, must not switch the other tabs behind the person's back.
     if acting is not selected and "X-Requested-With" not in request.headers:
         session["affiliation_id"] = acting.id
         flash(_("You are back in %(affiliation)s, where this form was opened.", affiliation=acting.label), "info")
     recheck_under_lock(db(), require_active)
+    recheck_under_lock(db(), require_same_shops)
 
 
 def _form_stamp() -> str:

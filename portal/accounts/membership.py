@@ -1,5 +1,7 @@
 """Letting people in and out: invitations, the life of an affiliation, and deleting an account."""
 
+from collections.abc import Collection
+
 from sqlalchemy.orm import Session
 
 from portal.accounts import mail, queries, second_factor, service, sign_in
@@ -22,6 +24,7 @@ def invite(
     role: Role,
     organization_id: int | None,
     notice_email: str | None = None,
+    company_ids: Collection[str] = (),
 ) -> Affiliation:
     """Gives the address's account a role, creating the account if there is none, and tells the person.
 
@@ -34,10 +37,12 @@ def invite(
         raise RefusedError(_("Choose the organization."), field="organization")
     if actor.scope not in (None, organization_id):
         raise NotFoundError
+    _require_reach(actor, company_ids)
     known = queries.user_by_email(session, email)
     user = known or service.create_user(session, Actor(None, actor.affiliation_id), email, name or email, None)
     affiliation = service.affiliate(session, actor, user, role, organization_id)
     affiliation.email, affiliation.invited_as = notice_email or None, name or None
+    affiliation.company_ids = sorted(set(company_ids)) if organization_id else []
     (mail.affiliation_added if known else mail.account_created)(session, actor, affiliation)
     return affiliation
 
@@ -49,6 +54,26 @@ def set_notice_email(session: Session, actor: Actor, affiliation_id: int, email:
     if affiliation.email != (email or None):
         affiliation.email = email or None
         _audit(session, actor, affiliation, "notice_email_changed")
+
+
+@use_case
+def set_shops(session: Session, actor: Actor, affiliation_id: int, company_ids: Collection[str]) -> None:
+    """Limits the affiliation to these shops. With none, it has the whole chain."""
+    _take_turn(session, actor)
+    affiliation = queries.managed_affiliation(session, actor, affiliation_id)
+    _require_reach(actor, company_ids)
+    if set(company_ids) == set(affiliation.company_ids):
+        return
+    if affiliation.organization_id is None:
+        raise RefusedError(_("A system administrator has no shops."), field="company_ids")
+    refuse_if_last_administrator(session, affiliation)
+    affiliation.company_ids = sorted(set(company_ids))
+    _audit(session, actor, affiliation, "shops_changed")
+
+
+def _require_reach(actor: Actor, company_ids: Collection[str]) -> None:
+    if not actor.reaches(company_ids):
+        raise RefusedError(_("Choose among your own shops."), field="company_ids")
 
 
 @use_case
@@ -86,8 +111,9 @@ def delete_account(session: Session, actor: Actor, user_id: int) -> None:
 
 
 def refuse_if_last_administrator(session: Session, affiliation: Affiliation) -> None:
+    """Only those with the whole chain count, since nobody else could undo the loss."""
     administers = affiliation.active and affiliation.role in (Role.SYSTEM_ADMINISTRATOR, Role.ADMINISTRATOR)
-    if not administers or queries.has_active_peer(session, affiliation):
+    if not administers or affiliation.company_ids or queries.has_active_peer(session, affiliation):
         return
     if affiliation.organization is None:
         raise RefusedError(

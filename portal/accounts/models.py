@@ -71,6 +71,8 @@ class Affiliation(Record):
     user_id: Mapped[int] = mapped_column(ForeignKey("users.id"))
     organization_id: Mapped[int | None] = mapped_column(ForeignKey("organizations.id"), index=True)
     role: Mapped[Role]
+    company_ids: Mapped[list[str]] = mapped_column(default=list, server_default="{}")
+    """The shops that it is limited to. Empty means the whole chain."""
     email: Mapped[str | None]
     """Where this role's notices go, if not to the account's address."""
     active: Mapped[bool] = mapped_column(default=True)
@@ -86,7 +88,7 @@ class Affiliation(Record):
 
     @property
     def actor(self) -> Actor:
-        return Actor(self.organization_id, self.id)
+        return Actor(self.organization_id, self.id, tuple(self.company_ids))
 
     @property
     def label(self) -> str:

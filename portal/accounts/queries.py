@@ -12,6 +12,7 @@ from portal.core.database import among, run_rechecks
 from portal.core.errors import NotFoundError
 
 _PEOPLE_LOCK = 7
+WHOLE_CHAIN = func.cardinality(Affiliation.company_ids) == 0
 
 
 def organization_by_slug(session: Session, slug: str) -> Organization | None:
@@ -77,7 +78,10 @@ def awaited_email(session: Session, user: User) -> str | None:
 
 
 def managed_by(actor: Actor) -> Select[Affiliation]:
+    """A limited administrator manages only those who are limited to their shops, or to some of them."""
     current = select(Affiliation).where(Affiliation.deleted_at.is_(None))
+    if actor.company_ids:
+        current = current.where(~WHOLE_CHAIN, Affiliation.company_ids.contained_by(list(actor.company_ids)))
     return current if actor.scope is None else current.where(Affiliation.organization_id == actor.scope)
 
 
@@ -93,6 +97,7 @@ def has_active_peer(session: Session, affiliation: Affiliation) -> bool:
         Affiliation.id != affiliation.id,
         Affiliation.active,
         Affiliation.role == affiliation.role,
+        WHOLE_CHAIN,
         Affiliation.organization_id.is_not_distinct_from(affiliation.organization_id),
     )
     return bool(
@@ -100,7 +105,9 @@ def has_active_peer(session: Session, affiliation: Affiliation) -> bool:
     )
 
 
-def find_affiliations(actor: Actor, text: str, role: Role | None, organization_id: int | None) -> Select[Affiliation]:
+def find_affiliations(
+    actor: Actor, text: str, role: Role | None, organization_id: int | None, company_id: str = ""
+) -> Select[Affiliation]:
     by_account = Affiliation.user.has(_called(text))
     as_invited = Affiliation.invited_as.icontains(text, autoescape=True) | Affiliation.user.has(
         User.email.icontains(text, autoescape=True)
@@ -109,6 +116,8 @@ def find_affiliations(actor: Actor, text: str, role: Role | None, organization_i
     query = managed_by(actor).where((is_known & by_account) | as_invited)
     if role:
         query = query.where(Affiliation.role == role)
+    if company_id:
+        query = query.where(WHOLE_CHAIN | Affiliation.company_ids.contains([company_id]))
     if organization_id:
         query = query.where(Affiliation.organization_id == organization_id)
     return query

@@ -22,6 +22,7 @@ from portal.messages.models import Send
 from portal.orders.models import Order
 from portal.rb_events.models import Event
 from portal.senders.models import Agent, Sender
+from portal.shops.models import Shop
 from portal.web.paging import Page, newest_first
 from portal.web.requests import db, text_argument
 
@@ -40,6 +41,7 @@ _KINDS: dict[str, tuple[type[Record], str, str, str]] = {
     "organization": (Organization, "name", "system.rename_organization", "organization_id"),
     "send": (Send, "", "messages.send", "send_id"),
     "sender": (Sender, "name", "senders.show", "sender_id"),
+    "shop": (Shop, "name", "shops.show", "shop_id"),
     "user": (User, "name", "system.show_user", "user_id"),
 }
 

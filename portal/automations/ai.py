@@ -64,7 +64,8 @@ class Request:
         data = {name: values[name] for name in needed if name in values}
         instructions = _FRAME.format(what=what, most=most, agent=name, persona=persona, task=task)
         number = data.get("rb.order_number", "")
-        trusted = "\n".join([task, persona, step.text, data.get("loja", ""), *_PHONE.findall(number)])
+        of_shop = (data.get(name, "") for name in ("loja", "endereco", "link_avaliacao"))
+        trusted = "\n".join([task, persona, step.text, *of_shop, *_PHONE.findall(number)])
         return cls(instructions, data, trusted, is_parameter)
 
 

@@ -48,6 +48,13 @@ GLASSES_READY = Journey(
         ),
     ],
     stop_on_delivery=True,
+    with_directions=ReadyMessage(
+        "oculos_prontos_com_endereco",
+        "Boa notícia, {primeiro_nome}: seus óculos estão prontos! O pedido {rb.order_number} já pode ser retirado "
+        "na {loja}. Reserve uns minutinhos para ajustarmos a armação ao seu rosto.\n\n"
+        "Endereço: {endereco}\nHorário: {horario}",
+        late_days=4,
+    ),
 )
 ADAPTATION = Journey(
     lazy("Adaptation and satisfaction"),

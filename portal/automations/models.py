@@ -1,17 +1,21 @@
 import dataclasses
+from collections.abc import Iterable
 from datetime import datetime, time, timedelta
 
 from sqlalchemy import ForeignKey, Index
 from sqlalchemy.engine.default import DefaultExecutionContext
-from sqlalchemy.orm import Mapped, mapped_column, relationship
+from sqlalchemy.orm import Mapped, attribute_keyed_dict, mapped_column, relationship
 
+from portal.automations import variables
 from portal.automations.hours import SendingHours
 from portal.automations.rules import AutomationDraft, Lack, StepDraft, TemplateUse
 from portal.automations.wording import is_deliverable, needs_template, purpose_of
 from portal.contacts.rules import Purpose
 from portal.core.database import CreatedAt, Json, Owned, Record
 from portal.core.registry import MemberColumn
+from portal.reasons import Reason
 from portal.senders.models import Sender
+from portal.shops.models import Shop, shop_among
 from portal.triggers.base import Trigger
 from portal.triggers.registry import TRIGGERS
 
@@ -64,6 +68,10 @@ class Automation(Owned):
     name: Mapped[str]
     trigger: Mapped[Trigger] = mapped_column(MemberColumn(TRIGGERS))
     sender_id: Mapped[int | None] = mapped_column(ForeignKey("senders.id"))
+    shop_sender: Mapped[bool] = mapped_column(server_default="false")
+    """Whether it writes from each shop's number, in place of one sender."""
+    shop_hours: Mapped[bool] = mapped_column(server_default="false")
+    """Whether it keeps each shop's hours. Its own then stand in for a shop that has none."""
     active: Mapped[bool] = mapped_column(default=False)
     company_ids: Mapped[list[str]]
     """Empty means every shop."""
@@ -85,6 +93,13 @@ class Automation(Owned):
 
     sender: Mapped[Sender | None] = relationship()
     all_steps: Mapped[list[Step]] = relationship(lazy="selectin", order_by=Step.id)
+    shops: Mapped[dict[str, Shop]] = relationship(
+        primaryjoin="and_(Automation.organization_id == foreign(Shop.organization_id), Shop.removed_at.is_(None))",
+        collection_class=attribute_keyed_dict("company_id"),
+        order_by=Shop.name,
+        viewonly=True,
+    )
+    """All the organization's, by `EMP_ID`."""
 
     @property
     def steps(self) -> list[Step]:
@@ -94,16 +109,50 @@ class Automation(Owned):
     def hours(self) -> SendingHours:
         return SendingHours(self.opens_at, self.closes_at, frozenset(self.weekdays), self.skip_holidays)
 
+    def hours_at(self, company_id: str | None) -> SendingHours:
+        if self.shop_hours and (shop := shop_among(self.shops, company_id)):
+            return dataclasses.replace(self.hours, week=shop.week, closed=shop.closed)
+        return self.hours
+
+    def shops_number(self, company_id: str | None) -> int | None:
+        """That shop's sender, if the automation writes from the shop's number."""
+        return shop.sender_id if self.shop_sender and (shop := shop_among(self.shops, company_id)) else None
+
+    def gaps_at(self, company_id: str | None, steps: Iterable[Step]) -> list[Reason]:
+        """What the shop lacks for these steps to go. A contact with no shop hears from its own sender."""
+        texts = [text for step in steps for text in step.as_draft().texts]
+        if not (self.shop_sender or variables.missing_at(None, texts)):
+            return []  # Without loading the shops.
+        shop = shop_among(self.shops, company_id)
+        lacks_sender = self.shop_sender and shop is not None and shop.sender_id is None
+        return [Reason.SHOP_LACKS_SENDER] * lacks_sender + variables.missing_at(shop, texts)
+
+    @property
+    def served_shops(self) -> list[Shop]:
+        return [each for each in self.shops.values() if self.covers(each.company_id) and not each.archived_at]
+
+    @property
+    def senders(self) -> list[Sender]:
+        """Its one sender, or the numbers of its shops."""
+        found = [each.sender for each in self.served_shops] if self.shop_sender else [self.sender]
+        return list(dict.fromkeys(filter(None, found)))
+
     @property
     def lacks(self) -> list[Lack]:
+        """One shop's number that is not ready keeps no other shop from starting: its messages wait."""
+        senders, steps = self.senders, [step.as_draft() for step in self.steps]
         missing = {
-            Lack.STEP: not self.steps,
-            Lack.SENDER: self.sender is None,
-            Lack.AGENT: self.sender is not None and not self.sender.has_active_agent,
-            Lack.TEMPLATE: self.sender is not None
-            and not all(is_deliverable(step.as_draft(), self.sender) for step in self.steps),
+            Lack.STEP: not steps,
+            Lack.SHOP_SENDER if self.shop_sender else Lack.SENDER: not senders,
+            Lack.AGENT: senders and not any(each.has_active_agent for each in senders),
+            Lack.TEMPLATE: senders and not any(all(is_deliverable(step, each) for step in steps) for each in senders),
         }
         return [lack for lack, is_missing in missing.items() if is_missing]
+
+    @property
+    def lacking_templates(self) -> dict[Sender, list[int]]:
+        """Each of its senders that cannot start some steps, with the numbers of those."""
+        return {each: numbers for each in self.senders if (numbers := self.steps_needing_template(each))}
 
     def steps_needing_template(self, sender: Sender | None) -> list[int]:
         """The numbers of the steps that would lack a template on that sender, as the editor counts them."""
@@ -135,10 +184,20 @@ class Automation(Owned):
             self.conditions,
             self.skip_repeats,
             self.latest_step_only,
+            self.shop_sender,
+            self.shop_hours,
         )
 
 
 def single_sender(automations: list[Automation], company_id: str | None) -> int | None:
     """The contract's rule for a contact with no sender: the only one among the shop's active automations."""
-    senders = {each.sender_id for each in automations if each.active and each.covers(company_id)}
+    senders = {
+        each.sender_id for each in automations if each.active and each.covers(company_id) and not each.shop_sender
+    }
     return senders.pop() if len(senders) == 1 else None
+
+
+def first_sender(automations: list[Automation], company_id: str | None) -> int | None:
+    """The sender for a contact with none: its shop's, if an active automation writes from it; else `single_sender`."""
+    numbers = (each.shops_number(company_id) for each in automations if each.active and each.covers(company_id))
+    return next(filter(None, numbers), None) or single_sender(automations, company_id)

@@ -67,7 +67,7 @@ def template_warning(steps: Iterable[tuple[Automation, Step]], target: Sender) -
 
 def _warnings(draft: AutomationDraft, step: StepDraft, sender: Sender | None) -> list[str]:
     warnings = []
-    if offsets.may_go_at_night(draft.trigger, step.offset_minutes, draft.hours):
+    if not draft.shop_hours and offsets.may_go_at_night(draft.trigger, step.offset_minutes, draft.hours):
         warnings.append(_("This message may go at night. Change its time, or set sending hours."))
     if sender and sender.provider.window and step.template is None:
         warnings.append(

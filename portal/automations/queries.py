@@ -1,8 +1,12 @@
-from sqlalchemy.orm import Session
+from collections.abc import Sequence
+
+from sqlalchemy.orm import Session, selectinload
 
 from portal.automations.models import Automation
-from portal.core.database import owned
+from portal.automations.rules import AutomationDraft
+from portal.core.database import get_owned, owned
 from portal.senders.models import Sender
+from portal.shops.queries import shops_by_id
 
 
 def automations_of(session: Session, organization_id: int, *, archived: bool = False) -> list[Automation]:
@@ -13,7 +17,21 @@ def automations_of(session: Session, organization_id: int, *, archived: bool = F
 def overlapping(session: Session, automation: Automation) -> list[Automation]:
     """The other active automations that its customers would enter on the same occasion."""
     active = (each for each in automations_of(session, automation.organization_id) if each.active)
-    return [other for other in active if other.sender_id == automation.sender_id and automation.overlaps(other)]
+    return [
+        other
+        for other in active
+        if automation.overlaps(other)
+        if other.sender_id == automation.sender_id or other.shop_sender or automation.shop_sender
+    ]
+
+
+def senders_of_draft(session: Session, organization_id: int, draft: AutomationDraft) -> list[Sender]:
+    """What `Automation.senders` will be once the draft is saved."""
+    if not draft.shop_sender:
+        return [get_owned(session, Sender, organization_id, draft.sender_id)] if draft.sender_id else []
+    unsaved = Automation(shop_sender=True, company_ids=list(draft.company_ids))
+    unsaved.shops = shops_by_id(session, organization_id)
+    return unsaved.senders
 
 
 def senders_sharing_triggers(session: Session, sender: Sender) -> list[Sender]:
@@ -25,9 +43,15 @@ def senders_sharing_triggers(session: Session, sender: Sender) -> list[Sender]:
 
 
 def lacking_templates(session: Session, organization_id: int) -> list[Automation]:
-    """The active automations with a step that their sender cannot deliver."""
-    active = (each for each in automations_of(session, organization_id) if each.active)
-    return [each for each in active if each.steps_needing_template(each.sender)]
+    """The active automations with a step that one of their senders cannot deliver."""
+    active = [each for each in automations_of(session, organization_id) if each.active]
+    _held = load_senders(session, organization_id) if any(each.shop_sender for each in active) else ()
+    return [each for each in active if each.lacking_templates]
+
+
+def load_senders(session: Session, organization_id: int) -> Sequence[Sender]:
+    """Loads every sender with its templates. While the caller holds them, a chain's numbers cost no query each."""
+    return session.scalars(owned(Sender, organization_id).options(selectinload(Sender.templates))).all()
 
 
 def automation_named(session: Session, organization_id: int, name: str) -> Automation | None:

@@ -11,6 +11,7 @@ from portal.automations import service, variables
 from portal.automations.hours import SendingHours
 from portal.automations.models import Automation
 from portal.automations.rules import MINUTES_PER_DAY, AutomationDraft, StepDraft, TemplateUse
+from portal.automations.wording import sender_to_show
 from portal.conditions.rules import Conditions
 from portal.contacts.rules import Purpose
 from portal.core.actor import Actor
@@ -18,11 +19,20 @@ from portal.core.database import get_owned, lock_organization, use_case
 from portal.core.errors import RefusedError
 from portal.core.i18n import _
 from portal.senders.models import Sender
+from portal.senders.queries import senders_of
+from portal.shops.queries import open_shops, senders_for
 from portal.triggers.base import Trigger
 
 LANGUAGE = "pt_BR"
 OPT_OUT = "Para não receber mais mensagens, responda SAIR."
-BLANKS = {"primeiro_nome": "nome", "loja": "loja", "rb.order_number": "pedido", "rb.recipe_expiry": "validade"}
+BLANKS = {
+    "primeiro_nome": "nome",
+    "loja": "loja",
+    "rb.order_number": "pedido",
+    "rb.recipe_expiry": "validade",
+    "endereco": "endereco",
+    "horario": "horario",
+}
 """What each variable is called in a template. Meta takes only lowercase letters and underscores."""
 MID_MORNING = 10 * 60
 
@@ -87,6 +97,11 @@ class Journey:
     conditions: Conditions = field(default_factory=dict, hash=False)
     day_choices: Sequence[int] = ()
     """If any, the shop picks among them the day of its only message."""
+    with_directions: ReadyMessage | None = None
+    """Takes the first message's place where the shops' address and hours can be given."""
+
+    def giving_directions(self) -> "Journey":
+        return dataclasses.replace(self, messages=[self.with_directions or self.messages[0], *self.messages[1:]])
 
     def after(self, days: int | None) -> "Journey":
         """This journey with its message on the day that the shop picked."""
@@ -95,6 +110,11 @@ class Journey:
         if days not in self.day_choices:
             raise RefusedError(_("Choose after how many days the message goes."))
         return dataclasses.replace(self, messages=[dataclasses.replace(each, day=days or 0) for each in self.messages])
+
+    def for_shops(self, senders: Sequence[Sender]) -> AutomationDraft:
+        """The draft that writes from each shop's number. One that keeps business hours keeps each shop's."""
+        steps = [each.step(self.trigger, _to_word_for(each, senders)) for each in self.messages]
+        return dataclasses.replace(self.draft(None), steps=steps, shop_sender=True, shop_hours=self.hours == SHOP_HOURS)
 
     def draft(self, sender: Sender | None) -> AutomationDraft:
         return AutomationDraft(
@@ -112,10 +132,43 @@ class Journey:
         )
 
 
+def _to_word_for(message: ReadyMessage, senders: Sequence[Sender]) -> Sender | None:
+    return sender_to_show(StepDraft(0, "", template=TemplateUse(message.template_name, LANGUAGE, {})), senders)
+
+
+def suits_shop_numbers(session: Session, actor: Actor) -> bool:
+    """Whether the organization has more than one number. A sandbox counts only once a shop has a number."""
+    senders = senders_of(session, actor.organization_id)
+    real = [each for each in senders if not each.is_sandbox]
+    has_any = any(shop.sender_id for shop in open_shops(session, actor))
+    return len(real) > 1 or (has_any and len(senders) > 1)
+
+
+def as_offered(session: Session, actor: Actor, journey: Journey, by_shop: bool) -> Journey:
+    """The journey with the shops' directions if it is for a chain, or if every shop has them already."""
+    shops = open_shops(session, actor)
+    return (
+        journey.giving_directions()
+        if by_shop or (shops and all(each.address and each.hours for each in shops))
+        else journey
+    )
+
+
 @use_case
 def add(session: Session, actor: Actor, journey: Journey, sender_id: int | None) -> Automation:
-    """Creates its automation, inactive so that somebody reads it before any customer does."""
+    """Creates its automation, inactive so that somebody reads it before any customer does.
+
+    Given no sender, it uses the shop's number if that suits the organization.
+    """
     lock_organization(session, actor.organization_id)
-    draft = journey.draft(get_owned(session, Sender, actor.organization_id, sender_id) if sender_id else None)
+    by_shop = sender_id is None and suits_shop_numbers(session, actor)
+    journey = as_offered(session, actor, journey, by_shop)
+    if by_shop:  # Until shops have their numbers, any sender shows whether templates will be needed.
+        numbers = [shop.sender for shop in open_shops(session, actor) if shop.sender]
+        draft = journey.for_shops(numbers or senders_for(session, actor))
+    else:
+        draft = journey.draft(get_owned(session, Sender, actor.organization_id, sender_id) if sender_id else None)
     name = service.free_name(session, actor.organization_id, draft.name)
-    return service.save_automation(session, actor, None, dataclasses.replace(draft, name=name))
+    return service.save_automation(
+        session, actor, None, dataclasses.replace(draft, name=name, company_ids=actor.company_ids)
+    )

@@ -40,6 +40,11 @@ class StepDraft:
     def content(self) -> object:
         return self.template or self.text, self.ai_instructions
 
+    @property
+    def texts(self) -> list[str]:
+        """All that may hold variables."""
+        return [self.text, self.ai_instructions or "", *(self.template.parameters.values() if self.template else ())]
+
     def wording_key(self, *, by_ai: bool) -> str:
         """Names what a customer gets from this step: its text, or what a model makes of its instruction."""
         words = f"ai {self.ai_instructions}" if by_ai else f"text {self.text}"
@@ -65,6 +70,9 @@ class AutomationDraft:
     conditions: Conditions = field(default_factory=dict, hash=False)
     skip_repeats: bool = False
     latest_step_only: bool = False
+    shop_sender: bool = False
+    """Whether it writes from each shop's number. It then has no `sender_id`."""
+    shop_hours: bool = False
 
     @property
     def stop_rules(self) -> list[triggers.StopRule]:
@@ -76,5 +84,6 @@ class Lack(Explained):
 
     STEP = "step", lazy("It has no message yet.")
     SENDER = "sender", lazy("It has no sender.")
+    SHOP_SENDER = "shop_sender", lazy("None of its shops has a number.")
     AGENT = "agent", lazy("Its sender has no active agent.")
     TEMPLATE = "template", lazy("It uses a template that Meta has not approved, or has changed.")

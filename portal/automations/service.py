@@ -10,16 +10,16 @@ from portal.audit import service as audit
 from portal.automations import queries, variables
 from portal.automations.models import Automation, Step
 from portal.automations.rules import MAX_LATENESS_MINUTES, MAX_STEPS, MINUTES_PER_DAY, AutomationDraft, StepDraft
-from portal.automations.wording import template_of
+from portal.automations.wording import sender_to_show, template_of
 from portal.conditions import rules as conditions
-from portal.connections.queries import shops_of
 from portal.core import clock
 from portal.core.actor import Actor
-from portal.core.database import get_owned, lock_organization, use_case
-from portal.core.errors import RefusedError
+from portal.core.database import lock_organization, use_case
+from portal.core.errors import NotFoundError, RefusedError
 from portal.core.i18n import _
 from portal.providers.whatsapp import MAX_TEXT_LENGTH
 from portal.senders.models import Sender
+from portal.shops.queries import senders_for, shops_of
 from portal.triggers.base import Trigger
 
 
@@ -35,8 +35,14 @@ def save_automation(
     organization_id = actor.organization_id
     lock_organization(session, organization_id)
     _check(session, organization_id, automation, draft, original or automation)
-    sender = get_owned(session, Sender, organization_id, draft.sender_id) if draft.sender_id else None
-    steps = [checked_step(step, draft.trigger, sender, f"steps-{index}-") for index, step in enumerate(draft.steps)]
+    _require_reach(actor, automation)
+    _check_reach_of(session, actor, automation, draft)
+    senders = queries.senders_of_draft(session, organization_id, draft)
+    sender = None if draft.shop_sender else next(iter(senders), None)
+    steps = [
+        checked_step(step, draft.trigger, sender_to_show(step, senders), f"steps-{index}-")
+        for index, step in enumerate(draft.steps)
+    ]
     on_entry = conditions.checked(draft.conditions, draft.trigger, on_step=False)
     before = automation.as_draft() if automation else None
 
@@ -48,6 +54,7 @@ def save_automation(
     automation.stop_on_new_prescription = draft.stop_on_new_prescription
     automation.purpose, automation.conditions = draft.purpose or draft.trigger.purpose, on_entry
     automation.skip_repeats, automation.latest_step_only = draft.skip_repeats, draft.latest_step_only
+    automation.shop_sender, automation.shop_hours = draft.shop_sender, draft.shop_hours
     _replace_steps(automation, steps)
     session.add(automation)
     session.flush()
@@ -56,6 +63,19 @@ def save_automation(
     if automation.as_draft() != before:
         audit.record(session, actor, "automation.changed" if before else "automation.created", automation.id)
     return automation
+
+
+def _require_reach(actor: Actor, automation: Automation | None) -> None:
+    if automation and not actor.reaches(automation.company_ids):
+        raise RefusedError(_("Only an administrator of the whole chain can do this."))
+
+
+def _check_reach_of(session: Session, actor: Actor, automation: Automation | None, draft: AutomationDraft) -> None:
+    if not actor.reaches(draft.company_ids):
+        raise RefusedError(_("Choose among your own shops."), field="company_ids")
+    is_new_sender = draft.sender_id not in (None, automation and automation.sender_id)
+    if actor.company_ids and is_new_sender and draft.sender_id not in [each.id for each in senders_for(session, actor)]:
+        raise NotFoundError
 
 
 def _replace_steps(automation: Automation, steps: list[StepDraft]) -> None:
@@ -153,6 +173,7 @@ def _require_complete(automation: Automation) -> None:
 @use_case
 def set_active(session: Session, actor: Actor, automation: Automation, active: bool) -> None:
     lock_organization(session, actor.organization_id)
+    _require_reach(actor, automation)
     if active and automation.archived_at:
         raise RefusedError(_("An archived automation cannot change. Duplicate it instead."))
     if active:
@@ -166,6 +187,7 @@ def set_active(session: Session, actor: Actor, automation: Automation, active: b
 @use_case
 def archive(session: Session, actor: Actor, automation: Automation) -> None:
     lock_organization(session, actor.organization_id)
+    _require_reach(actor, automation)
     if automation.archived_at is None:
         automation.active, automation.archived_at, automation.planning_after = False, clock.now(), None
         audit.record(session, actor, "automation.archived", automation.id)
@@ -173,10 +195,17 @@ def archive(session: Session, actor: Actor, automation: Automation) -> None:
 
 @use_case
 def duplicate(session: Session, actor: Actor, original: Automation) -> Automation:
-    """Stores an inactive copy."""
+    """Stores an inactive copy. A limited administrator's serves only their own shops."""
     lock_organization(session, actor.organization_id)
     name = free_name(session, actor.organization_id, original.name)
-    return save_automation(session, actor, None, dataclasses.replace(original.as_draft(), name=name), original)
+    draft = dataclasses.replace(original.as_draft(), name=name)
+    if actor.company_ids:
+        senders = {each.id for each in senders_for(session, actor)}
+        shops = [each for each in actor.company_ids if original.covers(each)]
+        draft = dataclasses.replace(
+            draft, company_ids=shops, sender_id=draft.sender_id if draft.sender_id in senders else None
+        )
+    return save_automation(session, actor, None, draft, original)
 
 
 def free_name(session: Session, organization_id: int, wanted: str) -> str:

@@ -58,6 +58,8 @@ def _sentences(draft: AutomationDraft, shops: Mapping[str, str]) -> Iterator[str
             len(which),
             **values,
         )
+    if draft.shop_sender:
+        yield _("Each shop writes from its own number.")
     yield from (str(rule.effect) for rule in draft.stop_rules)
     if (draft.purpose or trigger.purpose) is Purpose.MARKETING:
         yield _("It is marketing, so whoever refused offers gets none of it.")

@@ -1,12 +1,14 @@
 """The `{variables}` of a step. Customers read Brazilian Portuguese, whatever the portal's language."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import date
 
 from portal.contacts.rules import first_name
 from portal.core.errors import RefusedError
 from portal.core.i18n import _, lazy
+from portal.reasons import Reason
+from portal.shops.models import Shop
 from portal.triggers.base import Trigger
 from portal.triggers.registry import TRIGGERS
 
@@ -17,11 +19,26 @@ _PERSON = {
     "nome": lazy("Full name"),
     "loja": lazy("Shop"),
 }
+_SHOP = {
+    "endereco": lazy("Address"),
+    "horario": lazy("Opening hours"),
+    "link_avaliacao": lazy("Review link"),
+}
+_IF_MISSING = {
+    "endereco": Reason.SHOP_LACKS_ADDRESS,
+    "horario": Reason.SHOP_LACKS_HOURS,
+    "link_avaliacao": Reason.SHOP_LACKS_REVIEW_URL,
+}
+_SAMPLE_SHOP = {
+    "endereco": "Rua das Flores, 100",
+    "horario": "segunda a sexta, das 9h às 18h",
+    "link_avaliacao": "https://example.com/avalie",
+}
 
 
 def supplied_by(trigger: Trigger) -> dict[str, str]:
-    """The trigger's variables and the person's, each with its label."""
-    return {**_PERSON, **trigger.variables}
+    """The trigger's variables, the person's and the shop's, each with its label."""
+    return {**_PERSON, **trigger.variables, **_SHOP}
 
 
 def is_variable(name: str) -> bool:
@@ -52,6 +69,20 @@ def of_person(name: str, shop: str) -> dict[str, str]:
     return {"nome": name, "primeiro_nome": first_name(name), "loja": shop}
 
 
+def of_shop(shop: Shop | None) -> dict[str, str]:
+    """Those of the shop's variables that it has a value for."""
+    values = (shop.address, shop.hours_in_words, shop.review_url) if shop else ()
+    return {name: value for name, value in zip(_SHOP, values, strict=False) if value}
+
+
+def missing_at(shop: Shop | None, texts: Iterable[str]) -> list[Reason]:
+    """Why these texts cannot be filled in for that shop yet."""
+    if not (needed := {name for text in texts for name in names_in(text)} & _SHOP.keys()):
+        return []
+    known = of_shop(shop)
+    return [_IF_MISSING[name] for name in _SHOP if name in needed - known.keys()] if shop else [Reason.NO_SHOP]
+
+
 def sample(trigger: Trigger, shop: str, today: date) -> dict[str, str]:
     """Invented values for previews and test sends."""
-    return {**of_person("Marina Lopes", shop), **trigger.sample(today)}
+    return {**of_person("Marina Lopes", shop), **trigger.sample(today), **_SAMPLE_SHOP}

@@ -1,6 +1,6 @@
 """A step's final words: its text or its template, filled in. Previews and real sends both come from here."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,6 +20,15 @@ class Wording:
 
 def template_of(step: StepDraft, sender: Sender | None) -> Template | None:
     return sender.template(step.template.name, step.template.language) if sender and step.template else None
+
+
+def sender_to_show(step: StepDraft, senders: Sequence[Sender]) -> Sender | None:
+    """Of several shops' numbers, the one to check and preview a step on: if any has its template, that one."""
+
+    def fitness(sender: Sender) -> tuple[bool, ...]:
+        return sender.uses_templates, is_deliverable(step, sender), template_of(step, sender) is not None
+
+    return max(senders, key=fitness, default=None)
 
 
 def purpose_of(stated: Purpose, step: StepDraft, sender: Sender | None) -> Purpose:

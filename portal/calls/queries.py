@@ -22,22 +22,22 @@ USUAL_DAYS = 7
 FAILURES_KEPT_FOR = timedelta(days=30)
 
 
-def uncollected_orders(organization_id: int, days: int, company_id: str) -> Select[Order]:
-    """Orders released that many days ago and not delivered, unless somebody has called since the last release."""
-    query = (
-        owned(Order, organization_id)
-        .options(selectinload(Order.contact))
-        .where(
-            Order.released_at <= clock.now() - timedelta(days=days),
-            Order.delivered_at.is_(None),
-            or_(Order.called_at.is_(None), Order.called_at < Order.released_at),
-            ORDER_STANDS,
-        )
+def ready_orders(organization_id: int) -> Select[Order]:
+    """Orders released and not yet delivered."""
+    ready = owned(Order, organization_id).where(Order.released_at.is_not(None), Order.delivered_at.is_(None))
+    return ready.where(ORDER_STANDS).options(selectinload(Order.contact))
+
+
+def uncollected_orders(organization_id: int, days: int, company_id: str = "") -> Select[Order]:
+    """Orders that have been ready for that many days, unless somebody has called since the last release."""
+    query = ready_orders(organization_id).where(
+        Order.released_at <= clock.now() - timedelta(days=days),
+        or_(Order.called_at.is_(None), Order.called_at < Order.released_at),
     )
     return query.where(Order.company_id == company_id) if company_id else query
 
 
-def undelivered_messages(organization_id: int, company_id: str) -> Select[Send]:
+def undelivered_messages(organization_id: int, company_id: str = "") -> Select[Send]:
     return sends(organization_id, state=SendState.FAILED, company_id=company_id).where(
         Send.happened_at > clock.now() - FAILURES_KEPT_FOR,
         Send.called_at.is_(None),

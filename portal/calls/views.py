@@ -6,15 +6,15 @@ from portal.accounts.guards import actor, allow, organization_id
 from portal.accounts.rules import MEMBERS, STAFF
 from portal.calls import queries as calls
 from portal.calls.service import mark_called
-from portal.connections.queries import shops_of
 from portal.core.database import among, get_owned
 from portal.core.i18n import _
 from portal.messages.models import Send
 from portal.orders.models import Order
+from portal.shops.views.filter import filter_by_shop
 from portal.web.pages import done
 from portal.web.paging import PAGE_SIZE, Page, newest_first
 from portal.web.period import days_argument
-from portal.web.requests import db, id_argument, local_path, text_argument
+from portal.web.requests import db, id_argument, local_path
 
 blueprint = Blueprint("calls", __name__)
 
@@ -27,16 +27,25 @@ def _to_call(model: type[calls.Subject], query: Select[calls.Subject]) -> Page[c
 @blueprint.get("/calls")
 @allow(MEMBERS)
 def uncollected() -> ResponseReturnValue:
+    filter_by_shop()
     days = days_argument("after", calls.USUAL_DAYS)
-    page = _to_call(Order, calls.uncollected_orders(organization_id(), days, text_argument("shop")))
-    return render_template("calls/uncollected.html", page=page, days=days, shops=shops_of(db(), organization_id()))
+    page = _to_call(Order, calls.uncollected_orders(organization_id(), days))
+    return render_template("calls/uncollected.html", page=page, days=days)
 
 
 @blueprint.get("/calls/messages")
 @allow(MEMBERS)
 def undelivered() -> ResponseReturnValue:
-    page = _to_call(Send, calls.undelivered_messages(organization_id(), text_argument("shop")))
-    return render_template("calls/undelivered.html", page=page, shops=shops_of(db(), organization_id()))
+    filter_by_shop()
+    page = _to_call(Send, calls.undelivered_messages(organization_id()))
+    return render_template("calls/undelivered.html", page=page)
+
+
+@blueprint.get("/calls/ready")
+@allow(MEMBERS)
+def ready() -> ResponseReturnValue:
+    filter_by_shop()
+    return render_template("calls/ready.html", page=newest_first(calls.ready_orders(organization_id()), Order))
 
 
 @blueprint.post("/calls/orders/<id:order_id>")

@@ -19,8 +19,9 @@ from portal.imports import queries, service, work, writing
 from portal.imports.check import Survey
 from portal.imports.models import Import
 from portal.imports.reading import RowError, Table, on_disk, parts_of
-from portal.imports.rules import WORKING, State
+from portal.imports.rules import WORKING, Destination, State
 from portal.senders.queries import senders_of
+from portal.shops.service import require_shops
 
 ORGANIZATION = click.option("--organization", "slug", metavar="SLUG", required=True)
 
@@ -35,18 +36,21 @@ def contacts() -> None:
 @ORGANIZATION
 @click.option("--check", is_flag=True, help="Only report what would happen.")
 @click.option("--sender", help="The sender of new contacts, by name; the only one by default.")
+@click.option("--shop", "company_id", metavar="EMP_ID", help="The shop whose customers these are.")
 @click.option("--consented-again", is_flag=True, help="Those marked S have consented after any revocation.")
 @on_the_portal
-def import_(file: BinaryIO, slug: str, check: bool, sender: str | None, consented_again: bool) -> None:
+def import_(
+    file: BinaryIO, slug: str, check: bool, sender: str | None, consented_again: bool, company_id: str | None = None
+) -> None:
     """Import FILE and wait. Prints the counts and the refused rows as JSON."""
     with new_session() as session:
         actor = Actor(find_organization(session, slug).id)
         sender_id = _sender_id(session, actor, sender)
         if check:
             with on_disk(parts_of(file)) as copy:
-                _check(session, actor, copy, consented_again)
+                _check(session, actor, copy, consented_again, company_id)
             return
-        upload = service.receive(session, actor, file, Path(file.name).name, sender_id, consented_again)
+        upload = service.receive(session, actor, file, Path(file.name).name, sender_id, consented_again, company_id)
         _wait(session, upload)
         if upload.state is not State.CHECKED:
             problem = upload.problem or ""
@@ -64,12 +68,18 @@ def _sender_id(session: Session, actor: Actor, name: str | None) -> int | None:
     return ids[0] if len(ids) == 1 else None
 
 
-def _check(session: Session, actor: Actor, file: IO[bytes], consented_again: bool) -> None:
+def _check(session: Session, actor: Actor, file: IO[bytes], consented_again: bool, company_id: str | None) -> None:
+    require_shops(session, actor, [company_id] if company_id else [], field="company_id")
     errors: list[RowError] = []
     table = Table(file, clock.day_of(clock.now()))
     renewed_at = clock.now() if consented_again else None
     survey = Survey(
-        session, actor.organization_id, table, renewed_at, lambda error, _: errors.append(error._replace(cells=[]))
+        session,
+        actor.organization_id,
+        table,
+        renewed_at,
+        lambda error, _: errors.append(error._replace(cells=[])),
+        Destination(company_id),
     )
     for _batch in survey.batches():
         pass

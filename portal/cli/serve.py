@@ -5,9 +5,10 @@ import pkgutil
 import tempfile
 
 import click
+from sqlalchemy.orm import Session
 
 from portal.accounts import service as accounts
-from portal.accounts.queries import any_user_exists
+from portal.accounts.queries import any_user_exists, user_by_email
 from portal.cli.common import on_the_portal
 from portal.core import schema, time_outs
 from portal.core.database import engine, new_session
@@ -29,14 +30,18 @@ def up(demo: bool, port: int) -> None:
 def _prepare(demo: bool) -> str:
     schema.migrate()
     with new_session() as session:
-        welcome = _demo_welcome(demo_shop.open_demo(session)) if demo else _first_run_welcome(any_user_exists(session))
+        welcome = _demo_welcome(session) if demo else _first_run_welcome(any_user_exists(session))
     engine().dispose()
     return welcome
 
 
-def _demo_welcome(password: str) -> str:
+def _demo_welcome(session: Session) -> str:
+    password = demo_shop.open_demo(session)
+    has_staff = user_by_email(session, demo_shop.STAFF_EMAIL)  # A demo made by an earlier release has none.
+    counter = f"For one shop's counter, use {demo_shop.STAFF_EMAIL} with the same password.\n" if has_staff else ""
     return (
         f"This is the demo. Sign in with\n  E-mail:   {demo_shop.EMAIL}\n  Password: {password}\n\n"
+        f"{counter}"
         "To play RB, use the button on the home page, or run: jornadas event send --demo [FILE]"
     )
 

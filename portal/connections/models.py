@@ -30,7 +30,7 @@ class Connection(Owned):
     sealed_token: Mapped[str | None]
     rb_aces_id: Mapped[str]
     companies: Mapped[Json]
-    """The shops: each `EMP_ID` with its name."""
+    """The scope: each shop's `EMP_ID` with its name. `shops.service.follow_list` gives each a row."""
     technical_contact_name: Mapped[str]
     technical_contact_email: Mapped[str]
     access_version: Mapped[int] = mapped_column(default=1)

@@ -8,11 +8,6 @@ def connection_of(session: Session, organization_id: int) -> Connection | None:
     return session.scalar(owned(Connection, organization_id))
 
 
-def shops_of(session: Session, organization_id: int) -> dict[str, str]:
-    connection = connection_of(session, organization_id)
-    return connection.companies if connection else {}
-
-
 def sends_are_paused(session: Session, organization_id: int) -> bool:
     connection = connection_of(session, organization_id)
     return connection is not None and connection.holds_sends

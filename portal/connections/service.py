@@ -1,4 +1,4 @@
-"""Changes to the connection's own row. `inbox.control` adds what they mean for waiting work."""
+"""Changes to the connection's own row. `rb_events.control` adds what they mean for waiting work."""
 
 import secrets
 import uuid
@@ -15,6 +15,7 @@ from portal.core.database import lock_organization, use_case
 from portal.core.errors import RefusedError
 from portal.core.i18n import _, lazy
 from portal.notifications.service import Notice, announce
+from portal.shops.service import follow_list
 
 SECRET_ROTATED = Notice(
     "secret_rotated",
@@ -45,6 +46,7 @@ def save_connection(session: Session, actor: Actor, draft: ConnectionDraft) -> C
     if draft.token:
         connection.sealed_token = crypto.seal(draft.token, connection.token_place)
     audit.save(session, actor, "connection", connection)
+    follow_list(session, actor.organization_id, connection.companies)
     return connection
 
 

@@ -1,13 +1,30 @@
 from collections.abc import Sequence
+from typing import Any
 
 from wtforms import DateField, RadioField, SelectField, ValidationError
 from wtforms.validators import InputRequired, Optional
 
+from portal.accounts.guards import actor
 from portal.contacts.rules import MAX_NAME_LENGTH, Kind, Profile, is_possible_birth_date
 from portal.core import clock, phones
 from portal.core.i18n import _, lazy
 from portal.senders.models import Sender
+from portal.shops.models import Shop
 from portal.web.fields import EmailField, Form, LineField, ParagraphField, choices, optional_id
+
+
+class ShopField(SelectField):
+    """The shop at which contacts are entered."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(lazy("Shop"), choices=[], validate_choice=False, **options)
+
+    def offer(self, shops: Sequence[Shop], *, may_be_empty: bool) -> None:
+        names = {shop.company_id: shop.name for shop in shops}
+        self.choices = choices({"": _("None yet"), **names} if may_be_empty else names)
+        self.validate_choice = bool(self.raw_data)
+        if not may_be_empty and not self.raw_data and self.data not in names:
+            self.data = next(iter(names), None)
 
 
 class ContactForm(Form):
@@ -15,6 +32,7 @@ class ContactForm(Form):
     phone = LineField(lazy("Phone"), [InputRequired()], render_kw={"type": "tel"})
     birth_date = DateField(lazy("Birth date (optional)"), [Optional()], format=["%Y-%m-%d", "%d/%m/%Y"])
     email = EmailField(lazy("E-mail (optional)"))
+    company_id = ShopField(description=lazy("Its people see the contact, and the birthday greeting comes from it."))
 
     def validate_phone(self, field: LineField) -> None:
         if phones.normalize(field.text) is None:
@@ -32,6 +50,8 @@ class ContactForm(Form):
 
 def offer_senders(field: SelectField, senders: Sequence[Sender]) -> None:
     """Fills the field's choices. An only sender is preset; among several, the automations may decide."""
+    if actor().company_ids and len(senders) > 1:  # The numbers are the chain's to give out.
+        senders = []
     names = {sender.id: sender.name for sender in senders}
     field.choices = choices(names if len(senders) == 1 else {"": _("Decide by the automations"), **names})
     if len(senders) == 1 and field.data is None:

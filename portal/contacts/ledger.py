@@ -1,4 +1,7 @@
-"""Reading the consent ledger. Consent is never cached: it is always what the entries add up to."""
+"""Reading the consent ledger. Consent is never cached: it is always what the entries add up to.
+
+A refusal at one shop holds at all, so the ledger is read whole, whoever asks.
+"""
 
 import hmac
 from collections import defaultdict
@@ -16,6 +19,7 @@ from portal.contacts.queries import ABOUT_LINKED_CUSTOMER
 from portal.contacts.rules import Consent, Purpose, Source, consent_from, revocations_in
 from portal.core import crypto, phones
 from portal.core.database import among, owned
+from portal.visibility.limits import whole_chain
 
 # All that `consent_from` reads. Whole entries would take most of the time of an import or an export.
 _OBSERVATION: Bundle[Any] = Bundle(
@@ -52,11 +56,13 @@ def phone_hasher(session: Session, organization_id: int) -> Callable[[str], byte
 def entries_about(
     session: Session, organization_id: int, contacts: Collection[Subject]
 ) -> dict[int, set[ConsentEntry]]:
-    return _about(session, organization_id, contacts, ConsentEntry)
+    with whole_chain(session):
+        return _about(session, organization_id, contacts, ConsentEntry)
 
 
 def consents_of(session: Session, organization_id: int, contacts: Collection[Subject]) -> dict[int, Consent]:
-    entries = _about(session, organization_id, contacts, _OBSERVATION)
+    with whole_chain(session):
+        entries = _about(session, organization_id, contacts, _OBSERVATION)
     return {contact_id: consent_from(its_entries) for contact_id, its_entries in entries.items()}
 
 
@@ -115,14 +121,16 @@ def refusal_of_phone(
     session: Session, organization_id: int, phone: str, purpose: Purpose = Purpose.SERVICE
 ) -> Consent | None:
     """The refusal of such messages by anybody who has that phone, for a message to a bare number."""
-    consents = [consent_from(entries) for entries in _ledgers_of_phone(session, organization_id, phone)]
+    with whole_chain(session):
+        consents = [consent_from(entries) for entries in _ledgers_of_phone(session, organization_id, phone)]
     of_offers = (each for each in consents if each.refuses_offers and purpose is Purpose.MARKETING)
     return next((each for each in consents if each.is_refused), None) or next(of_offers, None)
 
 
 def refusal_heard_at(session: Session, organization_id: int, phone: str) -> datetime | None:
     """When the portal last learnt of a revocation that stands for that phone, however early it is dated."""
-    ledgers = _ledgers_of_phone(session, organization_id, phone)
+    with whole_chain(session):
+        ledgers = _ledgers_of_phone(session, organization_id, phone)
     standing = (each for entries in ledgers for each, lifted_by in revocations_in(entries) if not lifted_by)
     return max((max(each.created_at, each.observed_at or each.created_at) for each in standing), default=None)
 

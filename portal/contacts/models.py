@@ -63,12 +63,18 @@ class Observed:
                 flag_modified(self, column)
 
 
+def shop_field(company_id: str) -> str:
+    """The key under which `Contact.observed` says when the contact was entered at that shop."""
+    return f"shop {company_id}"
+
+
 class Contact(Observed, Owned):
     __tablename__ = "contacts"
     __table_args__ = (
         Index(None, "organization_id", "id"),
         Index(None, "organization_id", "phone_key"),
         Index("contacts_without_sender", "organization_id", postgresql_where="sender_id IS NULL AND erased_at IS NULL"),
+        Index(None, "company_ids", postgresql_using="gin", postgresql_where="company_ids IS NOT NULL"),
         Index("contacts_name_words_idx", text(NAME_WORDS), postgresql_using="gin"),
     )
 
@@ -80,7 +86,9 @@ class Contact(Observed, Owned):
     email: Mapped[str | None]
     birth_date: Mapped[date | None]
     company_id: Mapped[str | None]
-    """The shop of the latest order."""
+    """Its own shop: that of the latest order, or else where it was entered."""
+    company_ids: Mapped[list[str] | None]
+    """Every shop where it bought or was entered. It outlives erasure, as the shops' emptied orders do."""
     sender_id: Mapped[int | None] = _checked_by_statement()
     tags: Mapped[list[str] | None]
     former_names: Mapped[list[Json] | None] = mapped_column(JSONB(none_as_null=True))
@@ -92,6 +100,20 @@ class Contact(Observed, Owned):
     def require_present(self) -> None:
         if self.erased_at:
             raise NotFoundError
+
+    def join_shop(self, company_id: str, stamp: list[float] | None = None) -> None:
+        """Makes it a customer of that shop too. A stamp lets the import that gives it take this back."""
+        if company_id not in (self.company_ids or ()):
+            self.company_ids = [*(self.company_ids or ()), company_id]
+        self.company_id = self.company_id or company_id
+        if (self.observed or {}).get(field := shop_field(company_id)) != stamp:
+            self.overrule({}, {field: stamp})
+
+    def leave_shop(self, company_id: str) -> None:
+        self.company_ids = [each for each in self.company_ids or () if each != company_id] or None
+        if self.company_id == company_id:
+            self.company_id = self.company_ids[-1] if self.company_ids else None
+        self.overrule({}, {shop_field(company_id): None})
 
     @validates("name")
     def _follow_name(self, field: str, name: str) -> str:

@@ -1,12 +1,13 @@
 from functools import partial
+from typing import Any
 
 from flask import Blueprint, render_template, request, url_for
 from flask.typing import ResponseReturnValue
+from sqlalchemy import exists, select
 
 from portal.accounts.guards import actor, allow, organization_id
 from portal.accounts.rules import ADMINISTRATORS, MEMBERS, STAFF
 from portal.automations.preview import template_warning
-from portal.connections.queries import shops_of
 from portal.contacts import ledger, queries
 from portal.contacts.forms import ConsentForm, ContactForm, NewContactForm, TagsForm, offer_senders
 from portal.contacts.models import ConsentEntry, Contact
@@ -17,9 +18,12 @@ from portal.core.text import entries_in
 from portal.journeys.queries import search_contacts, steps_under_way
 from portal.journeys.services import contacts as contact_service
 from portal.messages.models import Send
+from portal.orders.models import Order
 from portal.senders.forms import MoveForm
 from portal.senders.models import Sender
 from portal.senders.queries import senders_of
+from portal.shops.queries import open_shops, shops_by_id
+from portal.shops.views.filter import filter_by_shop, remembered_shop, shop_names
 from portal.timeline.queries import permissions_of, timeline_of
 from portal.web.pages import confirmation_page, confirmed, done, form_page
 from portal.web.paging import PAGE_SIZE, Page, newest_first
@@ -45,6 +49,7 @@ def _page_of(contact: Contact) -> str:
 @blueprint.get("")
 @allow(MEMBERS)
 def index() -> ResponseReturnValue:
+    filter_by_shop()
     page = _found()
     return render_template(
         "contacts/index.html", page=page, consents=ledger.consents_of(db(), organization_id(), page.rows)
@@ -58,6 +63,8 @@ def show(contact_id: int) -> ResponseReturnValue:
     if contact.erased_at:
         return render_template("contacts/erased.html", contact=contact)
     same_phone = queries.contacts_with_phones(db(), organization_id(), [contact.phone])
+    is_all_theirs = actor().reaches(contact.company_ids or ())
+    has_bought = db().scalar(select(exists().where(Order.contact_id == contact.id)))
     return render_template(
         "contacts/show.html",
         contact=contact,
@@ -65,8 +72,9 @@ def show(contact_id: int) -> ResponseReturnValue:
         permissions=permissions_of(db(), contact),
         timeline=timeline_of(db(), contact),
         senders={sender.id: sender.name for sender in senders_of(db(), organization_id())},
-        shop=shops_of(db(), organization_id()).get(contact.company_id or ""),
-        links=queries.links_of(db(), contact),
+        shops=[name for company_id, name in shop_names().items() if company_id in (contact.company_ids or ())],
+        is_all_theirs=is_all_theirs,
+        links=queries.links_of(db(), contact) if is_all_theirs or has_bought else (),
         relatives=[other for other in same_phone if other is not contact],
     )
 
@@ -74,11 +82,14 @@ def show(contact_id: int) -> ResponseReturnValue:
 @blueprint.route("/new", methods=["GET", "POST"])
 @allow(STAFF)
 def new() -> ResponseReturnValue:
-    form = NewContactForm()
+    form = NewContactForm(company_id=remembered_shop() if request.method == "GET" else None)
+    form.company_id.offer(open_shops(db(), actor()), may_be_empty=not actor().company_ids)
     offer_senders(form.sender_id, senders_of(db(), organization_id()))
     if form.validate_on_submit():
         with form.showing_refusals():
-            contact = contact_service.save_contact(db(), actor(), None, form.profile(), form.sender_id.data)
+            contact = contact_service.save_contact(
+                db(), actor(), None, form.profile(), form.sender_id.data, form.company_id.data
+            )
             return done(_("Contact saved."), _page_of(contact))
     lead = _("No message goes until the customer's consent is recorded.")
     return form_page(form, _("New contact"), lead=lead, back=url_for(".index"))
@@ -88,13 +99,24 @@ def new() -> ResponseReturnValue:
 @allow(STAFF)
 def edit(contact_id: int) -> ResponseReturnValue:
     contact = _contact(contact_id)
-    form = editing(partial(ContactForm, obj=contact))
+    form = editing(partial(_form_of, contact))
     if form.validate_on_submit():
         with form.showing_refusals():
-            contact_service.save_contact(db(), actor(), contact, form.profile())
+            contact_service.save_contact(db(), actor(), contact, form.profile(), company_id=form.data.get("company_id"))
             return done(_("Contact saved."), _page_of(contact))
     lead = _("Correct it in RB too: a later event from RB updates these fields.")
     return form_page(form, contact.name, lead=lead, back=_page_of(contact))
+
+
+def _form_of(contact: Contact, **options: Any) -> ContactForm:
+    form, own = ContactForm(obj=contact, **options), contact.company_id
+    shops = shops_by_id(db(), organization_id())
+    if own and not (own in shops and actor().reaches([own])):
+        del form.company_id
+    else:
+        offered = [*open_shops(db(), actor()), *([shops[own]] if own else ())]
+        form.company_id.offer(offered, may_be_empty=own is None)
+    return form
 
 
 @blueprint.route("/<id:contact_id>/tags", methods=["GET", "POST"])
@@ -160,6 +182,7 @@ def move(contact_id: int) -> ResponseReturnValue:
 @blueprint.get("/revocations")
 @allow(MEMBERS)
 def revocations() -> ResponseReturnValue:
+    filter_by_shop()
     page = newest_first(queries.loose_revocations(organization_id()), ConsentEntry)
     return render_template("contacts/revocations.html", page=page)
 

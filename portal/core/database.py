@@ -97,6 +97,10 @@ def get_owned(session: Session, model: type[OwnedT], organization_id: int, recor
     return record
 
 
+def count_rows(session: Session, query: Select[Any]) -> int:
+    return session.scalar(query.with_only_columns(func.count(), maintain_column_froms=True)) or 0
+
+
 def among(column: QueryableAttribute[Any] | ColumnElement[Any], values: Iterable[Any]) -> ColumnElement[bool]:
     """Like IN, with one array parameter: the statement stays the same for any number of values."""
     return column == any_(literal(list(values), ARRAY(column.type)))
@@ -142,7 +146,7 @@ def use_case(function: Callable[Concatenate[Session, P], T]) -> Callable[Concate
 
     @functools.wraps(function)
     def run(session: Session, /, *args: P.args, **kwargs: P.kwargs) -> T:
-        if session.info.get("in_use_case"):
+        if is_in_use_case(session):
             return function(session, *args, **kwargs)
         session.info["in_use_case"] = True
         try:
@@ -156,6 +160,10 @@ def use_case(function: Callable[Concatenate[Session, P], T]) -> Callable[Concate
         return result
 
     return run
+
+
+def is_in_use_case(session: Session) -> bool:
+    return bool(session.info.get("in_use_case"))
 
 
 def lock_organization(session: Session, organization_id: int) -> None:

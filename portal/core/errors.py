@@ -10,7 +10,7 @@ class RefusedError(Exception):
 
 
 class NotFoundError(Exception):
-    """The record does not exist, or belongs to another organization."""
+    """The record does not exist, or belongs to another organization or another shop."""
 
 
 class SetupError(Exception):

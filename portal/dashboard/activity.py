@@ -26,7 +26,7 @@ _FOLD = text("""
 """)
 
 
-def by_day(session: Session, organization_id: int, period: Period, company_id: str) -> dict[str, Counter[date]]:
+def by_day(session: Session, organization_id: int, period: Period, company_id: str = "") -> dict[str, Counter[date]]:
     tallies = select(Tally.subject, Tally.day, func.sum(Tally.count)).group_by(Tally.subject, Tally.day)
     tallies = tallies.where(Tally.organization_id == organization_id, Tally.day.between(period.first, period.last))
     # An event is tallied when it leaves the queue, which keeps the trigger off the webhook's path.

@@ -2,15 +2,16 @@
 
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
+from functools import partial
 
-from sqlalchemy import Select, func, select
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from portal.automations.hours import SendingHours
 from portal.automations.queries import lacking_templates
 from portal.connections.queries import connection_of
 from portal.core import clock
-from portal.core.database import owned
+from portal.core.database import count_rows, owned
 from portal.core.i18n import lazy
 from portal.dashboard.queries import sends_to_settle
 from portal.dashboard.troubles import SENDERS_PAGE, TROUBLES
@@ -20,6 +21,7 @@ from portal.messages.models import Send
 from portal.rb_events.queries import events
 from portal.rb_events.rules import EventState
 from portal.senders.models import Sender
+from portal.visibility.limits import limit_of
 from portal.whatsapp_inbound.queries import unanswered
 
 WORKING_DAYS = SendingHours(weekdays=frozenset(range(5)), skip_holidays=True)
@@ -34,14 +36,13 @@ class Concern:
     path: str
     """Lists exactly what was counted."""
     for_administrators: bool = False
-    """Whether only they may open that list."""
+    """Whether only the whole chain's administrators may open that list."""
     needs_administrator: bool = False
 
 
 def concerns_of(session: Session, organization_id: int, now: datetime) -> list[Concern]:
-    def count(query: Select[object]) -> int:
-        return session.scalar(query.with_only_columns(func.count(), maintain_column_froms=True)) or 0
-
+    """Under a limit, it counts only those shops' records, and leaves out the senders and the connection."""
+    count, is_limited = partial(count_rows, session), bool(limit_of(session))
     down = owned(Sender, organization_id).where(Sender.active, Sender.fault.is_not(None))
     kept_for_senders = select(Send.id).where(Send.sender_id.in_(down.with_only_columns(Sender.id)), is_due(now))
     concerns = [
@@ -100,11 +101,11 @@ def concerns_of(session: Session, organization_id: int, now: datetime) -> list[C
         Concern(
             lazy("Working days without events from RB"),
             lazy("Ask RB whether it is still sending."),
-            _silence(session, organization_id, now),
+            0 if is_limited else _silence(session, organization_id, now),
             "/events",
         ),
     ]
-    return [concern for concern in concerns if concern.count]
+    return [concern for concern in concerns if concern.count and not (is_limited and concern.for_administrators)]
 
 
 def _silence(session: Session, organization_id: int, now: datetime) -> int:

@@ -13,6 +13,7 @@ from portal.messages.models import Send
 from portal.messages.states import WENT
 from portal.providers.registry import PROVIDERS
 from portal.senders.models import Agent, Sender
+from portal.shops.models import Shop
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ def checklist_of(session: Session, organization_id: int) -> list[Task]:
     def has(model: type[Owned], *conditions: ColumnElement[bool]) -> ColumnElement[bool]:
         return exists().where(model.organization_id == organization_id, *conditions)
 
+    delivers = Sender.provider.in_([each for each in PROVIDERS if each.delivers])
     steps = [
         (
             has(Agent, Agent.active.is_(True)),
@@ -59,7 +61,7 @@ def checklist_of(session: Session, organization_id: int) -> list[Task]:
             "/automations",
         ),
         (
-            has(Automation, Automation.sender.has(Sender.provider.in_([each for each in PROVIDERS if each.delivers]))),
+            has(Automation, Automation.sender.has(delivers)) | has(Shop, Shop.sender.has(delivers)),
             lazy("Move to a real WhatsApp number"),
             lazy("Create its sender, then move everything from the sandbox to it."),
             "/senders/new",

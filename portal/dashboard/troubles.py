@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import partial
 
-from sqlalchemy import ColumnElement, Select, SQLColumnExpression, exists, func, select
+from sqlalchemy import ColumnElement, Select, SQLColumnExpression, exists, func, literal_column, select
 from sqlalchemy.orm import aliased
 
 from portal.core.i18n import lazy
@@ -24,6 +24,7 @@ LATELY = timedelta(days=1)
 RECEIPTS_TAKE = timedelta(hours=1)
 A_FEW = 5
 SENDERS_PAGE = "/senders"
+FILL_IN_THE_SHOP = lazy("Fill it in under Shops, and they go by themselves.")
 STUCK_AFTER = timedelta(minutes=10)
 OrganizationId = int | SQLColumnExpression[int]
 
@@ -39,12 +40,27 @@ class Trouble:
     """Without one, the rows are sends, and have a page of their own."""
 
     @property
+    def counts_sends(self) -> bool:
+        """Whether its rows are sends, which belong to shops. Any other trouble is the whole chain's."""
+        return self.page.startswith("/messages")
+
+    @property
     def page(self) -> str:
         return self.path or f"/messages/attention/{self.code}"
 
 
 def _held(reason: Reason, label: str, remedy: str) -> Trouble:
     return Trouble(reason.value, label, remedy, partial(holds.held_sends, reason))
+
+
+def _waiting_for_shop(reason: Reason, organization_id: OrganizationId, now: datetime) -> Select[int]:
+    # Said as the index of waiting sends says it, with no parameter, so that a prepared plan uses it too.
+    is_waiting = (Send.state == literal_column("'scheduled'")) & (Send.reason != literal_column("'not_due'"))
+    return select(Send.id).where(Send.organization_id == organization_id, is_waiting, Send.reason == reason)
+
+
+def _of_shop(reason: Reason, label: str, remedy: str) -> Trouble:
+    return Trouble(reason.value, label, remedy, partial(_waiting_for_shop, reason))
 
 
 def _without_receipts(organization_id: OrganizationId, now: datetime) -> Select[int]:
@@ -123,6 +139,15 @@ TROUBLES = (
         Reason.MARKETING_OFF,
         lazy("Marketing held by Meta"),
         lazy("Switch marketing back on in WhatsApp Manager. The portal tries again every half hour."),
+    ),
+    _of_shop(Reason.SHOP_LACKS_SENDER, lazy("Messages waiting for a shop's number"), FILL_IN_THE_SHOP),
+    _of_shop(Reason.SHOP_LACKS_ADDRESS, lazy("Messages waiting for a shop's address"), FILL_IN_THE_SHOP),
+    _of_shop(Reason.SHOP_LACKS_HOURS, lazy("Messages waiting for a shop's opening hours"), FILL_IN_THE_SHOP),
+    _of_shop(Reason.SHOP_LACKS_REVIEW_URL, lazy("Messages waiting for a shop's review link"), FILL_IN_THE_SHOP),
+    _of_shop(
+        Reason.NO_SHOP,
+        lazy("Messages waiting for their contact to have a shop"),
+        lazy("Edit the contact, or import the file again and choose the shop."),
     ),
     Trouble(
         "sender_warnings",

@@ -1,19 +1,31 @@
 """Looks for incidents and tells each organization's administrators, once per incident."""
 
+from collections.abc import Callable
 from datetime import time, timedelta
+from functools import partial
+from typing import Any
 
-from sqlalchemy import exists, func, select
+from sqlalchemy import Select, exists, func, select
 from sqlalchemy.orm import Session
 
 from portal.accounts.models import Organization
 from portal.core import clock
 from portal.core.actor import Actor
-from portal.core.database import use_case
+from portal.core.database import count_rows, use_case
 from portal.core.i18n import lazy
 from portal.dashboard.attention import concerns_of
-from portal.dashboard.troubles import TROUBLES
+from portal.dashboard.troubles import TROUBLES, Trouble
+from portal.messages.models import Send
 from portal.notifications.models import Occasion
-from portal.notifications.service import Notice, announce, begin_occasion, end_occasions, keep_occasions
+from portal.notifications.queries import has_limited_administrators
+from portal.notifications.service import (
+    Notice,
+    announce,
+    announce_in_shops,
+    begin_occasion,
+    end_occasions,
+    keep_occasions,
+)
 from portal.rb_events.models import Event
 from portal.rb_events.rules import QUEUED, EventState
 from portal.reasons import FAULT_SENTENCES
@@ -27,23 +39,34 @@ OVER_AFTER = timedelta(hours=2)
 
 def report_blocked_events(session: Session) -> None:
     """Tells administrators of blocked events, once until all the organization's events are processed."""
-    blocked = func.count().filter(Event.state == EventState.BLOCKED)
+    is_blocked = Event.state == EventState.BLOCKED
+    blocked = func.count().filter(is_blocked)
     unfinished = select(Event.organization_id, blocked).where(Event.state.in_([*QUEUED, EventState.BLOCKED]))
     counts = dict(session.execute(unfinished.group_by(Event.organization_id)).all())
     end_occasions(session, BLOCKED, unless_in=counts)
     for organization_id, count in counts.items():
-        if count:
-            text = lazy(
-                "Events from RB that wait for a person: %(count)d so far. None is lost, but their messages "
-                "do not go until the cause is mended.",
-                count=count,
-            )
-            announce(
-                session,
-                Actor(organization_id),
-                BLOCKED,
-                Notice(BLOCKED, lazy("Blocked events"), (text,), "/events?state=blocked"),
-            )
+        if notice := _of_blocked(count):
+            announce(session, Actor(organization_id), BLOCKED, notice)
+            theirs = select(Event.company_id).where(Event.organization_id == organization_id, is_blocked)
+            _tell_shops(session, organization_id, BLOCKED, theirs, _of_blocked)
+
+
+def _of_blocked(count: int) -> Notice | None:
+    text = lazy(
+        "Events from RB that wait for a person: %(count)d so far. None is lost, but their messages "
+        "do not go until the cause is mended.",
+        count=count,
+    )
+    return Notice(BLOCKED, lazy("Blocked events"), (text,), "/events?state=blocked") if count else None
+
+
+def _tell_shops(
+    session: Session, organization_id: int, key: str, shops: Select[Any], notice_of: Callable[[int], Notice | None]
+) -> None:
+    """Tells limited administrators how much of an incident is theirs. `shops` gives the shop of each of its rows."""
+    if has_limited_administrators(session, organization_id):
+        concerned = set(session.scalars(shops.distinct()))
+        announce_in_shops(session, organization_id, key, lambda: notice_of(count_rows(session, shops)), concerned)
 
 
 def report_senders_down(session: Session) -> None:
@@ -72,11 +95,19 @@ def report_troubles(session: Session) -> None:
     for trouble in TROUBLES:
         has_it = trouble.rows(Organization.id, now).limit(1).correlate(Organization).scalar_subquery().is_not(None)
         troubled = set(session.scalars(select(Organization.id).where(has_it)))
-        for organization_id in troubled - keep_occasions(session, trouble.code, troubled, OVER_AFTER):
-            count = session.scalar(select(func.count()).select_from(trouble.rows(organization_id, now).subquery()))
-            so_far = lazy("So far: %(count)d.", count=count or 0)
-            notice = Notice(trouble.code, trouble.label, (so_far, trouble.remedy), trouble.page)
-            announce(session, Actor(organization_id), trouble.code, notice)
+        known = keep_occasions(session, trouble.code, troubled, OVER_AFTER)
+        for organization_id in troubled:
+            rows = trouble.rows(organization_id, now)
+            if organization_id not in known and (notice := _of_trouble(trouble, count_rows(session, rows))):
+                announce(session, Actor(organization_id), trouble.code, notice)
+            if trouble.counts_sends:
+                shops = select(Send.company_id).where(Send.id.in_(rows.correlate(None)))
+                _tell_shops(session, organization_id, trouble.code, shops, partial(_of_trouble, trouble))
+
+
+def _of_trouble(trouble: Trouble, count: int) -> Notice | None:
+    so_far = lazy("So far: %(count)d.", count=count)
+    return Notice(trouble.code, trouble.label, (so_far, trouble.remedy), trouble.page) if count else None
 
 
 def send_daily_summaries(session: Session) -> None:
@@ -87,15 +118,20 @@ def send_daily_summaries(session: Session) -> None:
             Occasion.organization_id == Organization.id, Occasion.key == key, Occasion.ended_at.is_(None)
         )
         for organization_id in session.scalars(select(Organization.id).where(~done)).all():
+            # The chain's goes last, since it marks the organization as done for the day.
+            announce_in_shops(session, organization_id, key, partial(_summary, session, organization_id))
             _summarise(session, organization_id, key)
+
+
+def _summary(session: Session, organization_id: int) -> Notice | None:
+    concerns = concerns_of(session, organization_id, clock.now())
+    lines = tuple(lazy("%(label)s: %(count)d.", label=each.label, count=each.count) for each in concerns)
+    return Notice("daily_summary", lazy("What needs attention today"), lines, "/", by_email=False) if lines else None
 
 
 @use_case
 def _summarise(session: Session, organization_id: int, key: str) -> None:
-    concerns = concerns_of(session, organization_id, clock.now())
-    if not concerns:
+    if notice := _summary(session, organization_id):
+        announce(session, Actor(organization_id), key, notice)
+    else:
         begin_occasion(session, organization_id, key)  # Skipped for the day, not put off to the afternoon.
-        return
-    lines = tuple(lazy("%(label)s: %(count)d.", label=each.label, count=each.count) for each in concerns)
-    notice = Notice("daily_summary", lazy("What needs attention today"), lines, "/", by_email=False)
-    announce(session, Actor(organization_id), key, notice)

@@ -12,7 +12,7 @@ from portal.automations.models import Automation
 from portal.automations.queries import automations_of
 from portal.connections import homologation
 from portal.connections.rules import Case
-from portal.contacts.models import Contact
+from portal.contacts.models import Contact, shop_field
 from portal.contacts.queries import contacts_by_id
 from portal.contacts.rules import Kind, is_greeted
 from portal.core import clock
@@ -40,10 +40,11 @@ _CREATE = text(r"""
                unnest(string_to_array(:email, E'\t', '')) AS email
     ), added AS (
         INSERT INTO contacts (
-            name, name_key, phone, phone_key, birth_date, email, organization_id, sender_id, created_at, observed
+            name, name_key, phone, phone_key, birth_date, email,
+            organization_id, sender_id, company_id, company_ids, created_at, observed
         )
         SELECT name, coalesce(name_key, ''), phone, phone_key, birth_date::date, email,
-               :organization_id, :sender_id, :now,
+               :organization_id, :sender_id, :company_id, CAST(:company_ids AS text[]), :now,
                CASE WHEN birth_date IS NULL AND email IS NULL
                         THEN (SELECT CAST(:observed AS jsonb) - 'birth_date' - 'email')
                     WHEN birth_date IS NULL THEN (SELECT CAST(:observed AS jsonb) - 'birth_date')
@@ -59,7 +60,7 @@ _CREATE = text(r"""
 def apply_batch(session: Session, upload: Import, batch: Batch) -> bool:
     """Returns False if it only cut the batch, which was too much work for one turn of the lock."""
     assert batch.rows is not None
-    plan = plan_batch(session, upload.organization_id, batch.rows.decode(), upload.renewed_at)
+    plan = plan_batch(session, upload.organization_id, batch.rows.decode(), upload.renewed_at, upload.destination)
     automations = automations_of(session, upload.organization_id)
     if cutting.cut_rows(session, upload, batch, _work_of(plan, automations)):
         return False
@@ -78,7 +79,7 @@ def apply_batch(session: Session, upload: Import, batch: Batch) -> bool:
     columns = {Column(name): index for name, index in (upload.columns or {}).items()}
     refused = [(error, False) for error in ambiguity_errors(plan, columns, len(upload.headers))]
     store_refused(session, upload, refused, batch.number)
-    _remember_listed(batch, plan.updates + plan.unchanged)
+    _remember_listed(upload, batch, plan.updates + plan.unchanged)
     batch.rows, batch.applied_at = None, clock.now()
     batch.created_ids, batch.grant_ids = id_array(created_ids), id_array(grant_ids)
     batch.updated_ids = id_array(contact.id for contact in updated)
@@ -106,6 +107,8 @@ def _create(session: Session, upload: Import, people: Sequence[Person]) -> list[
     shared = {
         "organization_id": upload.organization_id,
         "sender_id": upload.sender_id,
+        "company_id": upload.company_id,
+        "company_ids": [upload.company_id] if upload.company_id else None,
         "now": clock.now(),
         "observed": json.dumps(dict.fromkeys(("name", "phone", "birth_date", "email"), upload.stamp)),
     }
@@ -113,15 +116,19 @@ def _create(session: Session, upload: Import, people: Sequence[Person]) -> list[
 
 
 def _overwrite(session: Session, upload: Import, updates: Sequence[Match]) -> Sequence[Contact]:
-    changes = {match.contact.id: match.values for match in updates}
-    contacts = contacts_by_id(session, upload.organization_id, changes) if changes else []
+    matches = {match.contact.id: match for match in updates}
+    contacts = contacts_by_id(session, upload.organization_id, matches) if matches else []
     replaced = []
     for contact in contacts:
-        if values := changes[contact.id]:
-            before = {
-                name: [getattr(contact, name) and str(getattr(contact, name)), contact.observed.get(name)]
-                for name in values
-            }
+        values = matches[contact.id].values
+        before = {
+            name: [getattr(contact, name) and str(getattr(contact, name)), contact.observed.get(name)]
+            for name in values
+        }
+        if matches[contact.id].joins_shop and upload.company_id:
+            before[shop_field(upload.company_id)] = [None, None]
+            contact.join_shop(upload.company_id, upload.stamp)
+        if before:
             replaced.append((upload.id, contact.id, json.dumps(before)))
             contact.overrule(typed(values), dict.fromkeys(values, upload.stamp))
     if replaced:
@@ -148,9 +155,11 @@ def _tell_journeys(
     tell_journeys(session, organization_id, touched, consent_changed)
 
 
-def _remember_listed(batch: Batch, matches: Sequence[Match]) -> None:
+def _remember_listed(upload: Import, batch: Batch, matches: Sequence[Match]) -> None:
     batch.listed_ids = id_array(match.contact.id for match in matches)
     batch.stated = {
         name: [match.contact.id for match in matches if getattr(match.person, name)]
         for name in ("birth_date", "email", "consent")
     }
+    if upload.company_id:
+        batch.stated[shop_field(upload.company_id)] = [match.contact.id for match in matches]

@@ -13,7 +13,7 @@ from portal.core.i18n import _
 from portal.imports.batching import batches_of
 from portal.imports.plan import Match, Plan, plan_batch
 from portal.imports.reading import Column, RowError, Table
-from portal.imports.rules import Person
+from portal.imports.rules import NO_SHOP, Destination, Person
 
 SAMPLES = {"new": 8, "updates": 8, "stay_revoked": 200}
 """Staff may want to ask each of those who stay revoked."""
@@ -29,10 +29,11 @@ class Survey:
         table: Table,
         renewed_at: datetime | None,
         refuse: Callable[[RowError, bool], None],
+        destination: Destination = NO_SHOP,
     ) -> None:
         """`refuse` also learns whether the refusal depends on the contacts as they are now."""
         self._session, self._organization_id, self._renewed_at = session, organization_id, renewed_at
-        self._table, self._refuse = table, refuse
+        self._table, self._refuse, self._destination = table, refuse, destination
         self.counts: Counter[str] = Counter()
         self.listed_ids: list[int] = []
         """The contacts that the latest batch's rows match."""
@@ -40,7 +41,7 @@ class Survey:
 
     def batches(self) -> Iterator[str]:
         for batch in batches_of(self._session, self._table, self._refuse_unreadable):
-            plan = plan_batch(self._session, self._organization_id, batch, self._renewed_at)
+            plan = plan_batch(self._session, self._organization_id, batch, self._renewed_at, self._destination)
             self.counts.update(plan.counts)
             for error in ambiguity_errors(plan, self._table.columns, len(self._table.headers)):
                 self._refuse(error, True)
@@ -54,8 +55,10 @@ class Survey:
 
     def _sample(self, plan: Plan) -> None:
         """Keeps the file's first few of each kind, whichever batch they fell in."""
-        new = heapq.nsmallest(SAMPLES["new"], plan.new, key=attrgetter("line"))
-        updates = heapq.nsmallest(SAMPLES["updates"], plan.updates, key=attrgetter("person.line"))
+        as_new = plan.new + [each.person for each in plan.updates if each.is_hidden]
+        new = heapq.nsmallest(SAMPLES["new"], as_new, key=attrgetter("line"))
+        known = (each for each in plan.updates if not each.is_hidden)
+        updates = heapq.nsmallest(SAMPLES["updates"], known, key=attrgetter("person.line"))
         found = {
             "new": [_describe(person, entry=plan.entries.get(person.line)) for person in new],
             "updates": [
@@ -64,6 +67,7 @@ class Survey:
                     entry=plan.entries.get(each.person.line),
                     standing=each.standing,
                     changes=_changes(each),
+                    joins_shop=each.joins_shop,
                 )
                 for each in updates
             ],

@@ -10,7 +10,7 @@ from portal.core import bulk
 from portal.journeys import stops, yearly
 from portal.journeys.facts import Facts
 
-_OVERRULED = ("id", "name", "name_key", "former_names", "birth_date", "email", "observed")
+_OVERRULED = ("id", "name", "name_key", "former_names", "birth_date", "email", "company_id", "company_ids", "observed")
 
 
 def store_overruled(session: Session, organization_id: int, contacts: Collection[Contact]) -> None:

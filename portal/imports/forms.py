@@ -3,6 +3,7 @@ from typing import Any
 from flask_wtf.file import FileField, FileRequired
 from wtforms import BooleanField, SelectField
 
+from portal.contacts.forms import ShopField
 from portal.core.i18n import _, lazy
 from portal.imports.models import Import
 from portal.imports.reading import Column
@@ -16,6 +17,7 @@ class UploadForm(Form):
         description=lazy("Excel (.xlsx) or CSV, just as you saved it."),
         render_kw={"accept": ".xlsx,.csv,.tsv,.txt"},
     )
+    company_id = ShopField(description=lazy("Everybody in the file becomes its customer, and its people see them."))
     sender_id = SelectField(lazy("Sender for new contacts"), coerce=optional_id)
     consented_again = BooleanField(
         lazy("Those marked S have consented again, after any revocation"),

@@ -4,7 +4,7 @@ from sqlalchemy import ForeignKey, Index
 from sqlalchemy.orm import Mapped, mapped_column
 
 from portal.core.database import Base, CreatedAt, Json, Owned
-from portal.imports.rules import State
+from portal.imports.rules import Destination, State
 
 
 def _import_key() -> Mapped[int]:
@@ -20,6 +20,10 @@ class Import(Owned):
 
     affiliation_id: Mapped[int | None] = mapped_column(ForeignKey("affiliations.id"))
     sender_id: Mapped[int | None] = mapped_column(ForeignKey("senders.id"))
+    company_id: Mapped[str | None]
+    """The shop where its contacts are entered."""
+    limited_to: Mapped[list[str] | None]
+    """The uploader's shops, if they were limited. Its rows change no contact that only other shops have."""
     filename: Mapped[str]
     file_hash: Mapped[bytes]
     consented_again: Mapped[bool]
@@ -58,6 +62,10 @@ class Import(Owned):
         """The rest of the contacts that it wrote to, once undone: those that it only revoked, or erased since."""
         counted = self.count("removed", "restored", "left_changed", "left_messaged", "left_listed")
         return self.count("created", "updated") - counted
+
+    @property
+    def destination(self) -> Destination:
+        return Destination(self.company_id, self.limited_to)
 
     @property
     def renewed_at(self) -> datetime | None:

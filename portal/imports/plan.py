@@ -11,7 +11,7 @@ from portal.contacts import ledger
 from portal.contacts.rules import Consent, Kind, Standing, first_names_differ
 from portal.imports.batching import people_in
 from portal.imports.queries import holders_of, listed_by, refusals_of
-from portal.imports.rules import Holder, Person, changes_to, entry_for, matches_among
+from portal.imports.rules import NO_SHOP, Destination, Holder, Person, changes_to, entry_for, matches_among
 
 _NO_CONSENT = Consent(Standing.UNKNOWN)
 
@@ -23,6 +23,9 @@ class Match:
     values: dict[str, str]
     """Those that differ from the contact's."""
     standing: Standing
+    joins_shop: bool = False
+    is_hidden: bool = False
+    """Whether only other shops have the contact. It is then reported as new, and only its blanks are filled."""
 
 
 @dataclass
@@ -37,10 +40,14 @@ class Plan:
     counts: Counter[str] = field(default_factory=Counter)
 
 
-def plan_batch(session: Session, organization_id: int, batch: str, renewed_at: datetime | None) -> Plan:
+def plan_batch(
+    session: Session, organization_id: int, batch: str, renewed_at: datetime | None, destination: Destination = NO_SHOP
+) -> Plan:
     people, plan = people_in(batch), Plan()
     phone_keys = [person.phone_key for person in people]
     contacts = holders_of(session, organization_id, phone_keys)
+    if destination.limited_to:
+        contacts = _within_reach(contacts, people, destination)
     consents = ledger.consents_of(session, organization_id, contacts)
     inherited = ledger.consents_of_phones(session, organization_id, phone_keys)
     holders: dict[str, dict[str, list[Holder]]] = defaultdict(lambda: defaultdict(list))
@@ -56,8 +63,8 @@ def plan_batch(session: Session, organization_id: int, batch: str, renewed_at: d
         consent = consents[found[0].id] if found else inherited.get(person.phone_key, _NO_CONSENT)
         entry = entry_for(person.consent, consent, renewed_at)
         if found:
-            match = Match(found[0], person, changes_to(found[0], person), consent.standing)
-            (plan.updates if match.values or entry else plan.unchanged).append(match)
+            match = _match(found[0], person, consent.standing, destination)
+            (plan.updates if match.values or entry or match.joins_shop else plan.unchanged).append(match)
         else:
             plan.new.append(person)
         if entry:
@@ -67,9 +74,10 @@ def plan_batch(session: Session, organization_id: int, batch: str, renewed_at: d
         if person.later_lines:
             plan.counts["merged"] += len(person.later_lines)
 
+    hidden = sum(each.is_hidden for each in plan.updates)
     plan.counts.update(
-        created=len(plan.new),
-        updated=len(plan.updates),
+        created=len(plan.new) + hidden,
+        updated=len(plan.updates) - hidden,
         unchanged=len(plan.unchanged),
         errors=sum(1 + len(person.later_lines) for person in plan.ambiguous),
         revoked=list(plan.entries.values()).count(Kind.REVOCATION),
@@ -78,6 +86,21 @@ def plan_batch(session: Session, organization_id: int, batch: str, renewed_at: d
         renamed=sum(map(_changes_first_name, plan.updates)),
     )
     return plan
+
+
+def _within_reach(contacts: Sequence[Holder], people: Sequence[Person], destination: Destination) -> list[Holder]:
+    """The uploader's own contacts, and of other shops' only one with a row's very name and phone."""
+    own = [each for each in contacts if not destination.hides(each)]
+    wanted = {(each.phone_key, each.name_key) for each in people} - {(each.phone_key, each.name_key) for each in own}
+    others = {(each.phone_key, each.name_key): each for each in sorted(contacts, key=lambda each: -each.id)}
+    return own + [each for key, each in others.items() if key in wanted and each.name_key]
+
+
+def _match(contact: Holder, person: Person, standing: Standing, destination: Destination) -> Match:
+    values, is_hidden = changes_to(contact, person), destination.hides(contact)
+    if is_hidden:
+        values = {name: value for name, value in values.items() if not getattr(contact, name)}
+    return Match(contact, person, values, standing, destination.is_new_to(contact), is_hidden)
 
 
 def _recall_relatives(

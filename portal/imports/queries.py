@@ -26,7 +26,7 @@ PAGE = 5000
 
 # The subquery hides the phones from the planner, which would spend longer weighing them than finding them.
 _HOLDERS = text("""
-    SELECT id, name, name_key, phone, phone_key, to_char(birth_date, 'YYYY-MM-DD'), email FROM contacts
+    SELECT id, name, name_key, phone, phone_key, to_char(birth_date, 'YYYY-MM-DD'), email, company_ids FROM contacts
     WHERE organization_id = :organization_id AND phone_key = ANY ((SELECT CAST(:phone_keys AS text[]))::text[])
 """)
 _APPEND = text("""

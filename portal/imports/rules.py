@@ -69,6 +69,24 @@ class Holder:
     phone_key: str
     birth_date: str | None
     email: str | None
+    company_ids: Sequence[str] | None = None
+
+
+@dataclass(frozen=True)
+class Destination:
+    """Where a file's contacts are entered, and whose contacts it may change."""
+
+    company_id: str | None = None
+    limited_to: Sequence[str] | None = None
+
+    def is_new_to(self, contact: Holder) -> bool:
+        return self.company_id is not None and self.company_id not in (contact.company_ids or ())
+
+    def hides(self, contact: Holder) -> bool:
+        return bool(self.limited_to) and not any(each in (self.limited_to or ()) for each in contact.company_ids or ())
+
+
+NO_SHOP = Destination()
 
 
 def merge(rows: Iterable[Person]) -> Iterator[Person]:

@@ -19,6 +19,7 @@ from portal.imports.models import Batch, FilePart, Import, Overwritten, RefusedR
 from portal.imports.reading import Column, parts_of
 from portal.imports.rules import UNCONFIRMED, UNCONFIRMED_LIFETIME, UNDO_LIFETIME, State
 from portal.senders.models import Sender
+from portal.shops.service import require_shops
 
 
 def _hand_to_worker(session: Session, upload: Import, state: State) -> None:
@@ -35,10 +36,19 @@ def _require(session: Session, upload: Import, *states: State) -> None:
 
 @use_case
 def receive(
-    session: Session, actor: Actor, file: IO[bytes], filename: str, sender_id: int | None, consented_again: bool
+    session: Session,
+    actor: Actor,
+    file: IO[bytes],
+    filename: str,
+    sender_id: int | None,
+    consented_again: bool,
+    company_id: str | None = None,
 ) -> Import:
     """Stores the file for a worker to check. No contact changes yet."""
+    require_shops(session, actor, [company_id] if company_id else [], field="company_id")
     upload = Import(
+        company_id=company_id or None,
+        limited_to=list(actor.company_ids) or None,
         organization_id=actor.organization_id,
         affiliation_id=actor.affiliation_id,
         sender_id=get_owned(session, Sender, actor.organization_id, sender_id).id if sender_id else None,

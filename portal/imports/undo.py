@@ -10,7 +10,7 @@ from sqlalchemy import delete, literal, select, tuple_
 from sqlalchemy.orm import Session
 
 from portal.automations.queries import automations_of
-from portal.contacts.models import ConsentEntry, Contact, Link
+from portal.contacts.models import ConsentEntry, Contact, Link, shop_field
 from portal.contacts.queries import contacts_by_id
 from portal.contacts.rules import Kind, Source
 from portal.core import clock
@@ -21,6 +21,7 @@ from portal.imports.models import Batch, Import, Overwritten
 from portal.imports.queries import grants_of, id_array
 from portal.imports.rules import typed
 from portal.journeys.models import Decision
+from portal.journeys.queries import with_records_at
 from portal.messages.models import Run, Send
 from portal.messages.states import MAY_HAVE_GONE
 
@@ -110,13 +111,18 @@ def _restore(
     """Puts old values back. Returns the contacts with a field restored, changed since, and restated later."""
     restored, changed, waiting = set[int](), set[int](), set[int]()
     stored = select(Overwritten).where(Overwritten.import_id == upload.id, among(Overwritten.contact_id, contacts))
+    shop = upload.company_id or ""
+    customers = with_records_at(session, contacts, shop) if shop else set()
     for before in session.scalars(stored).all():
         contact = contacts[before.contact_id]
         ours = {name: was for name, was in before.fields.items() if contact.observed.get(name) == upload.stamp}
+        if contact.id in customers:
+            ours.pop(shop_field(shop), None)
         back = {name: was for name, was in ours.items() if contact.id not in restated[name]}
-        contact.overrule(
-            typed({name: value for name, (value, _) in back.items()}), {name: at for name, (_, at) in back.items()}
-        )
+        values = {name: value for name, (value, _) in back.items() if name != shop_field(shop)}
+        contact.overrule(typed(values), {name: at for name, (_, at) in back.items()})
+        if shop_field(shop) in back:
+            contact.leave_shop(shop)
         (restored if ours == before.fields else changed).add(contact.id)
         if back != ours:
             waiting.add(contact.id)

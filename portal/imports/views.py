@@ -2,7 +2,7 @@ import itertools
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
-from flask import Blueprint, Response, redirect, render_template, url_for
+from flask import Blueprint, Response, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 from sqlalchemy.orm import Session
 from werkzeug.exceptions import RequestEntityTooLarge
@@ -13,7 +13,7 @@ from portal.accounts.rules import STAFF
 from portal.audit.service import record_read
 from portal.contacts.forms import offer_senders
 from portal.contacts.rules import Standing
-from portal.core.database import get_owned, new_session
+from portal.core.database import get_owned
 from portal.core.i18n import _
 from portal.imports import queries, service, writing
 from portal.imports.forms import UploadForm, columns_form
@@ -21,6 +21,8 @@ from portal.imports.models import Import
 from portal.imports.reading import MAX_FILE_BYTES, Column, file_too_large
 from portal.imports.rules import WORKING
 from portal.senders.queries import senders_of
+from portal.shops.queries import open_shops
+from portal.shops.views.filter import filter_by_shop
 from portal.web.fields import flashing_refusals
 from portal.web.pages import confirmation_page, confirmed, done
 from portal.web.paging import newest_first
@@ -40,8 +42,10 @@ def _version_of_check(upload: Import) -> str:
 
 
 def _download(name: str, write: Callable[[Session], Iterable[str]]) -> Response:
+    session = db()
+
     def chunks() -> Iterator[str]:
-        with new_session() as session:  # The request's own has closed by the time that this streams.
+        with session:  # The request has closed it by the time that this streams. Opened again, it keeps its limits.
             yield from write(session)
 
     return Response(chunks(), mimetype="text/csv", headers={"Content-Disposition": f"attachment; filename={name}"})
@@ -51,12 +55,18 @@ def _download(name: str, write: Callable[[Session], Iterable[str]]) -> Response:
 @allow(STAFF)
 @accepts_up_to(MAX_FILE_BYTES + 2**20)
 def index() -> ResponseReturnValue:
-    form = _upload_form(UploadForm())
+    form = _upload_form(UploadForm(company_id=filter_by_shop() if request.method == "GET" else None))
     if form.validate_on_submit():
         with form.showing_refusals():
             file = form.file.data
             upload = service.receive(
-                db(), actor(), file.stream, file.filename, form.sender_id.data, form.consented_again.data
+                db(),
+                actor(),
+                file.stream,
+                file.filename,
+                form.sender_id.data,
+                form.consented_again.data,
+                form.company_id.data,
             )
             return redirect(url_for(".show", import_id=upload.id))
     return _upload_page(form)
@@ -70,6 +80,7 @@ def _too_large(error: RequestEntityTooLarge) -> ResponseReturnValue:
 
 
 def _upload_form(form: UploadForm) -> UploadForm:
+    form.company_id.offer(open_shops(db(), actor()), may_be_empty=not actor().company_ids)
     offer_senders(form.sender_id, senders_of(db(), organization_id()))
     return form
 
@@ -173,6 +184,7 @@ def template() -> ResponseReturnValue:
 @blueprint.get("/export.csv")
 @allow(STAFF)
 def export() -> ResponseReturnValue:
+    filter_by_shop(remembered=False)
     record_read(db(), actor(), "contact.exported", None)
     scope = organization_id()
     return _download("contatos.csv", lambda session: writing.export_contacts(session, scope, for_excel=True))

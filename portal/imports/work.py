@@ -107,7 +107,7 @@ def _survey(session: Session, upload: Import, file: IO[bytes]) -> None:
             queries.store_refused(session, upload, refused)
             refused.clear()
 
-    survey, count = Survey(session, upload.organization_id, table, upload.renewed_at, refuse), 0
+    survey, count = Survey(session, upload.organization_id, table, upload.renewed_at, refuse, upload.destination), 0
     pauses = Pauses()
     for count, rows in enumerate(survey.batches(), 1):
         # A file with nothing to import but its refused rows is never applied, and they come back all the same.

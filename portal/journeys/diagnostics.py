@@ -43,7 +43,8 @@ def review(session: Session, organization_id: int, contacts: Collection[Contact]
     theirs = true() if contacts is None else among(Prescription.contact_id, (each.id for each in contacts))
     covers_shop = (func.cardinality(Automation.company_ids) == 0) | (Order.company_id == any_(Automation.company_ids))
     applies = exists().where(
-        Automation.sender_id == Contact.sender_id,
+        Automation.organization_id == organization_id,
+        Automation.shop_sender | (Automation.sender_id == Contact.sender_id),
         Automation.trigger.in_([each for each in TRIGGERS if each.follows_prescriptions]),
         Automation.active,
         covers_shop,

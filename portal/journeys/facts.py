@@ -31,6 +31,8 @@ from portal.orders.models import Order, Prescription
 from portal.reasons import Reason
 from portal.senders.models import Sender
 from portal.senders.queries import window_is_open
+from portal.shops.models import Shop, shop_among
+from portal.shops.queries import shops_by_id
 from portal.triggers.base import Entrant
 
 
@@ -47,6 +49,7 @@ class Facts:
         self.shops: dict[str, str] = self.connection.companies if self.connection else {}
         self.automations = automations_of(session, organization_id)
         self.active_automations = [each for each in self.automations if each.active]
+        self._senders: dict[int, Sender] = {}
         self._loaded: dict[Condition, Any] = {}
         self._descriptions: dict[Order, Descriptions] = {}
 
@@ -57,6 +60,18 @@ class Facts:
     @property
     def restored_at(self) -> datetime | None:
         return self.organization.restored_at
+
+    def sender(self, sender_id: int | None) -> Sender | None:
+        if sender_id and sender_id not in self._senders:
+            self._senders[sender_id] = self.session.get_one(Sender, sender_id)
+        return self._senders.get(sender_id or 0)
+
+    def shop(self, company_id: str | None) -> Shop | None:
+        return shop_among(self._shops, company_id)
+
+    @functools.cached_property
+    def _shops(self) -> dict[str, Shop]:
+        return shops_by_id(self.session, self.organization_id) if self.shops else {}
 
     @functools.cached_property
     def consents(self) -> dict[int, Consent]:
@@ -128,6 +143,7 @@ class Facts:
             shop_removed=is_of_removed_shop(automation, about.company_id, self.shops, order is not None),
             erased=contact.erased_at is not None,
             purpose=automation.purpose_of(step, sender),
+            shop_archived=about.company_id in self._shops and self._shops[about.company_id].archived_at is not None,
         )
 
     def reason_to_stop(self, run: Run, step: Step | None = None, sender: Sender | None = None) -> Reason | None:

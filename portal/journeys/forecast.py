@@ -55,29 +55,40 @@ def hold_on(
     return next((reason for reason, held in holds.items() if held), None)
 
 
+def gap_in(automation: Automation | None, step: Step | None, company_id: str | None) -> Reason | None:
+    """What keeps one shop's send waiting. Other shops share its queue, so this holds no more than the send."""
+    return next(iter(automation.gaps_at(company_id, [step])), None) if automation and step else None
+
+
 def timing_of(
-    automation: Automation | None, step: Step | None, kind: SendKind, due_at: datetime, held_by: Reason | None
+    automation: Automation | None,
+    step: Step | None,
+    kind: SendKind,
+    due_at: datetime,
+    held_by: Reason | None,
+    company_id: str | None = None,
 ) -> SendTiming:
     """A send's timing, as far as it does not depend on the contact's other messages."""
     if automation is None or step is None:
         return SendTiming(due_at, held_by=held_by)
     lateness = step.lateness_minutes if kind is SendKind.JOURNEY else None  # A resend is late on purpose.
-    return SendTiming(due_at, lateness, automation.trigger.is_yearly, automation.hours, held_by)
+    return SendTiming(due_at, lateness, automation.trigger.is_yearly, automation.hours_at(company_id), held_by)
 
 
-def _foreseeable(steps: Iterable[Step], sender: Sender) -> list[Step]:
+def _foreseeable(automation: Automation, steps: Iterable[Step], sender: Sender, company_id: str | None) -> list[Step]:
     """The steps that only their timing can keep from going. Nobody can foresee a condition."""
-    return [each for each in steps if not each.conditions and is_deliverable(each.as_draft(), sender)]
+    plain = (each for each in steps if not each.conditions and not gap_in(automation, each, company_id))
+    return [each for each in plain if is_deliverable(each.as_draft(), sender)]
 
 
 def _later_steps(
-    automation: Automation, step: Step, kind: SendKind, due_at: datetime, among: Iterable[Step]
+    automation: Automation, step: Step, kind: SendKind, due_at: datetime, among: Iterable[Step], company_id: str | None
 ) -> list[SendTiming]:
     """The timing of the steps that could take its place under `latest_step_only`."""
     if not automation.latest_step_only or kind is not SendKind.JOURNEY:
         return []
     later = (each for each in among if each.offset > step.offset)
-    return [timing_of(automation, each, kind, due_at + each.offset - step.offset, None) for each in later]
+    return [timing_of(automation, each, kind, due_at + each.offset - step.offset, None, company_id) for each in later]
 
 
 def forecast(timing: SendTiming, start: datetime, later_steps: Sequence[SendTiming] = ()) -> Forecast:
@@ -92,16 +103,17 @@ def forecast(timing: SendTiming, start: datetime, later_steps: Sequence[SendTimi
 
 def forecast_of(send: Send, now: datetime, *, is_paused: bool) -> Forecast:
     """When a scheduled send will go. A wait that only the dispatcher sees, such as the cap, is read from the send."""
-    automation = send.run.automation if send.run else None
-    held_by = hold_on(send.sender, automation, send.step, is_paused=is_paused)
+    automation, shop = send.run.automation if send.run else None, send.company_id
+    held_by = gap_in(automation, send.step, shop) or hold_on(send.sender, automation, send.step, is_paused=is_paused)
     if held_by is None and send.reason in _OPEN_ENDED:
         held_by = send.reason
     start = now if held_by else max(now, send.next_try_at or now)
-    found = forecast(timing := timing_of(automation, send.step, send.kind, send.due_at, held_by), start)
+    found = forecast(timing := timing_of(automation, send.step, send.kind, send.due_at, held_by, shop), start)
     if send.run and send.step and send.run.automation.latest_step_only and found.at and found.at > send.due_at:
         steps = (each.step for each in send.run.sends if each.step and each.state is SendState.SCHEDULED)
-        pending = _foreseeable(steps, send.sender)
-        found = forecast(timing, start, _later_steps(send.run.automation, send.step, send.kind, send.due_at, pending))
+        pending = _foreseeable(send.run.automation, steps, send.sender, shop)
+        later = _later_steps(send.run.automation, send.step, send.kind, send.due_at, pending, shop)
+        found = forecast(timing, start, later)
     return Forecast(send.reason, found.at) if found.reason is Reason.NOT_DUE else found
 
 
@@ -118,16 +130,17 @@ def count_forecasts(
     """Forecasts those scheduled sends of runs without loading them, since there may be a great many."""
 
     @functools.cache
-    def terms(step_id: int, sender_id: int) -> tuple[Automation, Step, Reason | None, list[Step]]:
+    def terms(step_id: int, sender_id: int, shop: str | None) -> tuple[Automation, Step, Reason | None, list[Step]]:
         step, sender = session.get_one(Step, step_id), session.get_one(Sender, sender_id)
         automation = session.get_one(Automation, step.automation_id)
-        held_by = hold_on(sender, automation, step, is_paused=is_paused)
-        return automation, step, held_by, _foreseeable(automation.steps, sender)
+        held_by = hold_on(sender, automation, step, is_paused=is_paused) or gap_in(automation, step, shop)
+        return automation, step, held_by, _foreseeable(automation, automation.steps, sender, shop)
 
     found: Counter[Forecast] = Counter()
-    sends = select(Send.step_id, Send.sender_id, Send.kind, Send.due_at).where(Send.state == SendState.SCHEDULED)
-    for step_id, sender_id, kind, due_at in session.execute(sends.where(Send.step_id.is_not(None), which)).all():
-        automation, step, held_by, others = terms(step_id, sender_id)
-        later = _later_steps(automation, step, kind, due_at, others)
-        found[forecast(timing_of(automation, step, kind, due_at, held_by), now, later)] += 1
+    sends = select(Send.step_id, Send.sender_id, Send.company_id, Send.kind, Send.due_at)
+    sends = sends.where(Send.state == SendState.SCHEDULED, Send.step_id.is_not(None), which)
+    for step_id, sender_id, shop, kind, due_at in session.execute(sends).all():
+        automation, step, held_by, others = terms(step_id, sender_id, shop)
+        later = _later_steps(automation, step, kind, due_at, others, shop)
+        found[forecast(timing_of(automation, step, kind, due_at, held_by, shop), now, later)] += 1
     return found

@@ -17,7 +17,7 @@ from portal.contacts.rules import Consent, Purpose
 from portal.journeys.ai_text import is_by_ai
 from portal.journeys.daily_limits import was_greeted_today
 from portal.journeys.facts import Facts
-from portal.journeys.forecast import timing_of
+from portal.journeys.forecast import gap_in, timing_of
 from portal.journeys.repeats import twin_of, words_of, would_repeat
 from portal.journeys.rules import EntryFacts, EntryVerdict, SendFacts, SendTiming, StopFacts, decide_entry
 from portal.messages.models import Run, Send
@@ -25,6 +25,7 @@ from portal.messages.states import MAY_HAVE_GONE, PENDING, SendKind, SendState
 from portal.reasons import Reason
 from portal.senders.models import Sender
 from portal.senders.queries import has_asked_since
+from portal.shops.models import Shop
 from portal.triggers.base import Entrant
 
 
@@ -38,10 +39,11 @@ def judge_entry(
     only_ahead: bool = False,
 ) -> EntryVerdict:
     """Whether the entrant enters. `steps` are those that it would get."""
+    sender_id = automation.shops_number(entrant.company_id) or entrant.contact.sender_id
     entry = EntryFacts(
         facts.stop_facts(automation, entrant),
-        entrant.contact.sender_id,
-        automation.sender_id,
+        sender_id,
+        sender_id if automation.shop_sender else automation.sender_id,
         covers_shop=automation.covers(entrant.company_id),
         lacks=entrant.lacks,
         has_identity=entrant.identity is not None,
@@ -63,7 +65,14 @@ def send_facts(
         return _facts_without_a_run(facts, send, sender, held_by)
     automation, contact, cap = run.automation, run.contact, facts.organization.daily_message_cap
     timing = dataclasses.replace(
-        timing_of(automation, step, send.kind, send.due_at, held_by),
+        timing_of(
+            automation,
+            step,
+            send.kind,
+            send.due_at,
+            held_by or gap_in(automation, step, run.company_id),
+            run.company_id,
+        ),
         previous_step_until=previous_step_until(send, run.sends, facts.now),
         cap_reached=cap is not None and facts.count_sent_today(contact) >= cap,
     )
@@ -148,10 +157,11 @@ def _unmet_by_step(facts: Facts, run: Run, step: Step) -> Conditions | None:
 def _later_steps(facts: Facts, send: Send, run: Run, sender: Sender) -> list[SendTiming]:
     """The timing of the run's later sends that are due and would go. Steps with one offset go together."""
     return [
-        timing_of(run.automation, other.step, other.kind, other.due_at, None)
+        timing_of(run.automation, other.step, other.kind, other.due_at, None, run.company_id)
         for other in run.sends
         if other.state is SendState.SCHEDULED and other.kind is SendKind.JOURNEY and other.step
         if send.due_at < other.due_at <= facts.now and is_deliverable(other.step.as_draft(), sender)
+        if not gap_in(run.automation, other.step, run.company_id)
         if not (facts.reason_to_stop(run, other.step, sender) or _unmet_by_step(facts, run, other.step))
     ]
 
@@ -177,9 +187,10 @@ def previous_step_until(send: Send, others: Sequence[Send], now: datetime) -> da
     return max(filter(None, waits), default=None)
 
 
-def values_of(run: Run, shops: dict[str, str], organization_name: str) -> dict[str, str]:
-    return run.data | variables.of_person(run.contact.name, shops.get(run.company_id or "") or organization_name)
+def values_of(run: Run, shops: dict[str, str], organization_name: str, shop: Shop | None = None) -> dict[str, str]:
+    of_person = variables.of_person(run.contact.name, shops.get(run.company_id or "") or organization_name)
+    return run.data | of_person | variables.of_shop(shop)
 
 
 def values_for(facts: Facts, run: Run) -> dict[str, str]:
-    return values_of(run, facts.shops, facts.organization.name)
+    return values_of(run, facts.shops, facts.organization.name, facts.shop(run.company_id))

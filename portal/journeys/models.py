@@ -67,6 +67,7 @@ class ChangeKind(Labelled):
     MOVE = "move", lazy("Moving contacts and messages to another sender")
     AUTOMATION = "automation", lazy("Applying a change of an automation to its messages")
     CONNECTION = "connection", lazy("Applying a change of the RB connection")
+    SHOP = "shop", lazy("Applying a change of a shop to its messages")
     LIMIT = "limit", lazy("Applying the daily limit to waiting messages")
     UNDO = "undo", lazy("Releasing the messages that waited for an import to be undone")
     RESEND = "resend", lazy("Queuing failed messages again")

@@ -21,6 +21,19 @@ from portal.messages.models import Run, Send
 from portal.messages.states import SendKind, SendState
 from portal.orders.models import Order, Prescription
 from portal.reasons import Reason
+from portal.shops.models import Shop
+
+# `Run.sender_id`, in SQL. The last recheck mends what this leaves out: a contact with no shop, where there is just one.
+_SENDER_OF_SEND = func.coalesce(
+    select(Shop.sender_id)
+    .join(Automation, Automation.organization_id == Shop.organization_id)
+    .join(Automation.all_steps)
+    .where(Step.id == Send.step_id, Automation.shop_sender, Shop.company_id == Send.company_id)
+    .correlate(Send)
+    .scalar_subquery(),
+    select(Contact.sender_id).where(Contact.id == Send.contact_id).correlate(Send).scalar_subquery(),
+    Send.sender_id,
+)
 
 
 class OverPending(Pass):
@@ -80,6 +93,28 @@ class CancelOfShops(Cancel):
         return Send.run.has(of_order | (Run.order_id.is_(None) & limited))
 
 
+class CancelOfArchivedShop(Cancel):
+    code = "cancel_of_archived_shop"
+    reason: Reason = Reason.SHOP_ARCHIVED
+    company_id: str
+
+    def wants(self) -> ColumnElement[bool]:
+        return Send.run_id.is_not(None) & (Send.company_id == self.company_id)
+
+
+class FollowSender(OverPending):
+    """Gives these steps' pending sends the sender that their automation now says: the shop's, or the contact's."""
+
+    code = "follow_sender"
+    step_ids: list[int]
+
+    def wants(self) -> ColumnElement[bool]:
+        return among(Send.step_id, self.step_ids) & (Send.sender_id != _SENDER_OF_SEND)
+
+    def apply(self, session: Session, organization_id: int, ids: Sequence[int]) -> None:
+        session.execute(update(Send).where(among(Send.id, ids)).values(sender_id=_SENDER_OF_SEND))
+
+
 class FollowOffset(OverPending):
     """Gives a step's pending sends the time that its offset now says."""
 
@@ -113,13 +148,13 @@ class AddStep(OverPending):
             "run_id": Run.id,
             "step_id": literal(self.step_id),
             "contact_id": Run.contact_id,
-            "sender_id": Contact.sender_id,
-            "company_id": func.coalesce(Order.company_id, Contact.company_id),
+            "sender_id": _SENDER_OF_SEND,
+            "company_id": Send.company_id,
             "due_at": due_at.label("due"),
             "next_try_at": due_at.label("next"),
         }
-        rows = select(*values.values()).select_from(Run).join(Run.contact).outerjoin(Run.order)
-        rows = rows.where(Run.id.in_(select(Send.run_id).where(among(Send.id, ids))), due_at > self.added_at)
+        rows = select(*values.values()).select_from(Send).join(Send.run)
+        rows = rows.where(among(Send.id, ids), due_at > self.added_at)
         session.execute(insert(Send).from_select(list(values), rows).on_conflict_do_nothing())
 
 
@@ -186,26 +221,22 @@ class ResendFailed(Pass):
     cause: str
     since: datetime
     asked_at: datetime
+    company_ids: list[str] = []
 
     def within(self) -> ColumnElement[bool]:
         return Send.state == SendState.FAILED
 
     def wants(self) -> ColumnElement[bool]:
         in_period = failures.failed_since(self.since) & (Send.closed_at <= self.asked_at)
-        return in_period & failures.has_cause(self.cause) & failures.is_resendable(self.asked_at)
+        of_shops = among(Send.company_id, self.company_ids) if self.company_ids else true()
+        return in_period & of_shops & failures.has_cause(self.cause) & failures.is_resendable(self.asked_at)
 
     def apply(self, session: Session, organization_id: int, ids: Sequence[int]) -> None:
         kept = ("run_id", "step_id", "contact_id", "company_id", "wording_key", "ai_text")
         values = {name: getattr(Send, name) for name in kept} | _scheduled(organization_id, SendKind.RESEND)
-        values |= {"sender_id": func.coalesce(Contact.sender_id, Send.sender_id)}
+        values |= {"sender_id": _SENDER_OF_SEND}
         values |= {"due_at": literal(self.asked_at), "next_try_at": literal(self.asked_at), "in_bulk": true()}
-        rows = (
-            select(*values.values())
-            .select_from(Send)
-            .join(Send.contact)
-            .where(among(Send.id, ids))
-            .order_by(Send.due_at, Send.id)
-        )
+        rows = select(*values.values()).select_from(Send).where(among(Send.id, ids)).order_by(Send.due_at, Send.id)
         session.execute(insert(Send).from_select(list(values), rows))
         session.execute(update(Send).where(among(Send.id, ids)).values(reason=Reason.RESENT))
 

@@ -47,12 +47,20 @@ def of_sender_and_shops(sender_id: int | None, company_ids: Collection[str]) -> 
     return theirs & (among(Contact.company_id, company_ids) | bought) if company_ids else theirs
 
 
+def with_records_at(session: Session, contact_ids: Collection[int], company_id: str) -> set[int | None]:
+    """Those of the contacts whom that shop's orders or past messages name, and who therefore stay its customers."""
+    orders = select(Order.contact_id).where(among(Order.contact_id, contact_ids), Order.company_id == company_id)
+    sends = select(Send.contact_id).where(among(Send.contact_id, contact_ids), Send.company_id == company_id)
+    return set(session.scalars(orders.union(sends.where(Send.state != SendState.SCHEDULED))))
+
+
 def steps_under_way(session: Session, whose: ColumnElement[bool]) -> list[tuple[Automation, Step]]:
     """The steps of pending messages about orders, which follow a contact to another sender."""
     pending = (
         select(Send.step_id).join(Send.run).where(whose, Send.state == SendState.SCHEDULED, Run.order_id.is_not(None))
     )
     steps = select(Automation, Step).join(Automation.all_steps).where(Step.id.in_(pending), ~Step.removed)
+    steps = steps.where(~Automation.shop_sender)
     return [
         (automation, step) for automation, step in session.execute(steps.order_by(Automation.id, Step.offset_minutes))
     ]

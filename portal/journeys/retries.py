@@ -18,6 +18,8 @@ def catch_up(session: Session, sender: Sender, due: Sequence[Send]) -> list[Send
     for send in due:
         if send.next_sender_id:
             send.sender_id, send.next_sender_id = send.next_sender_id, None
+        if send.run and send.run.automation.shop_sender:  # The shop's number may have changed a moment ago.
+            send.sender_id = send.run.sender_id or send.sender_id
     returned = [(send, send.run) for send in due if send.started_at and send.run]
     if dated := {run.contact for _, run in returned if run.automation.trigger.is_yearly}:
         yearly.plan(Facts(session, sender.organization_id, dated))
@@ -47,6 +49,6 @@ def _first_has_arrived(send: Send) -> bool:
 
 
 def _follow(send: Send, run: Run) -> None:
-    send.sender_id = run.contact.sender_id or send.sender_id
+    send.sender_id = run.sender_id or send.sender_id
     if send.kind is SendKind.JOURNEY and send.step and (due_at := run.anchor_at + send.step.offset) != send.due_at:
         send.schedule(due_at)

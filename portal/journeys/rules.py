@@ -9,12 +9,12 @@ from portal.conditions.rules import Conditions
 from portal.contacts.rules import Consent, Purpose, Standing
 from portal.core import clock
 from portal.messages.states import SendState
-from portal.reasons import Reason
+from portal.reasons import SHOP_GAPS, Reason
 
 RECHECK_HELD = timedelta(minutes=15)
 """Mending the cause releases a held send at once. This is the net for a cause mended some other way."""
 RECHECK_BEHIND_HELD = timedelta(days=1)
-"""For a step behind a held one, which frees it on going or ending. These are put off one by one, so seldom."""
+"""For a step behind a held one, or of a shop that lacks something. These are put off one by one, so seldom."""
 RECHECK_CALL = timedelta(seconds=0.5)
 """For a send that waits for the outcome of another."""
 REPEAT_WINDOW = timedelta(hours=20)
@@ -34,6 +34,7 @@ class StopFacts:
     shop_removed: bool = False
     erased: bool = False
     purpose: Purpose = Purpose.SERVICE
+    shop_archived: bool = False
 
     @property
     def reason_to_stop(self) -> Reason | None:
@@ -43,6 +44,7 @@ class StopFacts:
             Reason.ACCESS_CHANGED: self.access_changed,
             Reason.ORDER_CANCELLED: self.order_cancelled,
             Reason.SHOP_REMOVED: self.shop_removed,
+            Reason.SHOP_ARCHIVED: self.shop_archived,
             Reason.OPTED_OUT: self.consent.standing is Standing.OPTED_OUT,
             Reason.NO_CONSENT: self.consent.standing is Standing.UNKNOWN,
             Reason.CONSENT_REVOKED: not self.consent.covers(self.occurred_at),
@@ -188,7 +190,8 @@ def _wait(timing: SendTiming, now: datetime) -> tuple[Reason, datetime] | None:
     if now < timing.due_at:
         return Reason.NOT_DUE, timing.due_at
     if timing.held_by:
-        return timing.held_by, now + (RECHECK_BEHIND_HELD if timing.held_by is Reason.PREVIOUS_STEP else RECHECK_HELD)
+        is_alone = timing.held_by in (Reason.PREVIOUS_STEP, *SHOP_GAPS)
+        return timing.held_by, now + (RECHECK_BEHIND_HELD if is_alone else RECHECK_HELD)
     if timing.cap_reached:
         return Reason.DAILY_CAP, timing.hours.next_opening(clock.end_of_day(now))
     if (opening := timing.hours.next_opening(now)) > now:

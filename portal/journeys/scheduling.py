@@ -20,7 +20,7 @@ from portal.messages.models import Run, Send
 from portal.messages.states import SendKind, SendState
 from portal.orders.models import Prescription
 from portal.providers.whatsapp import Fault
-from portal.reasons import Reason
+from portal.reasons import SHOP_GAPS, Reason
 from portal.triggers.base import Entrant
 
 
@@ -94,11 +94,22 @@ def give_sends(run: Run, steps: Iterable[Step], revive: Collection[Reason] = ())
             send.ai_text = send.ai_unusable = send.condition = None  # A revived run may have other data.
         else:
             continue
-        send.contact_id, send.sender_id = run.contact.id, run.contact.sender_id or run.automation.sender_id or 0
+        send.contact_id, send.sender_id = run.contact.id, run.sender_id or run.automation.sender_id or 0
         send.company_id = run.company_id
         send.schedule(run.anchor_at + step.offset)
         scheduled = True
     return scheduled
+
+
+def follow_shop(run: Run) -> None:
+    """Gives the run's pending sends to its shop of today, which changes for a run with no order."""
+    for send in run.sends:
+        if send.state is SendState.SCHEDULED and send.company_id != run.company_id:
+            send.company_id = run.company_id
+            if run.automation.shop_sender:
+                send.sender_id = run.sender_id or send.sender_id
+            if send.reason in (Reason.OUTSIDE_HOURS, Reason.PREVIOUS_STEP, *SHOP_GAPS):
+                send.next_try_at = send.due_at
 
 
 def cancel_run(run: Run, reason: Reason, now: datetime, condition: Conditions | None = None) -> None:
@@ -122,8 +133,9 @@ def of_runs(*conditions: ColumnElement[bool]) -> ColumnElement[bool]:
 
 
 def reroute_journeys(session: Session, sender_id: int, whose: ColumnElement[bool]) -> None:
-    """Has those contacts' pending messages about orders go through that sender."""
-    under_way = update(Send).where(whose, Send.state == SendState.SCHEDULED, of_runs(Run.order_id.is_not(None)))
+    """Has those contacts' pending messages about orders go through that sender, but for those from a shop's number."""
+    follows_contact = of_runs(Run.order_id.is_not(None), ~Run.automation.has(Automation.shop_sender))
+    under_way = update(Send).where(whose, Send.state == SendState.SCHEDULED, follows_contact)
     session.execute(under_way.values(sender_id=sender_id))
 
 
@@ -139,7 +151,8 @@ def hold_or_end(send: Send, verdict: Verdict, now: datetime, fault: Fault | None
 def cancel_if_stopped(facts: Facts, send: Send) -> None:
     """Ends a scheduled send at once if its run has stopped. Its timing is left to the dispatcher."""
     if send.run and send.state is SendState.SCHEDULED:
-        stop = facts.reason_to_stop(send.run, send.step, send.sender or send.run.automation.sender)
+        sender = send.sender or facts.sender(send.sender_id)  # A new send has only the id.
+        stop = facts.reason_to_stop(send.run, send.step, sender)
         verdict = decide_send(SendFacts(SendTiming(send.due_at), stop), facts.now)
         if verdict.state is SendState.CANCELLED:
             hold_or_end(send, verdict, facts.now)

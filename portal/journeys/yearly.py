@@ -7,7 +7,7 @@ from datetime import date, datetime
 from sqlalchemy import ColumnElement, select, update
 from sqlalchemy.orm import Session, selectinload
 
-from portal.automations.models import Automation, single_sender
+from portal.automations.models import Automation, first_sender
 from portal.contacts.models import Contact
 from portal.contacts.queries import contacts_by_id
 from portal.core import clock
@@ -58,7 +58,7 @@ def plan(facts: Facts) -> None:
     for trigger, automations in by_trigger.items():
         for contact in facts.contacts:
             if contact.sender_id is None and trigger.date_of(contact):
-                contact.sender_id = single_sender(facts.automations, contact.company_id)
+                contact.sender_id = first_sender(facts.automations, contact.company_id)
             for automation in automations:
                 key = contact.id, automation.id
                 verdict = plan_contact(facts, batch, automation, contact, runs[key], today)
@@ -93,6 +93,7 @@ def plan_contact(
     entrant = Entrant(contact, trigger.identity(contact, upcoming.year), clock.at(upcoming))
     verdict = judge_entry(facts, automation, entrant)
     for year, run in runs.items():
+        scheduling.follow_shop(run)
         has_begun = _was_greeted(run) or year < upcoming.year  # Conditions are judged on entry, and not again.
         if not verdict.enters and not (verdict.condition and has_begun):
             scheduling.cancel_run(run, verdict.reason, facts.now, verdict.condition)
@@ -110,8 +111,8 @@ def plan_contact(
             batch.schedule(run, [step for step in automation.steps if run.anchor_at + step.offset > facts.now])
         else:
             # A step that is marketing by its template may stay refused while the rest come back.
-            refused = (send.step for send in run.sends if send.reason is Reason.OFFERS_REFUSED)
-            stay = [step for step in refused if facts.reason_to_stop(run, step, automation.sender)]
+            refused = (send for send in run.sends if send.reason is Reason.OFFERS_REFUSED)
+            stay = [each.step for each in refused if facts.reason_to_stop(run, each.step, facts.sender(run.sender_id))]
             steps = [step for step in automation.steps if step not in stay]
             batch.schedule(run, steps, {*trigger.revived_by_entry, trigger.corrected})
         with facts.session.no_autoflush:
@@ -126,6 +127,7 @@ def _drop_second_greetings(contact: Contact, runs: list[Run], now: datetime) -> 
         for run in runs
         for send in run.sends
         if send.state in MAY_HAVE_GONE and contact.sender_id not in (send.sender_id, run.automation.sender_id)
+        if not run.automation.shop_sender  # It serves the contact under any sender.
     }
     for send in (send for run in runs for send in run.sends if send.kind is SendKind.JOURNEY):
         if send.state is SendState.SCHEDULED and clock.day_of(send.due_at) in greeted_on:

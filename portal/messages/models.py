@@ -5,6 +5,7 @@ from sqlalchemy import ColumnElement, ForeignKey, Index, UniqueConstraint, func,
 from sqlalchemy.ext.hybrid import hybrid_property
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
+from portal.automations.hours import SendingHours
 from portal.automations.models import Automation, Step
 from portal.conditions.rules import explained
 from portal.contacts.models import Contact
@@ -58,6 +59,15 @@ class Run(Owned):
     def company_id(self) -> str | None:
         return self.order.company_id if self.order else self.contact.company_id
 
+    @property
+    def sender_id(self) -> int | None:
+        """The sender that its messages should go through now."""
+        return self.automation.shops_number(self.company_id) or self.contact.sender_id
+
+    @property
+    def hours(self) -> SendingHours:
+        return self.automation.hours_at(self.company_id)
+
 
 class Send(Owned):
     """One message: a step of a run, a person's resend of one, an answer to a customer, or a test."""
@@ -74,6 +84,7 @@ class Send(Owned):
         Index(None, "organization_id", "created_at", postgresql_where="run_id IS NULL"),
         Index(None, "organization_id", "phone", postgresql_where="phone IS NOT NULL"),
         Index("sends_by_time", "organization_id", text(HAPPENED_AT), "id"),
+        Index("sends_by_shop_and_time", "organization_id", "company_id", text(HAPPENED_AT), "id"),
         Index("sends_by_state_and_time", "organization_id", "state", text(HAPPENED_AT), "id"),
         Index("sends_by_ai", "organization_id", "started_at", postgresql_where="ai_text IS NOT NULL"),
         Index(

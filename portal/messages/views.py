@@ -10,7 +10,7 @@ from portal.accounts.rules import ADMINISTRATORS, MEMBERS
 from portal.automations import ai
 from portal.automations.queries import automations_of
 from portal.conditions.rules import in_words
-from portal.connections.queries import sends_are_paused, shops_of
+from portal.connections.queries import sends_are_paused
 from portal.core import clock
 from portal.core.database import get_owned
 from portal.core.i18n import _, lazy, ngettext
@@ -20,7 +20,8 @@ from portal.journeys.services import manual
 from portal.messages import failures, queries
 from portal.messages.models import Send
 from portal.messages.states import SendState
-from portal.senders.queries import senders_of
+from portal.shops.queries import senders_for
+from portal.shops.views.filter import filter_by_shop
 from portal.web.fields import flashing_refusals
 from portal.web.pages import confirmation_page, confirmed, done
 from portal.web.paging import by_time
@@ -59,12 +60,12 @@ def coming() -> ResponseReturnValue:
 
 
 def _list(state: SendState | None, choices: Iterable[SendState] = ()) -> ResponseReturnValue:
+    filter_by_shop()
     period = stated_period()
     query = queries.sends(
         organization_id(),
         state=state,
         automation_id=id_argument("automation"),
-        company_id=text_argument("shop"),
         period=period,
     )
     if state is None and period is None:  # Or next year's birthdays would bury what happened today.
@@ -73,9 +74,8 @@ def _list(state: SendState | None, choices: Iterable[SendState] = ()) -> Respons
         "messages/sends.html",
         page=by_time(query, Send, Send.happened_at, looks_ahead=state is SendState.SCHEDULED),
         states=choices,
-        shops=shops_of(db(), organization_id()),
         automations={automation.id: automation.name for automation in automations_of(db(), organization_id())},
-        sandboxes=[sender for sender in senders_of(db(), organization_id()) if sender.is_sandbox],
+        sandboxes=[sender for sender in senders_for(db(), actor()) if sender.is_sandbox],
     )
 
 
@@ -87,6 +87,7 @@ def _failed_since() -> datetime:
 @blueprint.get("/failed")
 @allow(MEMBERS)
 def failed() -> ResponseReturnValue:
+    filter_by_shop()
     since, cause = _failed_since(), text_argument("cause")
     listed = queries.sends(organization_id()).where(failures.failed_since(since))
     return render_template(
@@ -100,8 +101,9 @@ def failed() -> ResponseReturnValue:
 
 
 @blueprint.route("/failed/resend", methods=["GET", "POST"])
-@allow(ADMINISTRATORS)
+@allow(ADMINISTRATORS, in_own_shops=True)
 def resend_failed() -> ResponseReturnValue:
+    shop = filter_by_shop(remembered=False)
     since, back = _failed_since(), url_for(".failed", days=id_argument("days"))
     causes = failures.by_cause(db(), organization_id(), since, clock.now())
     found = next((each for each in causes if each.cause == text_argument("cause") and each.resendable), None)
@@ -109,7 +111,7 @@ def resend_failed() -> ResponseReturnValue:
         flash(_("No message that failed for this cause is left to send again."), "warning")
         return redirect(back)
     if confirmed(state := str(found.resendable)):
-        manual.resend_failed(db(), actor(), found.cause, since)
+        manual.resend_failed(db(), actor(), found.cause, since, shop)
         return done(_("Messages queued again: %(count)d.", count=found.resendable), back)
     return confirmation_page(
         ngettext("Send %(num)d message again?", "Send %(num)d messages again?", found.resendable),
@@ -145,7 +147,7 @@ def send(send_id: int) -> ResponseReturnValue:
 
 
 @blueprint.route("/<id:send_id>/cancel", methods=["GET", "POST"])
-@allow(ADMINISTRATORS)
+@allow(ADMINISTRATORS, in_own_shops=True)
 def cancel(send_id: int) -> ResponseReturnValue:
     send, its_page = _send(send_id), url_for(".send", send_id=send_id)
     if not confirmed():
@@ -161,7 +163,7 @@ def cancel(send_id: int) -> ResponseReturnValue:
 
 
 @blueprint.post("/<id:send_id>/settle")
-@allow(ADMINISTRATORS)
+@allow(ADMINISTRATORS, in_own_shops=True)
 def settle(send_id: int) -> ResponseReturnValue:
     send = _send(send_id)
     if request.form.get("went") not in ("yes", "no"):
@@ -172,7 +174,7 @@ def settle(send_id: int) -> ResponseReturnValue:
 
 
 @blueprint.route("/<id:send_id>/resend", methods=["GET", "POST"])
-@allow(ADMINISTRATORS)
+@allow(ADMINISTRATORS, in_own_shops=True)
 def resend(send_id: int) -> ResponseReturnValue:
     send = _send(send_id)
 
@@ -204,7 +206,7 @@ def _consequences_of_resending(send: Send) -> Iterator[str]:
             yield _("It goes to the contact's current phone, and reads:")
         yield f"“{text}”"
     now = clock.now()
-    if send.run and (opening := send.run.automation.hours.next_opening(now)) > now:
+    if send.run and (opening := send.run.hours.next_opening(now)) > now:
         yield _("It waits for the automation's sending hours, which next open on %(when)s.", when=moment(opening))
     if cap := db().get_one(Organization, organization_id()).daily_message_cap:
         yield _(

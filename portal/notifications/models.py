@@ -21,6 +21,8 @@ class Notification(Base):
     type: Mapped[str]
     data: Mapped[Json]
     """`title`, `text` and `path`, in the language that the recipient used then."""
+    limited_to: Mapped[list[str] | None]
+    """The recipient's shops then, if they were limited."""
     read_at: Mapped[datetime | None]
     """Read in the portal. It says nothing of the e-mail."""
     created_at: Mapped[CreatedAt]

@@ -4,7 +4,7 @@ from sqlalchemy import Select, func, select
 from sqlalchemy.orm import Session
 
 from portal.accounts.models import Affiliation
-from portal.accounts.rules import Role
+from portal.accounts.rules import ADMINISTRATORS, Role
 from portal.notifications.models import AFFILIATION, Notification
 
 
@@ -25,3 +25,7 @@ def count_unread(session: Session, affiliation_id: int) -> int:
 def active_members(session: Session, organization_id: int, roles: Collection[Role]) -> Sequence[Affiliation]:
     query = select(Affiliation).where(Affiliation.organization_id == organization_id, Affiliation.role.in_(roles))
     return session.scalars(query.where(Affiliation.active).order_by(Affiliation.id)).all()
+
+
+def has_limited_administrators(session: Session, organization_id: int) -> bool:
+    return any(each.company_ids for each in active_members(session, organization_id, ADMINISTRATORS))

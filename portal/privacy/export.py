@@ -34,7 +34,7 @@ def export(session: Session, actor: Actor, contact: Contact) -> str:
     document = {
         "organization": session.get_one(Organization, contact.organization_id).name,
         "exported_at": clock.now(),
-        "contact": _fields(contact, "name phone email birth_date company_id tags former_names created_at"),
+        "contact": _fields(contact, "name phone email birth_date company_id company_ids tags former_names created_at"),
         "rb_customer_ids": sorted({customer_id for _, customer_id in held.customers}),
         "consent": _consent(held),
         **_purchases(held),
@@ -116,7 +116,9 @@ def _journeys(held: Holdings) -> Json:
             )
             for each in _rows(held, Send, held.sure_sends)
         ],
-        "replies": [_fields(each, "written_at phone_key wording") for each in _rows(held, Reply, held.sure_replies)],
+        "replies": [
+            _fields(each, "written_at company_id phone_key wording") for each in _rows(held, Reply, held.sure_replies)
+        ],
         "replies_withheld_from_a_shared_phone": held.session.scalar(unsure),
         "conversations": [
             _fields(each, "phone_key user_id last_heard_at last_asked_at")

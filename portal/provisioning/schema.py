@@ -1,17 +1,20 @@
 """The provisioning file. Unknown keys are refused, because a typo would otherwise pass as "left off"."""
 
-from datetime import time
-from typing import Annotated, Any, Literal
+from datetime import date, time
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
     BaseModel,
     ConfigDict,
+    Discriminator,
     Field,
     GetPydanticSchema,
     JsonValue,
     StringConstraints,
+    Tag,
     ValidationError,
+    model_validator,
 )
 from pydantic_core import core_schema
 
@@ -25,6 +28,8 @@ from portal.core.text import clean, is_email, one_line
 from portal.providers.base import Provider
 from portal.providers.registry import PROVIDERS
 from portal.senders.rules import MAX_GAP_SECONDS
+from portal.shops.calendar import STATES, Holiday
+from portal.shops.rules import MAX_ADDRESS_LENGTH, MAX_CLOSED_DATES, MAX_URL_LENGTH, REVIEW_URL
 from portal.triggers.base import Trigger
 from portal.triggers.registry import TRIGGERS
 
@@ -63,6 +68,7 @@ Id = Annotated[str, StringConstraints(max_length=MAX_ID_LENGTH), AfterValidator(
 Paragraph = Annotated[str, StringConstraints(max_length=4096), AfterValidator(clean)]
 Email = Annotated[str, AfterValidator(_email)]
 Hour = Annotated[time, AfterValidator(_local_time)]
+Minute = Annotated[Hour, AfterValidator(lambda hour: hour.replace(second=0, microsecond=0))]
 
 
 class Part(BaseModel):
@@ -82,11 +88,30 @@ class UserPart(Named):
     email: Email
     role: Role
     password: str | None = Field(None, repr=False)
+    companies: list[Id] = []
+
+
+class ShopPart(Named):
+    sender: Line | None = None
+    address: Annotated[str, StringConstraints(max_length=MAX_ADDRESS_LENGTH), AfterValidator(one_line)] = ""
+    review_url: Annotated[str, AfterValidator(one_line)] = Field(
+        "", max_length=MAX_URL_LENGTH, pattern=f"^({REVIEW_URL})?$"
+    )
+    hours: dict[Annotated[int, Field(ge=0, le=6)], tuple[Minute, Minute]] = {}
+    closed_on: frozenset[date] = Field(frozenset(), max_length=MAX_CLOSED_DATES)
+    holidays: frozenset[Holiday] = frozenset()
+    state: str = Field("", pattern=f"^({'|'.join(STATES)})?$")
+
+
+def _kind_of_shop(value: object) -> str:
+    return "shop" if isinstance(value, dict | ShopPart) else "name"
 
 
 class ConnectionPart(Part):
     rb_aces_id: Id
-    companies: dict[Id, Line]
+    companies: dict[
+        Id, Annotated[Annotated[Line, Tag("name")] | Annotated[ShopPart, Tag("shop")], Discriminator(_kind_of_shop)]
+    ]
     active: bool = True
     base_url: str = Field("", pattern=r"^(https?://[!-~]+)?$")
     same_rb: bool = False
@@ -129,7 +154,9 @@ class StepPart(Part):
 
 class AutomationPart(Named):
     trigger: Annotated[Trigger, _one_of(TRIGGERS)]
-    sender: Line
+    sender: Line | None = None
+    shop_sender: bool = False
+    shop_hours: bool = False
     active: bool | None = None
     steps: list[StepPart]
     companies: list[Id] = []
@@ -143,6 +170,12 @@ class AutomationPart(Named):
     conditions: dict[Line, JsonValue] = {}
     skip_repeats: bool = False
     latest_step_only: bool = False
+
+    @model_validator(mode="after")
+    def _one_sender(self) -> Self:
+        if self.shop_sender == (self.sender is not None):
+            raise ValueError('needs either `sender` or `"shop_sender": true`')
+        return self
 
 
 class Setup(Part):

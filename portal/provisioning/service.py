@@ -14,6 +14,7 @@ from portal.accounts import queries as people
 from portal.accounts import service as accounts
 from portal.accounts.models import Organization
 from portal.accounts.rules import Role
+from portal.automations.gaps import gaps_of
 from portal.automations.hours import SendingHours
 from portal.automations.queries import automation_named
 from portal.automations.rules import AutomationDraft, StepDraft, TemplateUse
@@ -23,9 +24,11 @@ from portal.core import clock, time_outs
 from portal.core.actor import Actor
 from portal.core.database import lock_organization, use_case
 from portal.core.errors import RefusedError
+from portal.core.i18n import speaking
 from portal.core.settings import settings
 from portal.journeys.services import automations as automation_service
 from portal.journeys.services import senders as sender_service
+from portal.journeys.services import shops as shop_service
 from portal.providers.whatsapp import Fault, ProviderError
 from portal.provisioning import schema
 from portal.rb_events import control
@@ -33,6 +36,9 @@ from portal.senders import templates, webhooks
 from portal.senders.models import Sender
 from portal.senders.queries import sender_named, senders_of
 from portal.senders.rules import SenderDraft, check_settings
+from portal.shops.calendar import ClosedDays
+from portal.shops.queries import open_shops, shops_by_id
+from portal.shops.service import require_shops
 
 log = logging.getLogger(__name__)
 _Listing = list[Any] | Fault | None
@@ -76,11 +82,11 @@ def _apply(session: Session, setup: schema.Setup, listings: dict[str, _Listing],
     time_outs.be_patient(session)
     organization = _organization(session, setup.organization)
     actor = Actor(organization.id)
-    for user in setup.users:
-        with _naming(f"User {user.email}"):
-            _user(session, actor, user)
     if setup.connection:
         _connection(session, actor, setup.connection)
+    for user in sorted(setup.users, key=lambda each: bool(each.companies)):  # So that a chain keeps an administrator.
+        with _naming(f"User {user.email}"):
+            _user(session, actor, user)
     for sender in setup.senders:
         with _naming(f"Sender “{sender.name}”"):
             saved = _sender(session, actor, sender)
@@ -89,6 +95,10 @@ def _apply(session: Session, setup: schema.Setup, listings: dict[str, _Listing],
                 templates.note_failure(session, saved, fault)
             case list(listed):
                 sender_service.store_templates(session, saved, listed, asked_at)
+    for company_id, shop in setup.connection.companies.items() if setup.connection else ():
+        if isinstance(shop, schema.ShopPart):
+            with _naming(f"Shop “{shop.name}”"):
+                _shop(session, actor, company_id, shop)
     for automation in setup.automations:
         with _naming(f"Automation “{automation.name}”"):
             _automation(session, actor, automation)
@@ -128,20 +138,45 @@ def _user(session: Session, actor: Actor, part: schema.UserPart) -> None:
     people.lock_people(session)
     user = people.user_by_email(session, part.email)
     held = people.affiliations_of(session, user.id) if user else []
-    if any((each.organization_id, each.role) == (scope, part.role) for each in held):
-        return
-    if part.password is None:
-        membership.invite(session, Actor(scope), part.email, part.name, part.role, scope)
+    if part.companies and scope is None:
+        raise RefusedError("A system administrator takes no `companies`.")
+    require_shops(session, actor, part.companies, field="companies")
+    if own := next((each for each in held if (each.organization_id, each.role) == (scope, part.role)), None):
+        if "companies" in part.model_fields_set:
+            membership.set_shops(session, Actor(scope), own.id, part.companies)
+    elif part.password is None:
+        membership.invite(session, Actor(scope), part.email, part.name, part.role, scope, company_ids=part.companies)
     else:
         user = user or accounts.create_user(session, actor, part.email, part.name, part.password)
-        accounts.affiliate(session, actor, user, part.role, scope).invited_as = part.name
+        added = accounts.affiliate(session, actor, user, part.role, scope)
+        added.invited_as, added.company_ids = part.name, sorted(set(part.companies))
 
 
 def _connection(session: Session, actor: Actor, part: schema.ConnectionPart) -> None:
     existing = connection_of(session, actor.organization_id)
     current = existing.as_draft() if existing else ConnectionDraft(part.rb_aces_id, {})
-    changes: dict[str, Any] = _stated(part) | {"companies": {**current.companies, **part.companies}}
+    names = {company_id: shop if isinstance(shop, str) else shop.name for company_id, shop in part.companies.items()}
+    changes: dict[str, Any] = _stated(part) | {"companies": {**current.companies, **names}}
     control.save_connection(session, actor, dataclasses.replace(current, **changes))
+
+
+def _shop(session: Session, actor: Actor, company_id: str, part: schema.ShopPart) -> None:
+    shop = shops_by_id(session, actor.organization_id)[company_id]
+    stated, changes = _stated(part), _stated(part, "address", "review_url")
+    if "sender" in stated:
+        changes["sender_id"] = _sender_called(session, actor, part.sender).id if part.sender else None
+    kept = shop.closed
+    closed = ClosedDays(
+        stated.get("closed_on", kept.dates), stated.get("holidays", kept.holidays), stated.get("state", kept.state)
+    )
+    draft = dataclasses.replace(shop.as_draft(), week=stated.get("hours", shop.week), closed=closed, **changes)
+    shop_service.save_shop(session, actor, shop, draft)
+
+
+def _sender_called(session: Session, actor: Actor, name: str) -> Sender:
+    if (sender := sender_named(session, actor.organization_id, name)) is None:
+        raise RefusedError(f"There is no sender called “{name}”.")
+    return sender
 
 
 def _sender(session: Session, actor: Actor, part: schema.SenderPart) -> Sender:
@@ -162,14 +197,15 @@ def _sender(session: Session, actor: Actor, part: schema.SenderPart) -> Sender:
 
 def _automation(session: Session, actor: Actor, part: schema.AutomationPart) -> None:
     """Saves an automation as the file describes it, whole: its options are off unless the file turns them on."""
-    if (sender := sender_named(session, actor.organization_id, part.sender)) is None:
-        raise RefusedError(f"There is no sender called “{part.sender}”.")
+    sender = _sender_called(session, actor, part.sender) if part.sender else None
+    shops = (each for each in open_shops(session, actor) if not part.companies or each.company_id in part.companies)
+    senders = [sender] if sender else [each.sender for each in shops if each.sender]
     automation = automation_named(session, actor.organization_id, part.name)
-    steps = [dataclasses.replace(_step(step, sender), conditions=step.conditions) for step in part.steps]
+    steps = [dataclasses.replace(_step(step, senders), conditions=step.conditions) for step in part.steps]
     draft = AutomationDraft(
         part.name,
         part.trigger,
-        sender.id,
+        sender.id if sender else None,
         _matched(steps, automation.as_draft().steps if automation else []),
         part.companies,
         SendingHours(part.opens_at, part.closes_at, frozenset(part.weekdays), part.skip_holidays),
@@ -179,13 +215,18 @@ def _automation(session: Session, actor: Actor, part: schema.AutomationPart) -> 
         part.conditions,
         part.skip_repeats,
         part.latest_step_only,
+        part.shop_sender,
+        part.shop_hours,
     )
     automation = automation_service.save_automation(session, actor, automation, draft)
     if part.active is not None:
         automation_service.set_active(session, actor, automation, part.active)
+    with speaking("en"):
+        for gap in gaps_of(automation):
+            log.warning("Automation “%s”: %s", part.name, gap)
 
 
-def _step(part: schema.StepPart, sender: Sender) -> StepDraft:
+def _step(part: schema.StepPart, senders: Sequence[Sender]) -> StepDraft:
     if part.text and (part.template or part.ai):
         raise RefusedError("A step with `template` or `ai` takes no `text`.")
     instructions, fallback, filled_by_ai = (
@@ -195,7 +236,7 @@ def _step(part: schema.StepPart, sender: Sender) -> StepDraft:
         return StepDraft(part.offset_minutes, fallback, part.lateness_minutes, ai_instructions=instructions)
     name, language, parameters = part.template.name, part.template.language, part.template.parameters
     if isinstance(parameters, list):
-        template = sender.template(name, language)
+        template = next(filter(None, (each.template(name, language) for each in senders)), None)
         keys = template.layout.keys if template else []
         parameters = {
             keys[index] if index < len(keys) else f"#{index + 1}": text for index, text in enumerate(parameters)

@@ -152,6 +152,7 @@ def pick_contact(session: Session, actor: Actor, event: Event, contact: Contact 
         raise RefusedError(_("This contact is no longer a candidate. Choose again."))
     contact = directory.link(content.customer_id, contact)
     contact.observe(vars(content.profile), event.occurred_at, event.received_at)
+    contact.join_shop(event.company_id)
     directory.store()
     stops.reconsider(session, actor.organization_id, [contact, *directory.relatives])  # A revocation follows the link.
     requeue(session, actor.organization_id, Event.customer_id == content.customer_id)

@@ -32,10 +32,10 @@ def open_problem(session: Session, event: Event) -> tuple[str, str] | None:
     return None
 
 
-def eligible(session: Session, organization_id: int) -> dict[str, str]:
-    people = {
-        str(each.id): f"{each.name} ({each.role.label})" for each in active_members(session, organization_id, MEMBERS)
-    }
+def eligible(session: Session, organization_id: int, company_id: str = "") -> dict[str, str]:
+    """Those who can open that shop's events, and RB's technical contact."""
+    members = (each for each in active_members(session, organization_id, MEMBERS) if each.actor.reaches([company_id]))
+    people = {str(each.id): f"{each.name} ({each.role.label})" for each in members}
     if (connection := connection_of(session, organization_id)) and (address := connection.technical_contact_email):
         name = connection.technical_contact_name or address
         people[TECHNICAL_CONTACT] = _("%(name)s (technical contact at RB, by e-mail only)", name=name)
@@ -47,7 +47,7 @@ def notify(session: Session, actor: Actor, event: Event, chosen: Collection[str]
     """Returns how many were told. Nobody is told twice of one problem of one event."""
     if (problem := open_problem(session, event)) is None:
         raise RefusedError(_("This event has no open problem any more."))
-    if not chosen or not set(chosen) <= eligible(session, actor.organization_id).keys():
+    if not chosen or not set(chosen) <= eligible(session, actor.organization_id, event.company_id).keys():
         raise RefusedError(_("Choose at least one person from the list."), field="people")
     code, sentence = problem
     about = lazy("It concerns the event %(id)s, with the code %(code)s.", id=event.rb_event_id, code=code)

@@ -18,6 +18,7 @@ class Event(Owned):
     __table_args__ = (
         UniqueConstraint("rb_event_id", "organization_id"),
         Index(None, "organization_id", "id"),
+        Index(None, "organization_id", "company_id", "id"),
         Index(None, "organization_id", "type", "id"),
         Index(None, "organization_id", "received_at"),
         Index(None, "organization_id", "state", "id", postgresql_where="state <> 'processed'"),

@@ -11,7 +11,7 @@ from datetime import datetime, timedelta
 from sqlalchemy import ColumnElement, Select, func, select, update
 from sqlalchemy.orm import Session
 
-from portal.automations.models import Automation, single_sender
+from portal.automations.models import Automation, first_sender
 from portal.automations.queries import automations_of
 from portal.connections import homologation
 from portal.connections.models import Connection
@@ -201,12 +201,13 @@ def _identify(
         known = directory.find(content.customer_id, content.profile)
     except AmbiguousContactError:
         return Problem.AMBIGUOUS_CONTACT
-    sender_id = (known.sender_id if known else None) or single_sender(automations, content.company_id)
+    sender_id = (known.sender_id if known else None) or first_sender(automations, content.company_id)
     if sender_id is None:
         return Problem.NO_SINGLE_SENDER
     contact = directory.link(content.customer_id, known)
     contact.sender_id = sender_id
     contact.observe(vars(content.profile), event.occurred_at, event.received_at)
+    contact.join_shop(content.company_id)
     return contact
 
 

@@ -26,7 +26,7 @@ class Problem(Explained):
         "RB_INSTANCE_UNDEFINED_OR_AMBIGUOUS",
         lazy(
             "The customer has no sender yet, and this shop's active automations use none or more than "
-            "one. An administrator must adjust the automations, then try again."
+            "one. An administrator must adjust the automations or give the shop its number, then try again."
         ),
     )
     AMBIGUOUS_CONTACT = (

@@ -94,11 +94,11 @@ class PastFacts(Facts):
         return self._lately(self._saying[contact.id, step, words])
 
     def note_start(self, send: Send) -> None:
-        run, step = send.run, send.step
-        assert run and step and run.automation.sender
+        run, step, sender = send.run, send.step, self.sender(send.sender_id)
+        assert run and step and sender
         self._started[run.contact.id].append(send)
         if run.automation.skip_repeats:
-            words = words_of(step, run.automation.sender, values_for(self, run))
+            words = words_of(step, sender, values_for(self, run))
             self._saying[run.contact.id, step, words].append(send)
 
     def _lately(self, started: deque[Send]) -> Sequence[Send]:

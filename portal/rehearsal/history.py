@@ -33,6 +33,7 @@ from portal.rb_events.contract import MessageEvent
 from portal.rb_events.models import Event
 from portal.rb_events.processing import as_order_event
 from portal.rb_events.rules import EventState
+from portal.shops.queries import shops_of
 from portal.triggers.base import Trigger, YearlyTrigger
 from portal.triggers.dates import anniversary_in
 
@@ -50,7 +51,7 @@ class History:
         self.session, self._organization_id = session, automation.organization_id
         connection = connection_of(session, self._organization_id)
         self._version = connection.access_version if connection else 0
-        self.shops: dict[str, str] = connection.companies if connection else {}
+        self.shops = shops_of(session, self._organization_id)
         self.contacts: dict[int, Contact] = {}
         """A customer who is no contact yet has a negative id."""
         self.events: list[OrderEvent] = []

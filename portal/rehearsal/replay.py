@@ -14,7 +14,7 @@ from functools import partial
 from sqlalchemy.orm import Session
 
 from portal.accounts.models import Organization
-from portal.automations.models import Automation, Step, single_sender
+from portal.automations.models import Automation, Step, first_sender
 from portal.automations.queries import automations_of
 from portal.conditions.rules import Conditions, explained
 from portal.contacts.models import Contact
@@ -26,13 +26,13 @@ from portal.journeys import scheduling, yearly
 from portal.journeys.dispatch import mark_started
 from portal.journeys.enrolment import Enroller
 from portal.journeys.judging import send_facts
-from portal.journeys.rules import decide_send
+from portal.journeys.rules import Verdict, decide_send
 from portal.journeys.scheduling import RunBatch
 from portal.messages.models import Run, Send
 from portal.messages.states import SendState
 from portal.orders.events import OrderEvent
 from portal.orders.models import Prescription
-from portal.reasons import Reason
+from portal.reasons import SHOP_GAPS, Reason
 from portal.rehearsal.facts import PastFacts
 from portal.rehearsal.history import History, anniversaries_in
 from portal.triggers.base import YearlyTrigger
@@ -72,12 +72,13 @@ class Rehearsal:
 
 def rehearse(session: Session, automation: Automation, period: Period) -> Rehearsal:
     """What the automation would do in the period. It only reads, and takes no lock."""
-    if not automation.steps or automation.sender is None:
+    if not automation.steps or not automation.senders:
         raise RefusedError(_("Give the automation a sender and a message before rehearsing it."))
     if not 0 <= (period.last - period.first).days < MAX_DAYS:
         raise RefusedError(_("Choose a last day from the first day to one year after it."), field="last")
     history = History(session, automation, period)
     as_if_active = Automation(active=True, sender_id=automation.sender_id, company_ids=automation.company_ids)
+    as_if_active.shop_sender, as_if_active.shops = automation.shop_sender, automation.shops
     automations = [*automations_of(session, automation.organization_id), as_if_active]
     organization = session.get_one(Organization, automation.organization_id)
     outcomes = Replay(automation, automations, organization, period, history).play()
@@ -200,7 +201,7 @@ class Replay:
             )
 
     def _give_sender(self, contact: Contact, company_id: str | None) -> None:
-        contact.sender_id = contact.sender_id or single_sender(self._automations, company_id)
+        contact.sender_id = contact.sender_id or first_sender(self._automations, company_id)
 
     def _enqueue_run(self, run: Run) -> None:
         for send in run.sends:
@@ -218,14 +219,17 @@ class Replay:
                 heapq.heappush(self._queue, (max(send.next_try_at, self._facts.now), next(self._ids), send))
 
     def _dispatch(self) -> None:
-        now, sender, due = self._facts.now, self._automation.sender, set()
-        assert sender is not None
+        now, due = self._facts.now, set()
         while self._queue and self._queue[0][0] <= now:
             send = heapq.heappop(self._queue)[2]
             if send.next_try_at and send.next_try_at <= now:  # Else it was stopped or moved since.
                 due.add(send)
         for send in sorted(due, key=lambda send: (send.due_at, send.id)):
+            sender = self._facts.sender(send.sender_id)
+            assert sender is not None
             verdict = decide_send(send_facts(self._facts, send, sender), now)
+            if verdict.reason in SHOP_GAPS:  # No replay fills in a shop, so the wait would never end.
+                verdict = Verdict(SendState.EXPIRED, verdict.reason)
             if verdict.state is SendState.SENDING:
                 mark_started(self._facts, send, sender)
             else:

@@ -57,6 +57,7 @@ NAMES: dict[str, dict[str, str]] = {
     "portal.automations.ready": {"JOURNEYS": _WRAPPED},
     "portal.automations.rules": {"Trigger": _WRAPPED},
     "portal.automations.variables": {"LABELS": _WRAPPED},
+    "portal.connections.queries": {"shops_of": "portal.shops.queries"},
     "portal.inbox.processing": {"as_order_event": _WRAPPED},
     "portal.journeys.birthdays": {"REVIVED": _WRAPPED, "plan": _WRAPPED, "run_identity": _WRAPPED},
     "portal.journeys.diagnostics": {"update": _WRAPPED},

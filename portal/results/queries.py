@@ -1,9 +1,10 @@
 """What followed each automation's messages. Following is all that is known: nothing here shows a cause."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from decimal import Decimal
-from typing import Any
+from typing import Any, TypeVar
 
 from sqlalchemy import ColumnElement, SQLColumnExpression, exists, func, select
 from sqlalchemy.orm import Session
@@ -17,6 +18,7 @@ from portal.messages.states import WENT, SendState
 from portal.orders.models import Order
 from portal.whatsapp_inbound.models import Reply
 
+K = TypeVar("K")
 USUAL_DAYS = 30
 
 
@@ -34,9 +36,22 @@ class Result:
 
 def results_of(session: Session, organization_id: int, period: Period, company_id: str, days: int) -> dict[int, Result]:
     """Each automation's results, for the messages that went in the period and the `days` after each."""
-    went = [Send.organization_id == organization_id, Send.state.in_(WENT), during(Send.happened_at, period)]
-    if company_id:
-        went.append(Send.company_id == company_id)
+    of_shop = [Send.company_id == company_id] if company_id else []
+    return _results_by(session, Run.automation_id, [*_went(organization_id, period), *of_shop], days)
+
+
+def results_by_shop(session: Session, organization_id: int, period: Period, days: int) -> dict[str | None, Result]:
+    """The same for each shop's messages, of all automations together."""
+    return _results_by(session, Send.company_id, _went(organization_id, period), days)
+
+
+def _went(organization_id: int, period: Period) -> list[ColumnElement[bool]]:
+    return [Send.organization_id == organization_id, Send.state.in_(WENT), during(Send.happened_at, period)]
+
+
+def _results_by(
+    session: Session, key: SQLColumnExpression[K], went: Sequence[ColumnElement[bool]], days: int
+) -> dict[K, Result]:
 
     def follows(instant: SQLColumnExpression[Any]) -> ColumnElement[bool]:
         return (instant > Send.started_at) & (instant <= Send.started_at + timedelta(days=days))
@@ -49,7 +64,7 @@ def results_of(session: Session, organization_id: int, period: Period, company_i
     )
     people = func.count(Send.contact_id.distinct())
     reach = select(
-        Run.automation_id,
+        key,
         func.count(),
         func.count().filter(Send.state == SendState.READ),
         people,
@@ -58,12 +73,12 @@ def results_of(session: Session, organization_id: int, period: Period, company_i
     )
     results = {
         row[0]: Result(*row[1:])
-        for row in session.execute(reach.select_from(Send).join(Send.run).where(*went).group_by(Run.automation_id))
+        for row in session.execute(reach.select_from(Send).join(Send.run).where(*went).group_by(key))
     }
 
     another_order = (Order.contact_id == Send.contact_id) & Order.id.is_distinct_from(Run.order_id)
     orders = (
-        select(Run.automation_id, Order.id, Order.total)
+        select(key.label("key"), Order.id, Order.total)
         .select_from(Send)
         .join(Send.run)
         .join(Order, another_order)
@@ -71,9 +86,9 @@ def results_of(session: Session, organization_id: int, period: Period, company_i
         .distinct()
         .subquery()
     )
-    for automation_id, count, total in session.execute(
-        select(orders.c.automation_id, func.count(), func.sum(orders.c.total)).group_by(orders.c.automation_id)
+    for its_key, count, total in session.execute(
+        select(orders.c.key, func.count(), func.sum(orders.c.total)).group_by(orders.c.key)
     ):
-        result = results.setdefault(automation_id, Result())
+        result = results.setdefault(its_key, Result())
         result.purchases, result.revenue = count, total
     return results

@@ -25,11 +25,14 @@ from portal.reasons import FAULT_SENTENCES
 from portal.senders import queries, webhooks
 from portal.senders.forms import AgentForm, DailyCapForm, MoveEverythingForm, sender_form
 from portal.senders.models import Agent, Sender
+from portal.shops.queries import senders_for, shops_by_id
+from portal.shops.views.filter import filter_by_shop
 from portal.web import stamps
 from portal.web.pages import confirmation_page, confirmed, done, form_page
 from portal.web.requests import choice_argument, db
 from portal.web.versions import editing, version_of
 from portal.whatsapp_inbound.queries import sandbox_conversations
+from portal.whatsapp_inbound.replies import is_simulated
 
 blueprint = Blueprint("senders", __name__, url_prefix="/senders")
 
@@ -41,10 +44,11 @@ def _sender(sender_id: int) -> Sender:
 @blueprint.get("/<id:sender_id>/chat")
 @allow(MEMBERS)
 def chat(sender_id: int) -> ResponseReturnValue:
-    if not (sender := _sender(sender_id)).is_sandbox:
+    if not (sender := _sender(sender_id)).is_sandbox or sender not in senders_for(db(), actor()):
         abort(404)
-
-    return render_template("senders/chat.html", sender=sender, conversations=sandbox_conversations(db(), sender))
+    filter_by_shop()
+    conversations, simulated = sandbox_conversations(db(), sender), partial(is_simulated, db())
+    return render_template("senders/chat.html", sender=sender, conversations=conversations, is_simulated=simulated)
 
 
 @blueprint.get("")
@@ -152,7 +156,7 @@ def move(sender_id: int) -> ResponseReturnValue:
     sender = _sender(sender_id)
     senders = queries.senders_of(db(), organization_id())
     form = MoveEverythingForm(senders, leaving=sender.id)
-    own = (each for each in automations_of(db(), organization_id()) if each.sender_id == sender.id)
+    own = (each for each in automations_of(db(), organization_id()) if sender in each.senders)
     steps = dict.fromkeys((each, step) for each in own for step in each.steps)
     steps |= dict.fromkeys(steps_under_way(db(), Send.sender_id == sender.id))
     lacking = {other.id: template_warning(steps, other) for other in senders if other is not sender}
@@ -164,6 +168,7 @@ def move(sender_id: int) -> ResponseReturnValue:
             return done(_("Moved."), url_for(".show", sender_id=form.target_id.data))
     if not any(lacking.values()):
         del form.without_templates
+    shops = [each.name for each in shops_by_id(db(), organization_id()).values() if each.sender_id == sender.id]
     contacts, automations, pending = count_held_by(db(), sender)
     return confirmation_page(
         _("Move everything from %(name)s?", name=sender.name),
@@ -173,6 +178,7 @@ def move(sender_id: int) -> ResponseReturnValue:
             automations=automations,
             pending=pending,
         ),
+        *([_("The other sender becomes the number of: %(names)s.", names=", ".join(shops))] if shops else []),
         _("The pending messages pass to the other sender. What already went is not sent again."),
         *(
             lacking[other.id] or _("Through %(name)s, they go to real phones.", name=other.name)

@@ -29,7 +29,9 @@ async function refreshLiveRegion() {
   const region = document.querySelector("[data-live]");
   if (!region) return;
   if (!document.hidden && !region.contains(document.activeElement)) {
-    const html = await fetch(location.href).then((response) => response.text()).catch(() => "");
+    const url = new URL(location.href);
+    url.searchParams.set("shop", document.body.dataset.shop); // Another tab may have chosen another shop.
+    const html = await fetch(url, { headers: { "X-Requested-With": "fetch" } }).then((response) => response.text()).catch(() => "");
     const page = new DOMParser().parseFromString(html, "text/html");
     // Another tab may have selected another organization, whose rows do not belong on this page.
     const fresh = page.body.dataset.affiliation === document.body.dataset.affiliation && page.getElementById(region.id);

@@ -1,6 +1,7 @@
 """One contact's story: events, consent, replies, and past and coming messages, each with its reason."""
 
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -15,13 +16,14 @@ from portal.contacts.queries import links_of
 from portal.contacts.rules import Kind, Purpose, Source, consent_from, deciding_entry
 from portal.core import clock
 from portal.core.database import among, owned
-from portal.core.i18n import lazy
+from portal.core.i18n import _, lazy
 from portal.journeys.forecast import forecast_of, time_shown
 from portal.journeys.models import Decision
 from portal.messages.models import Send
 from portal.messages.queries import sends
 from portal.messages.states import SendState
 from portal.rb_events.models import Event
+from portal.visibility.limits import limit_of
 from portal.whatsapp_inbound.queries import replies_of
 
 LATEST = 200
@@ -67,22 +69,35 @@ class Permission:
 def permissions_of(session: Session, contact: Contact) -> list[Permission]:
     """For service and for marketing, whether the contact gets it, and the entry of the ledger that decides."""
     entries = entries_about(session, contact.organization_id, [contact])[contact.id]
-    consent = consent_from(entries)
+    consent, shown = consent_from(entries), _visible(session, entries)
 
     def permission(purpose: Purpose) -> Permission:
         if (entry := deciding_entry(entries, purpose)) is None:
             return Permission(purpose, False, consent.standing.label)
-        why = _CONSENT_SENTENCES[entry.kind, entry.source]
         is_given = consent.stands and not (purpose is Purpose.MARKETING and consent.refuses_offers)
-        return Permission(purpose, is_given, why, entry.observed_at or entry.created_at)
+        if entry not in shown:
+            return Permission(
+                purpose, is_given, _("Refused offers") if consent.stands and not is_given else consent.standing.label
+            )
+        return Permission(
+            purpose, is_given, _CONSENT_SENTENCES[entry.kind, entry.source], entry.observed_at or entry.created_at
+        )
 
     return [permission(purpose) for purpose in Purpose]
+
+
+def _visible(session: Session, entries: Collection[ConsentEntry]) -> Collection[ConsentEntry]:
+    """The entries that the reader may see. The others count all the same."""
+    if not limit_of(session):
+        return entries
+    return session.scalars(select(ConsentEntry).where(among(ConsentEntry.id, (each.id for each in entries)))).all()
 
 
 def timeline_of(session: Session, contact: Contact) -> list[Moment]:
     """The contact's moments, the latest first, with the coming messages on top."""
     moments = [*_consent(session, contact), *_events_and_decisions(session, contact), *_sends(session, contact)]
-    moments += _renamings(contact)
+    if not (limit := limit_of(session)) or set(contact.company_ids or ()) <= set(limit):  # They name no shop.
+        moments += _renamings(contact)
     moments += (Moment(reply.created_at, "reply", reply) for reply in reversed(replies_of(session, contact, LATEST)))
     # The sort is stable, so at one instant a cause stays under its effect.
     return sorted(moments, key=lambda moment: (moment.is_coming, moment.at))[::-1]
@@ -98,9 +113,8 @@ def _renamings(contact: Contact) -> list[Moment]:
 
 
 def _consent(session: Session, contact: Contact) -> list[Moment]:
-    entries: list[ConsentEntry] = sorted(
-        entries_about(session, contact.organization_id, [contact])[contact.id], key=lambda entry: entry.id
-    )
+    its_own = entries_about(session, contact.organization_id, [contact])[contact.id]
+    entries = sorted(_visible(session, its_own), key=lambda entry: entry.id)
     # An opt-out has an entry for each contact with the phone, and is told once.
     once = {(entry.kind, entry.source, entry.observed_at or entry.id): entry for entry in entries}
     distinct = list(once.values())[-LATEST:]

@@ -141,6 +141,7 @@ class YearlyTrigger(Trigger):
         Reason.NO_SENDER,
         Reason.OTHER_SENDER,
         Reason.OTHER_SHOP,
+        Reason.SHOP_ARCHIVED,
         Reason.SHOP_REMOVED,
     }
     contact_field: ClassVar[str]

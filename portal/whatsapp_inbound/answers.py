@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 from portal.audit import service as audit
 from portal.core import clock
 from portal.core.actor import Actor
-from portal.core.database import lock_organization, use_case
+from portal.core.database import among, lock_organization, use_case
 from portal.core.errors import RefusedError
 from portal.core.i18n import _
 from portal.journeys.judging import refusal_of_answer
@@ -16,6 +16,7 @@ from portal.journeys.services import manual
 from portal.messages.models import Send
 from portal.messages.states import MAY_HAVE_GONE, SendKind, SendState
 from portal.senders.queries import window_is_open
+from portal.visibility.limits import limit_of
 from portal.whatsapp_inbound.models import Reply
 from portal.whatsapp_inbound.queries import UNANSWERED, in_conversation_of, written_by_hand_to
 
@@ -47,7 +48,7 @@ def answer(session: Session, actor: Actor, reply: Reply, text: str) -> Send:
     if session.scalar(twin.limit(1)):
         raise RefusedError(_("This same answer was sent a moment ago."), field="text")
     send = Send(organization_id=reply.organization_id, kind=SendKind.REPLY, sender_id=reply.sender_id, text=text)
-    send.phone = reply.phone_key
+    send.phone, send.company_id = reply.phone_key, reply.company_id
     if reply.contact and reply.contact.phone_key == reply.phone_key:
         send.contact_id = reply.contact_id
     manual.queue(session, send)
@@ -64,4 +65,6 @@ def dismiss(session: Session, reply: Reply) -> None:
 
 def _mark(session: Session, last_read: Reply, **values: object) -> None:
     read = update(Reply).where(in_conversation_of(last_read), Reply.id <= last_read.id, UNANSWERED)
+    if shops := limit_of(session):  # On a number that shops share, they have not read what was for another.
+        read = read.where(among(Reply.company_id, shops))
     session.execute(read.values(**values))

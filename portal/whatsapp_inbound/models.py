@@ -35,6 +35,7 @@ class Reply(Owned):
     __table_args__ = (
         UniqueConstraint("sender_id", "provider_message_id"),
         Index(None, "organization_id", "id"),
+        Index(None, "organization_id", "company_id", "id"),
         Index(None, "organization_id", "phone_key"),
         Index(None, "shared_by", postgresql_using="gin", postgresql_where="shared_by IS NOT NULL"),
         Index("replies_without_phone", "sender_id", "user_id", postgresql_where="phone_key IS NULL"),
@@ -46,6 +47,8 @@ class Reply(Owned):
     contact_id: Mapped[int | None] = mapped_column(ForeignKey("contacts.id", ondelete="SET NULL"), index=True)
     shared_by: Mapped[list[int] | None]
     """Those who had the phone then or lately, if several did. `contact_id` is only the likeliest of them."""
+    company_id: Mapped[str | None]
+    """The shop that it was written to, as far as the records tell."""
     phone_key: Mapped[str | None]
     user_id: Mapped[str | None]
     """WhatsApp's own name for the person, and all there is of one who hides their number."""

@@ -19,6 +19,7 @@ from portal.journeys import stops
 from portal.messages.models import Send
 from portal.providers.events import Content, DeletionEvent, NumberChangeEvent, ReplyEvent
 from portal.senders.models import Conversation, Sender
+from portal.shops.models import Shop
 from portal.whatsapp_inbound import changed_numbers
 from portal.whatsapp_inbound.models import Reply
 from portal.whatsapp_inbound.queries import in_conversation_of
@@ -57,6 +58,7 @@ def hear(session: Session, sender: Sender, event: ReplyEvent) -> None:
     )
     # Without a phone, even an opt-out needs a person: it cannot be applied to anybody.
     reply.needs_answer = calls_for_answer(event.content) or bool(reply.wish and reply.wish.is_refusal)
+    reply.company_id = _shop_with_number(session, sender)
     session.add(reply)
     if phone_key:
         _attribute(session, sender, reply, phone_key)
@@ -97,10 +99,15 @@ def note_number_change(session: Session, sender: Sender, event: NumberChangeEven
 @use_case
 def simulate(session: Session, actor: Actor, sender: Sender, contact: Contact, text: str) -> None:
     lock_organization(session, sender.organization_id)
-    if not sender.is_sandbox or contact.sender_id != sender.id:
+    if not sender.is_sandbox or not is_simulated(session, contact):
         raise RefusedError(_("Replies can be simulated only for the contacts of this sandbox."))
     hear(session, sender, ReplyEvent(uuid.uuid4().hex, contact.phone, None, Content.TEXT, text))
     audit.record(session, actor, "contact.reply_simulated", contact.id)
+
+
+def is_simulated(session: Session, contact: Contact) -> bool:
+    """Whether the contact's own sender is a sandbox. What is typed in one never touches anybody else."""
+    return contact.sender_id is not None and session.get_one(Sender, contact.sender_id).is_sandbox
 
 
 def recognise(session: Session, sender: Sender, phone_key: str, user_id: str) -> None:
@@ -139,9 +146,11 @@ def _attribute(session: Session, sender: Sender, reply: Reply, phone_key: str) -
     holders = [
         contact
         for contact in contacts_with_phones(session, sender.organization_id, [phone_key])
-        if not sender.is_sandbox or contact.sender_id == sender.id
+        if not sender.is_sandbox or is_simulated(session, contact)
     ]
     reply.phone_key, reply.contact_id = phone_key, _likeliest_author(session, sender, holders)
+    of_author = next((each.company_id for each in holders if each.id == reply.contact_id), None)
+    reply.company_id = _shop_that_wrote(session, sender, phone_key) or reply.company_id or of_author
     possible_authors = {contact.id for contact in holders} | _written_to_lately(session, sender, phone_key)
     reply.shared_by = sorted(possible_authors) if len(possible_authors) > 1 else None
     earliest = min(reply.written_at, reply.created_at)
@@ -173,6 +182,25 @@ def _written_to_lately(session: Session, sender: Sender, phone_key: str) -> set[
         Send.started_at > clock.now() - LATELY,
     )
     return set(filter(None, session.scalars(recipients)))
+
+
+def _shop_that_wrote(session: Session, sender: Sender, phone_key: str) -> str | None:
+    """The shop of this sender's latest message to that phone, if there was one lately."""
+    latest = select(Send.company_id).where(
+        Send.organization_id == sender.organization_id,
+        among(Send.phone, phones.spellings([phone_key])),
+        Send.sender_id == sender.id,
+        Send.started_at > clock.now() - LATELY,
+        Send.company_id.is_not(None),
+    )
+    return session.scalar(latest.order_by(Send.started_at.desc(), Send.id.desc()).limit(1))
+
+
+def _shop_with_number(session: Session, sender: Sender) -> str | None:
+    """The one open shop whose number this is."""
+    theirs = select(Shop.company_id).where(Shop.organization_id == sender.organization_id, Shop.sender_id == sender.id)
+    found = session.scalars(theirs.where(Shop.archived_at.is_(None), Shop.removed_at.is_(None))).all()
+    return found[0] if len(found) == 1 else None
 
 
 def _likeliest_author(session: Session, sender: Sender, holders: list[Contact]) -> int | None:

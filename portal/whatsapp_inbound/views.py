@@ -1,4 +1,4 @@
-from flask import Blueprint, flash, redirect, render_template, request, url_for
+from flask import Blueprint, abort, flash, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
 from portal.accounts.guards import actor, allow, organization_id
@@ -7,6 +7,8 @@ from portal.contacts.models import Contact
 from portal.core.database import get_owned
 from portal.core.i18n import _
 from portal.senders.models import Sender
+from portal.shops.queries import senders_for
+from portal.shops.views.filter import filter_by_shop
 from portal.web.fields import flashing_refusals
 from portal.web.pages import done
 from portal.web.paging import newest_first
@@ -25,6 +27,7 @@ def _reply(reply_id: int) -> Reply:
 @blueprint.get("")
 @allow(MEMBERS)
 def index() -> ResponseReturnValue:
+    filter_by_shop()
     return render_template(
         "whatsapp_inbound/index.html", page=newest_first(queries.unanswered(organization_id()), Reply)
     )
@@ -33,6 +36,7 @@ def index() -> ResponseReturnValue:
 @blueprint.get("/all")
 @allow(MEMBERS)
 def everything() -> ResponseReturnValue:
+    filter_by_shop()
     page = newest_first(queries.replies(organization_id()), Reply)
     return render_template("whatsapp_inbound/index.html", page=page, everything=True)
 
@@ -77,6 +81,8 @@ def dismiss(reply_id: int) -> ResponseReturnValue:
 @allow(STAFF)
 def simulate(sender_id: int, contact_id: int) -> ResponseReturnValue:
     sender = get_owned(db(), Sender, organization_id(), sender_id)
+    if sender not in senders_for(db(), actor()):
+        abort(404)
     contact, form = get_owned(db(), Contact, organization_id(), contact_id), AnswerForm(request.form)
     if form.validate():
         with flashing_refusals():

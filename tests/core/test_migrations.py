@@ -11,7 +11,7 @@ from portal.core.database import engine
 from portal.core.schema import alembic_config
 from tests.support.shop import START
 
-FILLERS = {"str": "", "int": 1, "bool": False, "datetime": START, "dict": {}}
+FILLERS = {"str": "", "int": 1, "bool": False, "datetime": START, "dict": {}, "bytes": b""}
 
 
 @pytest.fixture
@@ -88,3 +88,24 @@ def test_diagnostics_follow_revocations_and_active_automations(upgraded):
         (2, False),
         (1, True),
     ]
+
+
+def test_shops_come_from_the_connection_and_records_get_theirs(upgraded):
+    went = {"contact_id": 1, "state": "sent", "started_at": START}
+    read = upgraded(
+        connections=[{"public_id": uuid.uuid4(), "companies": {"1": "Centro", "2": "Sul"}}],
+        contacts=[{"company_id": "1"}, {}],
+        orders=[{"contact_id": 1, "company_id": "2"}],
+        runs=[{"contact_id": 1}],
+        sends=[
+            went | {"company_id": "2"},
+            went | {"kind": "reply"},
+            {"contact_id": 1, "run_id": 1, "state": "scheduled", "company_id": "2"},
+        ],
+        replies=[{"contact_id": 1}, {"provider_message_id": "stranger"}],
+    )
+    assert read("shops", "company_id", "name") == [("1", "Centro"), ("2", "Sul")]
+    assert read("contacts", "company_ids") == [(["1", "2"],), (None,)]
+    assert read("replies", "company_id") == [("2",), (None,)]
+    assert read("sends", "company_id") == [("2",), ("2",), ("1",)]
+    assert sorted(read("tallies", "company_id", "count")) == [("", -1), ("2", 1)]

@@ -55,7 +55,7 @@ def test_the_history_shows_every_case_and_stays_marked_as_simulated(app, db, cap
     assert len(every(Diagnostic)) == len(every(Reply, UNANSWERED)) == len(every(Reply, Reply.text == "SAIR")) == 1
     assert [(each.state, each.count("errors")) for each in every(Import)] == [("applied", 1)]
     orders = every(Order)
-    assert {order.company_id for order in orders} == {"1", "2"}
+    assert {order.company_id for order in orders} == {"1", "2", "3"}
     assert max(Counter(order.contact_id for order in orders).values()) == 2
     assert every(Order, Order.released_at < SUNDAY_NIGHT - timedelta(days=10), Order.delivered_at.is_(None))
     assert {contact.phone[:5] for contact in every(Contact)} == {"+5523"}
@@ -63,6 +63,9 @@ def test_the_history_shows_every_case_and_stays_marked_as_simulated(app, db, cap
     visitor = Visitor(app, demo.EMAIL, password)
     for send in {send.state: send for send in sends if send.started_at}.values():
         assert "Simulada" in words(visitor.get(f"/messages/{send.id}")), send.state
+    assert {send.sender.name for send in went} == {"Centro", "Batel", "Portão"}
+    counter = words(Visitor(app, demo.STAFF_EMAIL, password).get("/"))
+    assert "Meu filho pode retirar" in counter and "está pronto desde" in counter and "Centro" not in counter
 
 
 def test_the_story_can_be_told_on_any_day_of_a_leap_year():
@@ -80,7 +83,7 @@ def test_a_sale_dated_months_ago_becomes_a_message_at_once(db):
 
 
 def test_an_interrupted_start_leaves_nothing_and_the_next_begins_again(db, monkeypatch):
-    def lose_the_connection(playback, call):
+    def lose_the_connection(playback, sender, call):
         db.execute(text("SELECT pg_terminate_backend(pg_backend_pid())"))
 
     monkeypatch.setattr(Playback, "_deliver", lose_the_connection)

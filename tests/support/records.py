@@ -15,6 +15,7 @@ from portal.notifications.models import Notification
 from portal.orders.models import Order
 from portal.rb_events.models import Event
 from portal.senders.models import Agent, Sender
+from portal.shops.models import Shop as ShopRecord
 from portal.whatsapp_inbound.models import Reply
 from portal.whatsapp_inbound.replies import simulate
 
@@ -56,6 +57,7 @@ RECORDS = {
     "reply_id": customer_reply,
     "send_id": newest(Send),
     "sender_id": newest(Sender),
+    "shop_id": newest(ShopRecord),
     "token": lambda shop: "made-up",
     "user_id": lambda shop: shop.all(Affiliation)[0].user_id,
 }

@@ -1,12 +1,13 @@
 """Affiliations: an administrator manages their organization's, and a system administrator all."""
 
 from collections.abc import Iterable
+from typing import Any
 
 from flask import Blueprint, abort, g, redirect, render_template, url_for
 from flask.typing import ResponseReturnValue
 
 from portal.accounts import membership, queries
-from portal.accounts.forms import CurrentPasswordForm, InvitationForm, NoticeEmailForm
+from portal.accounts.forms import CurrentPasswordForm, InvitationForm, NoticeEmailForm, ShopsForm
 from portal.accounts.guards import actor, allow, confirm_password
 from portal.accounts.models import Affiliation
 from portal.accounts.rules import ADMINISTRATORS, SYSTEM, AffiliationChange, Role, grantable_roles
@@ -14,6 +15,9 @@ from portal.core.i18n import _
 from portal.emails.queries import invitation_status
 from portal.emails.rules import Status
 from portal.notifications.queries import active_members
+from portal.shops.queries import shops_of
+from portal.shops.views.filter import remembered_shop, shop_names
+from portal.visibility.limits import whole_chain
 from portal.web.fields import flashing_refusals
 from portal.web.pages import confirmation_page, confirmed, done, form_page
 from portal.web.paging import newest_first
@@ -26,14 +30,16 @@ MANAGERS = SYSTEM | ADMINISTRATORS
 
 @blueprint.app_template_global()
 def administrators() -> list[str]:
-    """The names of those who can be asked for something: active, and not merely invited."""
+    """The names of those who can be asked for anything: active, not merely invited, and of the whole chain."""
     scope = g.affiliation.organization_id if g.get("affiliation") else None
-    return [each.name for each in active_members(db(), scope, ADMINISTRATORS) if each.entered_at] if scope else []
+    found = active_members(db(), scope, ADMINISTRATORS) if scope else ()
+    return [each.name for each in found if each.entered_at and not each.company_ids]
 
 
 @blueprint.app_template_global()
 def invitation(affiliation: Affiliation) -> Status | None:
-    return invitation_status(db(), affiliation.id, affiliation.user.email)
+    with whole_chain(db()):  # The e-mail log is the chain's, and this tells only of one whom the person manages.
+        return invitation_status(db(), affiliation.id, affiliation.user.email)
 
 
 def _organizations() -> dict[int, str]:
@@ -42,10 +48,10 @@ def _organizations() -> dict[int, str]:
 
 
 @blueprint.get("")
-@allow(MANAGERS)
+@allow(MANAGERS, in_own_shops=True)
 def index() -> ResponseReturnValue:
     query = queries.find_affiliations(
-        actor(), text_argument("q"), choice_argument("role", Role), id_argument("organization")
+        actor(), text_argument("q"), choice_argument("role", Role), id_argument("organization"), remembered_shop()
     )
     return render_template(
         "accounts/people.html",
@@ -56,7 +62,7 @@ def index() -> ResponseReturnValue:
 
 
 @blueprint.route("/new", methods=["GET", "POST"])
-@allow(MANAGERS)
+@allow(MANAGERS, in_own_shops=True)
 def invite() -> ResponseReturnValue:
     form = InvitationForm(
         email=text_argument("email"),
@@ -64,11 +70,25 @@ def invite() -> ResponseReturnValue:
         organization=id_argument("organization"),
     )
     form.offer(grantable_roles(actor()), _organizations())
+    if len(shop_names()) > 1 or actor().company_ids:
+        form.company_ids.offer(shop_names(), (), may_be_empty=not actor().company_ids)
+        if not form.is_submitted():
+            form.company_ids.data = list(actor().company_ids)
+    else:
+        del form.company_ids
     if form.validate_on_submit():
         with form.showing_refusals():
             organization_id = form.organization.data if "organization" in form else actor().scope
+            shops = form.company_ids.data or () if "company_ids" in form else ()
             added = membership.invite(
-                db(), actor(), form.email.text, form.name.text, form.role.data, organization_id, form.notice_email.text
+                db(),
+                actor(),
+                form.email.text,
+                form.name.text,
+                form.role.data,
+                organization_id,
+                form.notice_email.text,
+                shops,
             )
             return done(
                 _("Added. The list shows whether the e-mail to %(email)s has gone.", email=added.user.email),
@@ -84,7 +104,7 @@ def invite() -> ResponseReturnValue:
 
 
 @blueprint.route("/<id:affiliation_id>", methods=["GET", "POST"])
-@allow(MANAGERS)
+@allow(MANAGERS, in_own_shops=True)
 def show(affiliation_id: int) -> ResponseReturnValue:
     affiliation = queries.managed_affiliation(db(), actor(), affiliation_id)
     form = editing(lambda **options: NoticeEmailForm(notice_email=affiliation.email, **options))
@@ -92,23 +112,48 @@ def show(affiliation_id: int) -> ResponseReturnValue:
         with form.showing_refusals():
             membership.set_notice_email(db(), actor(), affiliation_id, form.notice_email.text)
             return done(_("Address saved."), url_for(".show", affiliation_id=affiliation_id))
-    return render_template("accounts/affiliation.html", affiliation=affiliation, form=form)
+    return render_template(
+        "accounts/affiliation.html", affiliation=affiliation, form=form, shops=_shops_for(affiliation)
+    )
+
+
+def _shops_for(affiliation: Affiliation) -> dict[str, str]:
+    return shops_of(db(), affiliation.organization_id) if affiliation.organization_id else {}
+
+
+@blueprint.route("/<id:affiliation_id>/shops", methods=["GET", "POST"])
+@allow(MANAGERS, in_own_shops=True)
+def shops(affiliation_id: int) -> ResponseReturnValue:
+    affiliation = queries.managed_affiliation(db(), actor(), affiliation_id)
+    its_page, offered = url_for(".show", affiliation_id=affiliation_id), _shops_for(affiliation)
+
+    def build(**options: Any) -> ShopsForm:
+        form = ShopsForm(obj=affiliation, **options)
+        form.company_ids.offer(offered, affiliation.company_ids, may_be_empty=not actor().company_ids)
+        return form
+
+    form = editing(build)
+    if form.validate_on_submit():
+        with form.showing_refusals():
+            membership.set_shops(db(), actor(), affiliation_id, form.company_ids.data or ())
+            return done(_("Saved. It holds from the person's next page on."), its_page)
+    return form_page(form, _("Shops of %(name)s", name=affiliation.name), lead=affiliation.label, back=its_page)
 
 
 @blueprint.route("/<id:affiliation_id>/deactivate", methods=["GET", "POST"])
-@allow(MANAGERS)
+@allow(MANAGERS, in_own_shops=True)
 def deactivate(affiliation_id: int) -> ResponseReturnValue:
     return _change(affiliation_id, AffiliationChange.DEACTIVATED, _("Deactivate the affiliation"))
 
 
 @blueprint.route("/<id:affiliation_id>/reactivate", methods=["GET", "POST"])
-@allow(MANAGERS)
+@allow(MANAGERS, in_own_shops=True)
 def reactivate(affiliation_id: int) -> ResponseReturnValue:
     return _change(affiliation_id, AffiliationChange.REACTIVATED, _("Reactivate the affiliation"), "primary")
 
 
 @blueprint.route("/<id:affiliation_id>/delete", methods=["GET", "POST"])
-@allow(MANAGERS)
+@allow(MANAGERS, in_own_shops=True)
 def delete(affiliation_id: int) -> ResponseReturnValue:
     return _change(affiliation_id, AffiliationChange.DELETED, _("Delete the affiliation"))
 

@@ -12,6 +12,7 @@ from portal.automations.forms.condition_fields import FormWithConditions, values
 from portal.automations.forms.step import StepForm
 from portal.automations.hours import EVERY_DAY, SendingHours
 from portal.automations.rules import MAX_STEPS, MINUTES_PER_DAY, AutomationDraft, StepDraft
+from portal.automations.wording import sender_to_show
 from portal.conditions import rules as conditions
 from portal.conditions.base import Condition
 from portal.contacts.rules import Purpose
@@ -21,6 +22,8 @@ from portal.senders.models import Sender
 from portal.triggers.base import StopRule
 from portal.web.fields import CheckboxesField, Form, LineField, choices, optional_id
 
+SHOP_NUMBER = -1
+"""Stands among the senders' ids for the shop's number."""
 WEEKDAYS = [lazy("Mon"), lazy("Tue"), lazy("Wed"), lazy("Thu"), lazy("Fri"), lazy("Sat"), lazy("Sun")]
 
 
@@ -44,6 +47,10 @@ class AutomationForm(FormWithConditions):
     )
     steps = FieldList(FormField(StepForm), max_entries=MAX_STEPS)
     company_ids = CheckboxesField(lazy("Only these shops"), description=lazy("With none ticked, it serves every shop."))
+    shop_hours = BooleanField(
+        lazy("The shop's hours"),
+        description=lazy("Each shop's opening hours and closed days. A shop with no hours uses those below."),
+    )
     opens_at = TimeField(lazy("Send from"), [Optional()])
     closes_at = TimeField(lazy("Send until"), [Optional()])
     weekdays = CheckboxesField(lazy("Days of the week"), choices=choices(dict(enumerate(WEEKDAYS))), coerce=int)
@@ -69,23 +76,37 @@ class AutomationForm(FormWithConditions):
     )
 
     def __init__(
-        self, start: AutomationDraft, senders: Sequence[Sender], shops: Mapping[str, str], **options: Any
+        self,
+        start: AutomationDraft,
+        senders: Sequence[Sender],
+        shops: Mapping[str, str],
+        numbers: Mapping[str, Sender] | None = None,
+        **options: Any,
     ) -> None:
+        """`numbers` has the sender of each open shop that has one."""
         steps = list(_stored_values(start, options.get("formdata", request.form) or {}))
         values = vars(start) | vars(start.hours) | values_of_conditions(start.conditions)
+        values["sender_id"] = SHOP_NUMBER if start.shop_sender else start.sender_id
         super().__init__(data=values | {"steps": steps, "purpose": start.purpose or start.trigger.purpose}, **options)
         self.trigger, self._start, self._senders = start.trigger, start, senders
-        self.sender_id.choices = choices({"": _("None yet"), **{sender.id: sender.name for sender in senders}})
+        of_shop = {SHOP_NUMBER: _("The shop's number")} if len(shops) > 1 or numbers or start.shop_sender else {}
+        self.sender_id.choices = choices(
+            {"": _("None yet"), **of_shop, **{sender.id: sender.name for sender in senders}}
+        )
         # A removed shop stays ticked: without it, the automation might come to serve every shop.
         ticked = [*start.company_ids, *map(one_line, self.company_ids.data or ())]
         removed = {each: _("%(id)s (removed shop)", id=each) for each in ticked if each not in shops}
         self.company_ids.choices = choices({**shops, **removed})
-        self.sender = next((sender for sender in senders if sender.id == self.sender_id.data), None)
+        self.senders = [sender for sender in senders if sender.id == self.sender_id.data]
+        if self.sender_id.data == SHOP_NUMBER:
+            served = self.company_ids.data or shops
+            self.senders = list(dict.fromkeys(each for shop, each in (numbers or {}).items() if shop in served))
+        self.sender = sender_to_show(StepDraft(0, ""), self.senders)
         self._set_up(self.step_forms)
 
     def _set_up(self, steps: Sequence[StepForm]) -> None:
         for step in steps:
-            step.set_up(self._start, self.sender, self._senders)
+            step.set_up(self._start, self.sender, self._senders, self.senders)
 
     @property
     def step_forms(self) -> list[StepForm]:
@@ -96,7 +117,7 @@ class AutomationForm(FormWithConditions):
         return AutomationDraft(
             self.name.text,
             self.trigger,
-            self.sender_id.data,
+            None if self.sender_id.data == SHOP_NUMBER else self.sender_id.data,
             [step.draft() for step in self.step_forms],
             self.company_ids.data or [],
             SendingHours(self.opens_at.data, self.closes_at.data, weekdays, self.skip_holidays.data),
@@ -106,6 +127,8 @@ class AutomationForm(FormWithConditions):
             self.typed_conditions(),
             self.skip_repeats.data,
             self.latest_step_only.data,
+            self.sender_id.data == SHOP_NUMBER,
+            self.shop_hours.data,
         )
 
     def add_step(self) -> None:

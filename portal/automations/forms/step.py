@@ -102,11 +102,17 @@ class StepForm(FormWithConditions):
         amount, values["unit"] = offsets.in_largest_unit(step.offset_minutes)
         return values | {"amount": str(amount)}
 
-    def set_up(self, start: AutomationDraft, sender: Sender | None, senders: Sequence[Sender]) -> None:
-        """Offers the sender's templates. One with none is offered the others', to prepare a move to them."""
+    def set_up(
+        self, start: AutomationDraft, sender: Sender | None, senders: Sequence[Sender], numbers: Sequence[Sender] = ()
+    ) -> None:
+        """Offers the templates of the sender, and of the other shops' `numbers` that go with it.
+
+        A sender with none is offered the others', to prepare a move to them.
+        """
         self.trigger = start.trigger
         uses_templates = sender is not None and sender.uses_templates
-        own = {_key(each): each for each in sender.templates} if sender else {}
+        theirs = (each for one in filter(None, (sender, *numbers)) for each in one.templates)
+        own = {_key(each): each for each in sorted(theirs, key=lambda each: each.is_usable)}
         known = {_key(each): each for other in senders for each in other.templates} | own
         stored = next((step.template for step in start.steps if step.id and step.id == self.stored_id), None)
         key = one_line(self.template.data or "")

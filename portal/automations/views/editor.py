@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from flask import Blueprint, flash, redirect, render_template, request, url_for
+from flask import Blueprint, abort, flash, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
 from portal.accounts.guards import actor, allow, organization_id
@@ -19,8 +19,7 @@ from portal.automations.ready import DAYTIME
 from portal.automations.rules import MAX_STEPS, MINUTES_PER_DAY, AutomationDraft, StepDraft
 from portal.automations.service import checked_step
 from portal.automations.summary import conditions_in_words, summary_of
-from portal.automations.wording import purpose_of
-from portal.connections.queries import shops_of
+from portal.automations.wording import purpose_of, sender_to_show
 from portal.core.database import get_owned
 from portal.core.errors import RefusedError
 from portal.core.i18n import _
@@ -28,7 +27,9 @@ from portal.journeys import queries
 from portal.journeys.services import automations as automation_service
 from portal.journeys.services import manual, moves
 from portal.messages.queries import count_people_at_steps, count_scheduled_of_removed_steps
-from portal.senders.queries import senders_of
+from portal.senders.models import Sender
+from portal.shops.queries import open_shops, senders_for
+from portal.shops.views.filter import shop_names
 from portal.triggers.registry import TRIGGERS
 from portal.web import stamps, versions
 from portal.web.pages import done
@@ -39,13 +40,15 @@ PROPOSED_LATENESS = 4 * MINUTES_PER_DAY  # Longer than any weekend with a holida
 
 
 @blueprint.route("/new", methods=["GET", "POST"])
-@allow(ADMINISTRATORS)
+@allow(ADMINISTRATORS, in_own_shops=True)
 def new() -> ResponseReturnValue:
     if (trigger := choice_argument("trigger", TRIGGERS)) is None:
         return render_template("automations/new.html", triggers=TRIGGERS)
-    senders = senders_of(db(), organization_id())
+    senders = senders_for(db(), actor())
     first = StepDraft(offsets.minute_of(USUAL_HOUR) if trigger.counts_from_a_date else 0, "")
-    blank = AutomationDraft("", trigger, senders[0].id if len(senders) == 1 else None, [first])
+    blank = AutomationDraft(
+        "", trigger, senders[0].id if len(senders) == 1 else None, [first], list(actor().company_ids)
+    )
     # A post gets only what it says, so a script that leaves a field out is given no proposal.
     return _editor(None, lambda: _with_proposals(blank) if request.method == "GET" else blank)
 
@@ -57,9 +60,11 @@ def _with_proposals(blank: AutomationDraft) -> AutomationDraft:
 
 
 @blueprint.route("/<id:automation_id>/edit", methods=["GET", "POST"])
-@allow(ADMINISTRATORS)
+@allow(ADMINISTRATORS, in_own_shops=True)
 def edit(automation_id: int) -> ResponseReturnValue:
     automation = get_owned(db(), Automation, organization_id(), automation_id)
+    if not actor().reaches(automation.company_ids):
+        abort(403)
     if automation.archived_at and request.method == "GET":  # One archived while its editor was open keeps the draft.
         flash(_("An archived automation cannot change. Duplicate it instead."), "warning")
         return redirect(url_for("automations.show", automation_id=automation_id))
@@ -68,8 +73,12 @@ def edit(automation_id: int) -> ResponseReturnValue:
 
 def _editor(automation: Automation | None, stored: Callable[[], AutomationDraft]) -> ResponseReturnValue:
     def build(**options: Any) -> AutomationForm:
-        senders, shops = senders_of(db(), organization_id()), shops_of(db(), organization_id())
-        return automation_form(stored(), senders, shops, **options)
+        senders = dict.fromkeys([*senders_for(db(), actor()), *(automation.senders if automation else ())])
+        numbers = {shop.company_id: shop.sender for shop in open_shops(db(), actor()) if shop.sender}
+        return automation_form(stored(), list(senders), shop_names(), numbers=numbers, **options)
+
+    def sender_of(step: StepDraft) -> Sender | None:
+        return sender_to_show(step, form.senders)
 
     form = versions.editing(build) if automation else build()
     draft, shop = form.draft(), manual.sample_shop(db(), organization_id())
@@ -79,16 +88,17 @@ def _editor(automation: Automation | None, stored: Callable[[], AutomationDraft]
     generated = {}
     if form.is_submitted() and sampled is not None and sampled < len(steps):
         db().commit()  # No transaction stays open while the model writes.
-        generated[sampled] = preview(draft, steps[sampled], form.sender, shop, with_ai=True)
+        generated[sampled] = preview(draft, steps[sampled], sender_of(steps[sampled]), shop, with_ai=True)
     with form.showing_refusals():
         if "add" in request.form:
             form.add_step()
         elif (index := id_argument("remove")) is not None:
             form.remove_step(index)
         elif tested is not None and tested in generated:
-            checked_step(steps[tested], draft.trigger, form.sender, f"steps-{tested}-")
-            purpose = purpose_of(draft.purpose or draft.trigger.purpose, steps[tested], form.sender)
-            manual.send_test(db(), actor(), form.sender, generated[tested].wording, form.test_phone.text, purpose)
+            sender = sender_of(steps[tested])
+            checked_step(steps[tested], draft.trigger, sender, f"steps-{tested}-")
+            purpose = purpose_of(draft.purpose or draft.trigger.purpose, steps[tested], sender)
+            manual.send_test(db(), actor(), sender, generated[tested].wording, form.test_phone.text, purpose)
             flash(_("The test is on its way; follow it under Messages. Nothing was saved yet."), "success")
         elif "preview" not in request.form and sampled is None and form.validate_on_submit():
             saved = _save(automation, form, passed_over)
@@ -100,9 +110,10 @@ def _editor(automation: Automation | None, stored: Callable[[], AutomationDraft]
         automation=automation,
         form=form,
         previews=[
-            generated.get(index) or preview(draft, step, form.sender, shop) for index, step in enumerate(draft.steps)
+            generated.get(index) or preview(draft, step, sender_of(step), shop)
+            for index, step in enumerate(draft.steps)
         ],
-        summary=summary_of(draft, shops_of(db(), organization_id())),
+        summary=summary_of(draft, shop_names()),
         on_entry=conditions_in_words(draft.conditions, draft.trigger),
         stop_rules=draft.stop_rules,
         open_part=_open_part(form, sampled),

@@ -1,21 +1,25 @@
 """The list of automations, and what can be done to each as a whole."""
 
-from flask import Blueprint, flash, redirect, render_template, request, url_for
+import dataclasses
+
+from flask import Blueprint, abort, flash, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
 from portal.accounts.guards import actor, allow, organization_id
 from portal.accounts.rules import ADMINISTRATORS, MEMBERS
 from portal.automations import offsets, queries, service
 from portal.automations.forms import WEEKDAYS, ActivationForm
+from portal.automations.gaps import gaps_of, passed_over
 from portal.automations.models import Automation
 from portal.automations.preview import preview
 from portal.automations.summary import summary_of
-from portal.connections.queries import shops_of
+from portal.automations.wording import sender_to_show
 from portal.core.database import get_owned
 from portal.core.i18n import _, ngettext
 from portal.journeys.services import automations as automation_service
 from portal.journeys.services.manual import sample_shop
 from portal.messages.queries import count_scheduled_of
+from portal.shops.views.filter import filter_by_shop, shop_names
 from portal.web.fields import flashing_refusals
 from portal.web.pages import confirmation_page, confirmed, done
 from portal.web.requests import db
@@ -40,7 +44,20 @@ def archived() -> ResponseReturnValue:
     return _list(archived=True)
 
 
+@blueprint.app_template_global()
+def may_change(automation: Automation) -> bool:
+    """Whether it serves no shop beyond the person's."""
+    return actor().reaches(automation.company_ids)
+
+
+def _to_change(automation_id: int) -> Automation:
+    automation = _automation(automation_id)
+    return automation if may_change(automation) else abort(403)
+
+
 def _list(archived: bool) -> str:
+    filter_by_shop()
+    _held = queries.load_senders(db(), organization_id())
     if request.args.get("lacks") == "template":
         automations = queries.lacking_templates(db(), organization_id())
     else:
@@ -55,21 +72,23 @@ def _list(archived: bool) -> str:
 def show(automation_id: int) -> ResponseReturnValue:
     automation = _automation(automation_id)
     draft, shop = automation.as_draft(), sample_shop(db(), organization_id())
+    own = dataclasses.replace(draft, company_ids=[each for each in draft.company_ids if actor().reaches([each])])
     return render_template(
         "automations/show.html",
         automation=automation,
-        previews=[preview(draft, step, automation.sender, shop) for step in draft.steps],
-        shops=shops_of(db(), organization_id()),
-        summary=summary_of(draft, shops_of(db(), organization_id())),
+        previews=[preview(draft, step, sender_to_show(step, automation.senders), shop) for step in draft.steps],
+        company_ids=own.company_ids,
+        gaps=gaps_of(automation),
+        summary=summary_of(own, shop_names()),
         weekdays=WEEKDAYS,
         version=version_of(draft),
     )
 
 
 @blueprint.route("/<id:automation_id>/activate", methods=["GET", "POST"])
-@allow(ADMINISTRATORS)
+@allow(ADMINISTRATORS, in_own_shops=True)
 def activate(automation_id: int) -> ResponseReturnValue:
-    automation, form = _automation(automation_id), ActivationForm()
+    automation, form = _to_change(automation_id), ActivationForm()
     its_page = url_for(".show", automation_id=automation_id)
     if automation.lacks:
         flash(_("It cannot be activated yet. See what is missing below."), "warning")
@@ -88,6 +107,7 @@ def activate(automation_id: int) -> ResponseReturnValue:
         )
         for other in queries.overlapping(db(), automation)
     ]
+    warnings += [*gaps_of(automation), *passed_over(automation, queries.automations_of(db(), organization_id()))]
     if stored := automation_service.count_prescriptions_ahead(db(), automation):
         warnings.append(
             ngettext(
@@ -120,24 +140,24 @@ def activate(automation_id: int) -> ResponseReturnValue:
 
 
 @blueprint.post("/<id:automation_id>/deactivate")
-@allow(ADMINISTRATORS)
+@allow(ADMINISTRATORS, in_own_shops=True)
 def deactivate(automation_id: int) -> ResponseReturnValue:
-    automation_service.set_active(db(), actor(), _automation(automation_id), False)
+    automation_service.set_active(db(), actor(), _to_change(automation_id), False)
     message = _("The automation is inactive. Nobody enters it, and its pending messages wait.")
     return done(message, url_for(".show", automation_id=automation_id))
 
 
 @blueprint.post("/<id:automation_id>/duplicate")
-@allow(ADMINISTRATORS)
+@allow(ADMINISTRATORS, in_own_shops=True)
 def duplicate(automation_id: int) -> ResponseReturnValue:
     copy = service.duplicate(db(), actor(), _automation(automation_id))
     return done(_("This is the copy. It starts inactive."), url_for("editor.edit", automation_id=copy.id))
 
 
 @blueprint.route("/<id:automation_id>/archive", methods=["GET", "POST"])
-@allow(ADMINISTRATORS)
+@allow(ADMINISTRATORS, in_own_shops=True)
 def archive(automation_id: int) -> ResponseReturnValue:
-    automation = _automation(automation_id)
+    automation = _to_change(automation_id)
     if confirmed():
         automation_service.archive(db(), actor(), automation)
         return done(_("The automation was archived."), url_for(".index"))

@@ -15,7 +15,7 @@ from portal.core import clock
 from portal.core.errors import RefusedError
 from portal.core.i18n import _
 from portal.journeys.services.manual import sample_shop
-from portal.senders.queries import senders_of
+from portal.shops.queries import senders_for
 from portal.triggers.registry import TRIGGERS
 from portal.web.pages import done
 from portal.web.requests import db, id_argument
@@ -27,21 +27,24 @@ blueprint = Blueprint("ready", __name__, url_prefix="/automations/ready")
 @allow(MEMBERS)
 def index() -> ResponseReturnValue:
     shop = sample_shop(db(), organization_id())
-    drafts = {key: journey.draft(None) for key, journey in gallery.JOURNEYS.items()}
+    by_shop = ready.suits_shop_numbers(db(), actor())
+    journeys = {key: ready.as_offered(db(), actor(), each, by_shop) for key, each in gallery.JOURNEYS.items()}
+    drafts = {key: each.for_shops([]) if by_shop else each.draft(None) for key, each in journeys.items()}
     return render_template(
         "automations/ready.html",
-        journeys=gallery.JOURNEYS,
+        journeys=journeys,
+        drafts=drafts,
         summaries={key: summary_of(draft, {}) for key, draft in drafts.items()},
         previews={key: [preview(draft, step, None, shop) for step in draft.steps] for key, draft in drafts.items()},
         examples={trigger: variables.sample(trigger, shop, clock.day_of(clock.now())) for trigger in TRIGGERS},
         automations=automations_of(db(), organization_id()),
-        senders=senders_of(db(), organization_id()),
+        senders=senders_for(db(), actor()),
         weekdays=WEEKDAYS,
     )
 
 
 @blueprint.post("")
-@allow(ADMINISTRATORS)
+@allow(ADMINISTRATORS, in_own_shops=True)
 def add() -> ResponseReturnValue:
     # A post may name only a trigger, and then gets the first journey that has it.
     journey = gallery.JOURNEYS.get(request.values.get("journey", "")) or gallery.first_for(

@@ -25,6 +25,7 @@ from portal.messages.models import Run
 from portal.orders.models import Order, Prescription
 from portal.orders.queries import ORDER_STANDS
 from portal.reasons import Reason
+from portal.senders.models import Sender
 
 BATCH = 100
 
@@ -41,6 +42,8 @@ def save_automation(
         return automation
     edits = list(_edits_of_steps(automation, before))
     step_ids = [step.id for step in automation.all_steps]
+    if automation.shop_sender != before.shop_sender:
+        edits.append(passes.FollowSender(step_ids=step_ids))
     walks = [*edits, passes.JudgeWaitingAgain(step_ids=step_ids)]
     if automation.activated_at and _offers_in(automation) - offers_before:
         walks.append(passes.StopRefusedOffers())
@@ -49,7 +52,10 @@ def save_automation(
 
 
 def _offers_in(automation: Automation) -> set[Step]:
-    return {step for step in automation.steps if automation.purpose_of(step, automation.sender) is Purpose.MARKETING}
+    senders: Sequence[Sender | None] = automation.senders or (None,)
+    return {
+        step for step in automation.steps for each in senders if automation.purpose_of(step, each) is Purpose.MARKETING
+    }
 
 
 def _edits_of_steps(automation: Automation, before: AutomationDraft) -> Iterator[Pass]:
@@ -108,10 +114,11 @@ def _prescriptions_ahead(automation: Automation, now: datetime) -> list[ColumnEl
         Prescription.organization_id == automation.organization_id,
         Prescription.delivered_at.is_not(None),
         Prescription.expires_on > clock.day_of(now - last_offset),
-        Prescription.contact.has(Contact.sender_id == automation.sender_id),
         Prescription.order.has(ORDER_STANDS),
         ~exists().where(Run.automation_id == automation.id, Run.identity == Prescription.run_identity),
     ]
+    if not automation.shop_sender:
+        conditions.append(Prescription.contact.has(Contact.sender_id == automation.sender_id))
     if automation.company_ids:
         conditions.append(Prescription.order.has(Order.company_id.in_(automation.company_ids)))
     return conditions

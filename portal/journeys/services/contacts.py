@@ -16,31 +16,64 @@ from portal.core.errors import NotFoundError, RefusedError
 from portal.core.i18n import _
 from portal.core.text import fold
 from portal.journeys import scheduling, stops
-from portal.journeys.queries import changes_under_way
+from portal.journeys.queries import changes_under_way, with_records_at
 from portal.messages.models import Send
 from portal.senders.models import Sender
+from portal.shops.service import require_shops
 
 
 @use_case
 def save_contact(
-    session: Session, actor: Actor, contact: Contact | None, profile: Profile, sender_id: int | None = None
+    session: Session,
+    actor: Actor,
+    contact: Contact | None,
+    profile: Profile,
+    sender_id: int | None = None,
+    company_id: str | None = None,
 ) -> Contact:
     """Stores the profile as typed, an emptied field included. `sender_id` is for a new contact."""
     organization_id = actor.organization_id
     lock_organization(session, organization_id)
-    if contact is None:
-        same_phone = queries.contacts_with_phones(session, organization_id, [profile.phone])
-        if any(other.name_key == fold(profile.name) for other in same_phone):
-            raise RefusedError(_("A contact with this name and phone already exists."), field="phone")
+    if company_id or contact is None:
+        require_shops(session, actor, [company_id] if company_id else [], field="company_id")
+    if contact is None and (contact := _known_elsewhere(session, actor, profile)):
+        # What the other shop recorded stands, and this one only fills in the blanks.
+        profile = Profile(
+            contact.name, contact.phone, contact.email or profile.email, contact.birth_date or profile.birth_date
+        )
+    elif contact is None:
         sender = get_owned(session, Sender, organization_id, sender_id) if sender_id else None
         contact = Contact(organization_id=organization_id, sender_id=sender.id if sender else None, observed={})
     contact.require_present()
+    if company_id:
+        _enter_at(session, actor, contact, company_id)
     typed = dataclasses.asdict(dataclasses.replace(profile, company_id=contact.company_id))
     changed = {field: value for field, value in typed.items() if getattr(contact, field) != value}
     contact.overrule(changed, dict.fromkeys(changed, [clock.now().timestamp()] * 2))
     audit.save(session, actor, "contact", contact)
     stops.reconsider(session, organization_id, [contact])
     return contact
+
+
+def _known_elsewhere(session: Session, actor: Actor, profile: Profile) -> Contact | None:
+    """The same person among other shops' contacts. Refusing would tell of them, and a copy would be greeted twice."""
+    same_phone = queries.contacts_with_phones(session, actor.organization_id, [profile.phone])
+    same = [other for other in same_phone if other.name_key == fold(profile.name)]
+    if any(actor.sees(other.company_ids or ()) for other in same):
+        raise RefusedError(_("A contact with this name and phone already exists."), field="phone")
+    return next(iter(same), None)
+
+
+def _enter_at(session: Session, actor: Actor, contact: Contact, company_id: str) -> None:
+    """Adds the shop, and makes it the contact's own unless that is another's to change."""
+    if (before := contact.company_id) == company_id:
+        return
+    stamp = [clock.now().timestamp()] * 2
+    contact.join_shop(company_id, stamp)
+    if before and actor.reaches([before]):
+        contact.overrule({"company_id": company_id}, {"company_id": stamp})
+        if not with_records_at(session, [contact.id], before):  # It was chosen by mistake.
+            contact.leave_shop(before)
 
 
 @use_case

@@ -8,7 +8,6 @@ from sqlalchemy.orm import Session
 from portal.accounts.models import Organization
 from portal.audit import service as audit
 from portal.automations.wording import Wording, asks_the_model, word
-from portal.connections.queries import shops_of
 from portal.contacts.ledger import refusal_of_phone
 from portal.contacts.rules import Purpose
 from portal.core import clock, phones
@@ -28,6 +27,8 @@ from portal.messages.models import Run, Send
 from portal.messages.states import MAY_HAVE_GONE, SendKind, SendState
 from portal.reasons import Reason
 from portal.senders.models import Sender
+from portal.shops.models import shop_among
+from portal.shops.queries import shops_of
 
 TESTS_PER_DAY = 20
 
@@ -56,12 +57,13 @@ def _wording(session: Session, send: Send, sender: Sender) -> str | None:
     if send.run is None or send.step is None or send.run.contact.erased_at:
         return None
     organization = session.get_one(Organization, send.organization_id)
-    values = values_of(send.run, shops_of(session, organization.id), organization.name)
+    shop = shop_among(send.run.automation.shops, send.run.company_id)
+    values = values_of(send.run, shops_of(session, organization.id), organization.name, shop)
     return word(send.step.as_draft(), sender, values, kept_text(send, sender)).text
 
 
 def _sender_of_resend(send: Send) -> int:
-    return (send.run.contact.sender_id if send.run else None) or send.sender_id
+    return (send.run.sender_id if send.run else None) or send.sender_id
 
 
 def _take(session: Session, send: Send) -> None:
@@ -99,7 +101,7 @@ def _obstacle_to_resending(session: Session, send: Send, run: Run) -> Reason | N
         run, send.step, send.sender
     ) or outdated(send, run):
         return stop
-    its_day_is_over = run.automation.hours.next_opening(clock.now()) >= clock.end_of_day(send.due_at)
+    its_day_is_over = run.hours.next_opening(clock.now()) >= clock.end_of_day(send.due_at)
     return Reason.DAY_ENDED if its_day_is_over and run.automation.trigger.is_yearly else None
 
 
@@ -114,17 +116,18 @@ def resend(session: Session, actor: Actor, send: Send) -> Send:
     send.reason = Reason.RESENT
     again = Send(organization_id=send.organization_id, kind=SendKind.RESEND, run_id=send.run_id, step_id=send.step_id)
     again.contact_id, again.sender_id = send.run.contact_id, _sender_of_resend(send)
-    again.company_id, again.wording_key, again.ai_text = send.company_id, send.wording_key, send.ai_text
+    again.company_id, again.wording_key, again.ai_text = send.run.company_id, send.wording_key, send.ai_text
     queue(session, again)
     audit.record(session, actor, "send.resent", send.id, again=again.id)
     return again
 
 
 @use_case
-def resend_failed(session: Session, actor: Actor, cause: str, since: datetime) -> None:
+def resend_failed(session: Session, actor: Actor, cause: str, since: datetime, company_id: str = "") -> None:
     """Queues once more every message that failed for that cause. One whose outcome is unknown is never among them."""
     lock_organization(session, actor.organization_id)
-    resend_all = ResendFailed(cause=cause, since=since, asked_at=clock.now())
+    shops = [company_id] if company_id and actor.reaches([company_id]) else list(actor.company_ids)
+    resend_all = ResendFailed(cause=cause, since=since, asked_at=clock.now(), company_ids=shops)
     bulk_changes.begin(session, actor.organization_id, ChangeKind.RESEND, [resend_all])
     audit.record(session, actor, "organization.failures_resent", actor.organization_id, cause=cause)
 
@@ -162,7 +165,7 @@ def send_test(
             _("The limit of %(most)d tests in 24 hours was reached.", most=TESTS_PER_DAY), field="test_phone"
         )
     test = Send(organization_id=organization_id, kind=SendKind.TEST, sender_id=sender.id, phone=phone, **vars(wording))
-    test.purpose = purpose
+    test.purpose, test.company_id = purpose, min(actor.company_ids, default=None)  # Or its author could not follow it.
     queue(session, test)
     audit.record(session, actor, "send.tested", test.id)
     return test

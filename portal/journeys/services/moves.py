@@ -18,17 +18,19 @@ from portal.journeys.services import automations as automation_service
 from portal.messages.models import Send
 from portal.messages.states import SendState
 from portal.senders.models import Sender
+from portal.shops.models import Shop
 
 
 @use_case
 def move_everything(session: Session, actor: Actor, source: Sender, target: Sender) -> None:
-    """Moves the contacts, automations and pending sends. What already went stays with the sender that sent it."""
+    """Moves the contacts, automations, shops and pending sends. What already went stays with its sender."""
     organization_id = actor.organization_id
     lock_organization(session, organization_id)
     if source is target or not target.has_active_agent:
         raise RefusedError(_("Choose another sender, with an active agent."), field="target_id")
-    its_own = update(Automation).where(Automation.organization_id == organization_id, Automation.sender_id == source.id)
-    session.execute(its_own.values(sender_id=target.id))
+    for model in (Automation, Shop):
+        its_own = update(model).where(model.organization_id == organization_id, model.sender_id == source.id)
+        session.execute(its_own.values(sender_id=target.id))
     in_a_call = update(Send).where(Send.organization_id == organization_id, Send.state == SendState.SENDING)
     in_a_call = in_a_call.where(func.coalesce(Send.next_sender_id, Send.sender_id) == source.id)
     session.execute(in_a_call.values(next_sender_id=target.id))
@@ -41,6 +43,8 @@ def move_everything(session: Session, actor: Actor, source: Sender, target: Send
 def move_automation(session: Session, actor: Actor, automation: Automation, draft: AutomationDraft) -> Automation:
     """Saves a draft that changes the automation's sender, and moves the contacts that it serves to that sender."""
     lock_organization(session, actor.organization_id)
+    if actor.company_ids:  # Other shops share these contacts.
+        raise RefusedError(_("Only an administrator of the whole chain can do this."), field="move_contacts")
     source_id = automation.sender_id
     automation_service.save_automation(session, actor, automation, draft)
     if source_id and draft.sender_id and draft.sender_id != source_id:

@@ -1,4 +1,4 @@
-"""An invented optical shop to look around in. It has only a sandbox sender, so it reaches no phone."""
+"""An invented chain of optical shops to look around in. It has only sandbox senders, so it reaches no phone."""
 
 import dataclasses
 import secrets
@@ -8,6 +8,7 @@ from sqlalchemy.orm import Session
 
 from portal.accounts import queries as people
 from portal.accounts.passwords import hash_password
+from portal.accounts.rules import ADMINISTRATORS
 from portal.automations import gallery, ready
 from portal.automations.hours import SendingHours
 from portal.connections import service as connections
@@ -18,20 +19,41 @@ from portal.core.database import forget_holds, use_case
 from portal.core.i18n import speaking
 from portal.journeys.services import automations as automation_service
 from portal.local.demo.playback import Playback
-from portal.local.demo.story import ACCESS_ID, SHOPS, Story
+from portal.local.demo.story import ACCESS_ID, SHOPS, STAFFED_SHOP, Story
+from portal.notifications.queries import active_members
 from portal.provisioning.schema import Setup
 from portal.provisioning.service import provision
 from portal.rb_events import control
-from portal.senders.queries import senders_of
 
 SLUG = "otica-aurora"
 EMAIL = "demo@example.com"
+STAFF_EMAIL = "balcao@example.com"
+_WEEKDAYS = {day: ["09:00", "19:00"] for day in range(5)}
+_DETAILS = {
+    "1": {"sender": "Centro", "address": "Rua das Araucárias, 120", "hours": _WEEKDAYS | {5: ["09:00", "13:00"]}},
+    "2": {"sender": "Batel", "address": "Avenida dos Ipês, 900", "hours": _WEEKDAYS | {5: ["10:00", "18:00"]}},
+    "3": {"sender": "Portão", "address": "Rua do Pinhão, 45", "hours": _WEEKDAYS | {5: ["09:00", "13:00"]}},
+}
+_EVERY_SHOP = {"holidays": ["national"], "state": "PR", "review_url": "https://example.com/avalie"}
 SETUP = {
     "organization": {"slug": SLUG, "name": "Ótica Aurora"},
-    "users": [{"email": EMAIL, "name": "Ana Dias", "role": "administrator", "password": secrets.token_urlsafe()}],
-    "connection": {"rb_aces_id": ACCESS_ID, "companies": SHOPS},
+    "users": [
+        {"email": EMAIL, "name": "Ana Dias", "role": "administrator", "password": secrets.token_urlsafe()},
+        {
+            "email": STAFF_EMAIL,
+            "name": "Ivo Paz",
+            "role": "staff",
+            "password": secrets.token_urlsafe(),
+            "companies": [STAFFED_SHOP],
+        },
+    ],
+    "connection": {
+        "rb_aces_id": ACCESS_ID,
+        "companies": {key: {"name": name, **_DETAILS[key], **_EVERY_SHOP} for key, name in SHOPS.items()},
+    },
     "senders": [
-        {"name": "Simulador", "provider": "sandbox", "agent": {"name": "Aurora", "instructions": "Cordial e breve."}}
+        {"name": shop["sender"], "provider": "sandbox", "agent": {"name": "Aurora", "instructions": "Cordial e breve."}}
+        for shop in _DETAILS.values()
     ],
 }
 # Whoever tries the demo must see a message at once: at any hour, and from an example dated months ago.
@@ -44,7 +66,7 @@ THANKS_AT_ONCE = dataclasses.replace(
 
 @use_case
 def open_demo(session: Session, *, with_history: bool = True) -> str:
-    """Creates the shop on the first start. Returns a fresh password, since only its hash is kept.
+    """Creates the chain on the first start. Returns a fresh password for its logins, since only a hash is kept.
 
     It is one transaction, so a start that is killed leaves nothing, and the next one begins again.
     """
@@ -56,17 +78,17 @@ def open_demo(session: Session, *, with_history: bool = True) -> str:
                 Playback(session, connection, actor, story).run()
         forget_holds(session)
     password = secrets.token_urlsafe(9)
-    if user := people.user_by_email(session, EMAIL):
+    for user in filter(None, (people.user_by_email(session, email) for email in (EMAIL, STAFF_EMAIL))):
         user.password_hash = hash_password(password)
     return password
 
 
 def _set_up(session: Session) -> tuple[Connection, Actor]:
     connection = session.get_one(Connection, provision(session, Setup.model_validate(SETUP))["connection_id"])
-    actor = session.scalars(people.managed_by(Actor(connection.organization_id))).one().actor
-    [sender] = senders_of(session, actor.organization_id)
+    [administrator] = active_members(session, connection.organization_id, ADMINISTRATORS)
+    actor = administrator.actor
     for journey in (gallery.JOURNEYS | {"thanks": THANKS_AT_ONCE}).values():
-        automation_service.set_active(session, actor, ready.add(session, actor, journey, sender.id), True)
+        automation_service.set_active(session, actor, ready.add(session, actor, journey, None), True)
     connections.rotate_secret(session, actor, connection)
     control.set_enabled(session, actor, connection, True)
     return connection, actor

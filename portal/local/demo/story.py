@@ -1,5 +1,6 @@
-"""Ten invented weeks of an optical shop: what RB, the staff and the customers did. The engine does the rest."""
+"""Ten invented weeks of three optical shops: what RB, the staff and the customers did. The engine does the rest."""
 
+import dataclasses
 import itertools
 import random
 import uuid
@@ -15,7 +16,9 @@ from portal.providers.whatsapp import Fault, Outcome, Result
 from portal.rb_events.samples import NO_AREA
 
 ACCESS_ID = "70"
-SHOPS = {"1": "Ótica Aurora Centro", "2": "Ótica Aurora Batel"}
+STAFFED_SHOP = "2"
+"""The one that the demo's staff login is limited to."""
+SHOPS = {"1": "Ótica Aurora Centro", "2": "Ótica Aurora Batel", "3": "Ótica Aurora Portão"}
 DAYS = 70
 MORNING = time(10)
 """Nearly everything happens at this hour. Each further moment costs the engine a round, and the visitor a wait."""
@@ -51,12 +54,14 @@ class Said:
     phone: str
     text: str
     answer: str | None = None
+    shop: str = "1"
 
 
 @dataclass(frozen=True)
 class Spreadsheet:
     name: str
     text: str
+    shop: str = "1"
 
 
 class Story:
@@ -99,7 +104,8 @@ class Story:
     def _returning_customers(self) -> None:
         for first, second in ((52, 30), (47, 17), (26, 6)):
             self._order(customer := self._customer(), first, first - 4, first - 5, months_valid=2)
-            self._order(customer, second, second - 4, second - 5)
+            elsewhere = dataclasses.replace(customer, shop="3" if customer.shop == STAFFED_SHOP else STAFFED_SHOP)
+            self._order(elsewhere if second < 10 else customer, second, second - 4, second - 5)
 
     def _changes_of_mind(self) -> None:
         for sold in (47, 15):
@@ -117,21 +123,21 @@ class Story:
             rows.append(f"{customer.name};{customer.phone};{born:%d/%m/%Y};{'N' if days == 7 else 'S'}")
         rows.append("Sérgio Matos;9912;;S")
         # A couple shares a phone. When RB names a third person with it, only the staff can tell who that is.
-        daughter = self._customer("Lúcia Prado")
+        daughter = self._customer("Lúcia Prado", shop="1")
         rows += [f"{name};{daughter.phone};;S" for name in ("Maria Lúcia Prado", "Antônio Prado")]
         self.agenda[self._ago[19]].append(Spreadsheet("clientes-antigos.csv", "\n".join(rows)))
         self._order(daughter, 1)
 
     def _things_to_attend_to(self) -> None:
-        for released in (14, 9, 7):
-            self._order(self._customer(), released + 4, released)
+        for released, shop in zip((14, 9, 7), SHOPS, strict=True):
+            self._order(self._customer(shop=shop), released + 4, released)
         self._order(self._customer(), 9, 4, 2, months_valid=None)
         for sold, released in ((12, 8), (2, -1)):
             self._order(customer := self._customer(), sold, released)
             self.mishaps[customer.phone] = Outcome(Result.NOT_SENT, fault=Fault.NOT_ON_WHATSAPP)
         self._order(customer := self._customer(), 0)
         self.mishaps[customer.phone] = Outcome(Result.MAYBE_SENT, fault=Fault.NO_ANSWER)
-        self._order(customer := self._customer(), 4, 0)
+        self._order(customer := self._customer(shop=STAFFED_SHOP), 4, 0)
         self._says(customer, self._ago[0], "Que bom! Meu filho pode retirar para mim?")
 
         # Collected a week ago to the hour, so that the question on adaptation is due later today.
@@ -139,10 +145,10 @@ class Story:
         order = self._order(customer := self._customer(), 13, 9)
         self._event(later - timedelta(days=7), EventType.DELIVERY, customer, order)
 
-    def _customer(self, name: str | None = None) -> Customer:
+    def _customer(self, name: str | None = None, shop: str | None = None) -> Customer:
         number, next_name = next(self._names)
         born = date(1955, 1, 1) + timedelta(days=self.chance.randrange(48 * 365))
-        return Customer(number, name or next_name, f"{NO_AREA}99100{number}", born, self.chance.choice("112"))
+        return Customer(number, name or next_name, f"{NO_AREA}99100{number}", born, shop or self.chance.choice("11223"))
 
     def _order(
         self, customer: Customer, sold: int, released: int = -1, collected: int = -1, months_valid: int | None = 12
@@ -176,4 +182,4 @@ class Story:
     def _says(self, customer: Customer, asked_at: datetime, text: str, answer: str | None = None) -> None:
         morning = clock.at(clock.day_of(SHOP_HOURS.next_opening(asked_at)), MORNING)
         if (moment := morning + timedelta(minutes=40)) <= self.now:
-            self.agenda[moment].append(Said(customer.phone, text, answer))
+            self.agenda[moment].append(Said(customer.phone, text, answer, customer.shop))

@@ -1,0 +1,102 @@
+"""Give shops a table, and say which shop each contact, reply and person belongs to"""
+
+import sqlalchemy as sa
+from alembic import op
+from sqlalchemy.dialects import postgresql
+
+revision = "0020"
+down_revision = "0019"
+
+TEXTS = postgresql.ARRAY(sa.Text())
+
+SHOPS = """
+INSERT INTO shops (organization_id, company_id, name)
+SELECT organization_id, key, value FROM connections, jsonb_each_text(companies) ORDER BY organization_id, key
+"""
+# A birthday's message kept the shop that its contact had when it was scheduled.
+PENDING_BIRTHDAYS = """
+UPDATE sends SET company_id = contacts.company_id FROM runs JOIN contacts ON contacts.id = runs.contact_id
+WHERE runs.id = sends.run_id AND runs.order_id IS NULL AND sends.state = 'scheduled'
+  AND sends.company_id IS DISTINCT FROM contacts.company_id
+"""
+CONTACTS = """
+UPDATE contacts SET company_ids = found.company_ids FROM (
+    SELECT contact_id, array_agg(company_id ORDER BY company_id) FROM (
+        SELECT id, company_id FROM contacts
+        UNION SELECT contact_id, company_id FROM orders
+        UNION SELECT contact_id, company_id FROM sends
+        UNION SELECT contact_id, company_id FROM events
+              WHERE type IN ('venda_convertida', 'mercadoria_liberada', 'venda_entregue')
+    ) AS pairs (contact_id, company_id)
+    WHERE company_id IS NOT NULL GROUP BY contact_id
+) AS found (contact_id, company_ids)
+WHERE contacts.id = found.contact_id
+"""
+REPLIES = """
+UPDATE replies SET company_id = coalesce(
+    (SELECT company_id FROM sends
+     WHERE contact_id = replies.contact_id AND sender_id = replies.sender_id AND company_id IS NOT NULL
+       AND started_at BETWEEN replies.created_at - interval '30 days' AND replies.created_at
+     ORDER BY started_at DESC, id DESC LIMIT 1),
+    (SELECT company_id FROM contacts WHERE id = replies.contact_id))
+WHERE contact_id IS NOT NULL
+"""
+# An answer goes to the shop of what it answered, and takes its place in the charts along.
+ANSWERS = """
+WITH moved AS (
+    UPDATE sends SET company_id = (
+        SELECT company_id FROM replies
+        WHERE contact_id = sends.contact_id AND sender_id = sends.sender_id AND created_at <= sends.created_at
+        ORDER BY id DESC LIMIT 1)
+    WHERE kind = 'reply' AND contact_id IS NOT NULL
+    RETURNING organization_id, company_id, state, coalesce(started_at, closed_at, due_at) AS happened_at
+)
+INSERT INTO tallies (organization_id, day, company_id, subject, count)
+SELECT organization_id, (happened_at AT TIME ZONE 'America/Sao_Paulo')::date, shop, state, change
+FROM moved, LATERAL (VALUES ('', -1), (company_id, 1)) AS versions (shop, change)
+WHERE company_id IS NOT NULL AND state IN ('sent', 'delivered', 'read', 'failed')
+"""
+
+
+def upgrade() -> None:
+    op.create_table(
+        "shops",
+        sa.Column("id", sa.BigInteger(), sa.Identity(), primary_key=True),
+        sa.Column("organization_id", sa.BigInteger(), sa.ForeignKey("organizations.id"), nullable=False),
+        sa.Column("company_id", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("sender_id", sa.BigInteger(), sa.ForeignKey("senders.id")),
+        sa.Column("address", sa.Text(), server_default="", nullable=False),
+        sa.Column("review_url", sa.Text(), server_default="", nullable=False),
+        sa.Column("hours", postgresql.JSONB(none_as_null=True), server_default="{}", nullable=False),
+        sa.Column("closed_on", postgresql.ARRAY(sa.Date()), server_default="{}", nullable=False),
+        sa.Column("holidays", TEXTS, server_default="{}", nullable=False),
+        sa.Column("state", sa.Text(), server_default="", nullable=False),
+        sa.Column("archived_at", sa.DateTime(timezone=True)),
+        sa.Column("removed_at", sa.DateTime(timezone=True)),
+        sa.UniqueConstraint("organization_id", "company_id"),
+    )
+    op.add_column("affiliations", sa.Column("company_ids", TEXTS, server_default="{}", nullable=False))
+    op.add_column("automations", sa.Column("shop_sender", sa.Boolean(), server_default="false", nullable=False))
+    op.add_column("automations", sa.Column("shop_hours", sa.Boolean(), server_default="false", nullable=False))
+    op.add_column("contacts", sa.Column("company_ids", TEXTS))
+    op.add_column("imports", sa.Column("company_id", sa.Text()))
+    op.add_column("imports", sa.Column("limited_to", TEXTS))
+    op.add_column("notifications", sa.Column("limited_to", TEXTS))
+    op.add_column("replies", sa.Column("company_id", sa.Text()))
+
+    for statement in (SHOPS, PENDING_BIRTHDAYS, CONTACTS, REPLIES, ANSWERS):
+        op.execute(statement)
+
+    op.create_index(
+        "contacts_company_ids_idx",
+        "contacts",
+        ["company_ids"],
+        postgresql_using="gin",
+        postgresql_where="company_ids IS NOT NULL",
+    )
+    for table in ("events", "replies"):
+        op.create_index(f"{table}_organization_id_company_id_id_idx", table, ["organization_id", "company_id", "id"])
+    happened_at = sa.text("COALESCE(started_at, closed_at, due_at)")
+    op.create_index("sends_by_shop_and_time", "sends", ["organization_id", "company_id", happened_at, "id"])
+    op.execute("ANALYZE contacts (company_ids)")

@@ -1,0 +1,80 @@
+"""Says what a shop, or its number, lacks for an automation's messages to go."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from portal.automations.models import Automation
+from portal.core.i18n import _, lazy, ngettext
+from portal.reasons import Reason
+from portal.senders.models import Sender
+from portal.shops.models import Shop
+
+_LACKING = {
+    Reason.SHOP_LACKS_SENDER: lazy("No WhatsApp number"),
+    Reason.SHOP_LACKS_ADDRESS: lazy("No address"),
+    Reason.SHOP_LACKS_HOURS: lazy("No opening hours"),
+    Reason.SHOP_LACKS_REVIEW_URL: lazy("No review link"),
+}
+
+
+def gaps_of(automation: Automation) -> list[str]:
+    """Which of its shops, or of their numbers, will keep its messages from going."""
+    shops_by_gap = defaultdict(list)
+    for shop in automation.served_shops:
+        for gap in automation.gaps_at(shop.company_id, automation.steps):
+            shops_by_gap[gap].append(shop.name)
+    gaps = [
+        _("%(what)s: %(shops)s. Their messages wait.", what=_LACKING[gap], shops=", ".join(names))
+        for gap, names in shops_by_gap.items()
+    ]
+    if automation.shop_sender:
+        gaps += filter(None, (_gap_of_number(automation, sender) for sender in automation.senders))
+    return gaps
+
+
+def gaps_of_shop(shop: Shop, automations: Iterable[Automation]) -> list[str]:
+    """What keeps these automations' messages from going for one shop."""
+    names_by_gap, of_number = defaultdict(list), []
+    for automation in (each for each in automations if shop in each.served_shops):
+        for gap in automation.gaps_at(shop.company_id, automation.steps):
+            names_by_gap[gap].append(f"“{automation.name}”")
+        if automation.shop_sender and shop.sender and (found := _gap_of_number(automation, shop.sender)):
+            of_number.append(f"“{automation.name}”: {found}")
+    return [
+        *(
+            _("%(what)s, which holds the messages of %(names)s.", what=_LACKING[gap], names=", ".join(names))
+            for gap, names in names_by_gap.items()
+        ),
+        *of_number,
+    ]
+
+
+def _gap_of_number(automation: Automation, sender: Sender) -> str | None:
+    if numbers := automation.steps_needing_template(sender):
+        return ngettext(
+            "The number %(name)s lacks an approved template for message %(numbers)s.",
+            "The number %(name)s lacks an approved template for messages %(numbers)s.",
+            len(numbers),
+            name=sender.name,
+            numbers=", ".join(map(str, numbers)),
+        )
+    return None if sender.has_active_agent else _("The number %(name)s has no active agent.", name=sender.name)
+
+
+def passed_over(automation: Automation, others: Iterable[Automation]) -> Iterator[str]:
+    """Whom an activation leaves out: a new customer gets the shop's number, and misses what is tied to another."""
+    active = [each for each in others if each.active or each is automation]
+    for fixed in (each for each in active if not each.shop_sender and (automation.shop_sender or each is automation)):
+        shops = [
+            shop.name
+            for shop in fixed.served_shops
+            if shop.sender_id not in (None, fixed.sender_id)
+            if any(each.shop_sender and each.covers(shop.company_id) for each in active)
+        ]
+        if shops:
+            yield _(
+                "New customers of %(shops)s get their shop's number, so they will not enter “%(name)s” unless it "
+                "uses the shop's number too.",
+                shops=", ".join(shops),
+                name=fixed.name,
+            )

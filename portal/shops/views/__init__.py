@@ -1,0 +1,1 @@
+"""The pages of shops, and the shop filter that other pages share."""
