@@ -56,6 +56,11 @@ SELECT organization_id, (happened_at AT TIME ZONE 'America/Sao_Paulo')::date, sh
 FROM moved, LATERAL (VALUES ('', -1), (company_id, 1)) AS versions (shop, change)
 WHERE company_id IS NOT NULL AND state IN ('sent', 'delivered', 'read', 'failed')
 """
+ANSWERED_ELSEWHERE = """
+UPDATE replies SET needs_answer = false FROM sends
+WHERE sends.id = answer_id AND sends.company_id IS DISTINCT FROM replies.company_id
+  AND state NOT IN ('failed', 'cancelled', 'expired')
+"""
 
 
 def upgrade() -> None:
@@ -79,13 +84,14 @@ def upgrade() -> None:
     op.add_column("affiliations", sa.Column("company_ids", TEXTS, server_default="{}", nullable=False))
     op.add_column("automations", sa.Column("shop_sender", sa.Boolean(), server_default="false", nullable=False))
     op.add_column("automations", sa.Column("shop_hours", sa.Boolean(), server_default="false", nullable=False))
+    op.add_column("consent_entries", sa.Column("company_ids", TEXTS))
     op.add_column("contacts", sa.Column("company_ids", TEXTS))
     op.add_column("imports", sa.Column("company_id", sa.Text()))
     op.add_column("imports", sa.Column("limited_to", TEXTS))
     op.add_column("notifications", sa.Column("limited_to", TEXTS))
     op.add_column("replies", sa.Column("company_id", sa.Text()))
 
-    for statement in (SHOPS, PENDING_BIRTHDAYS, CONTACTS, REPLIES, ANSWERS):
+    for statement in (SHOPS, PENDING_BIRTHDAYS, CONTACTS, REPLIES, ANSWERS, ANSWERED_ELSEWHERE):
         op.execute(statement)
 
     op.create_index(

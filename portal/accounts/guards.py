@@ -10,7 +10,7 @@ from werkzeug import Response
 
 from portal.accounts import queries, sign_in
 from portal.accounts.models import Affiliation, User
-from portal.accounts.rules import AFFILIATION_ARGUMENT, Role
+from portal.accounts.rules import AFFILIATION_ARGUMENT, REMEMBERED_SHOP, Role
 from portal.core import crypto, i18n
 from portal.core.actor import Actor
 from portal.core.database import new_session, recheck_under_lock
@@ -116,6 +116,7 @@ def begin_session(account: User) -> None:
 def select_affiliation(affiliation_id: int) -> None:
     sign_in.choose_affiliation(db(), user(), affiliation_id)
     session["affiliation_id"] = affiliation_id
+    session.pop(REMEMBERED_SHOP, None)
 
 
 def sign_in_name() -> str | None:

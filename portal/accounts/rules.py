@@ -33,6 +33,8 @@ RECOVERY_CODES = 10
 
 AFFILIATION_ARGUMENT = "as"
 """In a link's query: the affiliation whose page it opens, whichever is selected."""
+REMEMBERED_SHOP = "shop"
+"""In the session: the shop filter, and the affiliation that chose it."""
 
 
 def grantable_roles(actor: Actor) -> list[Role]:

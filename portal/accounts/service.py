@@ -62,7 +62,9 @@ def affiliate(session: Session, actor: Actor, user: User, role: Role, organizati
     queries.lock_user(session, user)
     held = queries.affiliations_of(session, user.id)
     if any((other.organization_id, other.role) == (organization_id, role) for other in held):
-        raise RefusedError(_("This person already has this role."), field="role")
+        advice = _("To change their shops, ask an administrator of the whole chain.") if actor.company_ids else ""
+        held_already = _("This person already has this role.")
+        raise RefusedError(f"{held_already} {advice}".strip(), field="role")
     affiliation = Affiliation(user_id=user.id, organization_id=organization_id, role=role)
     session.add(affiliation)
     session.flush()

@@ -133,9 +133,11 @@ class Automation(Owned):
 
     @property
     def senders(self) -> list[Sender]:
-        """Its one sender, or the numbers of its shops."""
-        found = [each.sender for each in self.served_shops] if self.shop_sender else [self.sender]
-        return list(dict.fromkeys(filter(None, found)))
+        """Its one sender, or the numbers of its shops. The archived ones count if it has no other."""
+        if not self.shop_sender:
+            return [self.sender] if self.sender else []
+        shops = self.served_shops or [each for each in self.shops.values() if self.covers(each.company_id)]
+        return list(dict.fromkeys(each.sender for each in shops if each.sender))
 
     @property
     def lacks(self) -> list[Lack]:
@@ -200,4 +202,15 @@ def single_sender(automations: list[Automation], company_id: str | None) -> int 
 def first_sender(automations: list[Automation], company_id: str | None) -> int | None:
     """The sender for a contact with none: its shop's, if an active automation writes from it; else `single_sender`."""
     numbers = (each.shops_number(company_id) for each in automations if each.active and each.covers(company_id))
-    return next(filter(None, numbers), None) or single_sender(automations, company_id)
+    return (
+        next(filter(None, numbers), None)
+        or single_sender(automations, company_id)
+        or _only_number(automations, company_id)
+    )
+
+
+def _only_number(automations: list[Automation], company_id: str | None) -> int | None:
+    """For a contact with no shop: the number that all shops share, if they do."""
+    serving = (each for each in automations if company_id is None and each.active and each.covers(None))
+    senders = {sender.id for each in serving for sender in each.senders}
+    return senders.pop() if len(senders) == 1 else None

@@ -39,6 +39,8 @@ MID_MORNING = 10 * 60
 DAYTIME = SendingHours(time(8), time(21))
 SHOP_HOURS = SendingHours(time(9), time(19), frozenset(range(6)), skip_holidays=True)
 """For messages that invite an answer or a visit. Waiting counts as lateness, and a long weekend takes 62 hours."""
+LONGER_CLOSURE_DAYS = 2
+"""Added to the lateness limits under a shop's own hours: it may close from Friday until Ash Wednesday."""
 
 
 @dataclass(frozen=True)
@@ -113,8 +115,11 @@ class Journey:
 
     def for_shops(self, senders: Sequence[Sender]) -> AutomationDraft:
         """The draft that writes from each shop's number. One that keeps business hours keeps each shop's."""
-        steps = [each.step(self.trigger, _to_word_for(each, senders)) for each in self.messages]
-        return dataclasses.replace(self.draft(None), steps=steps, shop_sender=True, shop_hours=self.hours == SHOP_HOURS)
+        shop_hours, steps = self.hours == SHOP_HOURS, []
+        for each in self.messages:
+            late_days = each.late_days and each.late_days + shop_hours * LONGER_CLOSURE_DAYS
+            steps.append(dataclasses.replace(each, late_days=late_days).step(self.trigger, _to_word_for(each, senders)))
+        return dataclasses.replace(self.draft(None), steps=steps, shop_sender=True, shop_hours=shop_hours)
 
     def draft(self, sender: Sender | None) -> AutomationDraft:
         return AutomationDraft(

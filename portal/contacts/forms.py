@@ -22,6 +22,8 @@ class ShopField(SelectField):
     def offer(self, shops: Sequence[Shop], *, may_be_empty: bool) -> None:
         names = {shop.company_id: shop.name for shop in shops}
         self.choices = choices({"": _("None yet"), **names} if may_be_empty else names)
+        if not self.choices:
+            self.description = _("Your shops are archived or removed, so no contact can be entered.")
         self.validate_choice = bool(self.raw_data)
         if not may_be_empty and not self.raw_data and self.data not in names:
             self.data = next(iter(names), None)

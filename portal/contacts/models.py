@@ -200,6 +200,8 @@ class ConsentEntry(Owned):
     refers_to_id: Mapped[int | None]
     """The grant that this withdraws, or the unlinked revocation that this attaches to a contact."""
     affiliation_id: Mapped[int | None] = _checked_by_statement()
+    company_ids: Mapped[list[str] | None]
+    """Where it was recorded: a limited person's shops at the time, or an import's shop."""
     created_at: Mapped[CreatedAt]
 
     note: Mapped["ConsentNote | None"] = relationship()

@@ -4,20 +4,18 @@ from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from functools import partial
 
-from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from portal.automations.gaps import missing_customers
 from portal.automations.hours import SendingHours
-from portal.automations.queries import lacking_templates
+from portal.automations.queries import automations_of, lacking_templates
 from portal.connections.queries import connection_of
 from portal.core import clock
 from portal.core.database import count_rows, owned
 from portal.core.i18n import lazy
 from portal.dashboard.queries import sends_to_settle
-from portal.dashboard.troubles import SENDERS_PAGE, TROUBLES
-from portal.journeys.holds import is_due
+from portal.dashboard.troubles import SENDERS_PAGE, TROUBLES, kept_for_senders
 from portal.journeys.queries import open_diagnostics
-from portal.messages.models import Send
 from portal.rb_events.queries import events
 from portal.rb_events.rules import EventState
 from portal.senders.models import Sender
@@ -44,7 +42,6 @@ def concerns_of(session: Session, organization_id: int, now: datetime) -> list[C
     """Under a limit, it counts only those shops' records, and leaves out the senders and the connection."""
     count, is_limited = partial(count_rows, session), bool(limit_of(session))
     down = owned(Sender, organization_id).where(Sender.active, Sender.fault.is_not(None))
-    kept_for_senders = select(Send.id).where(Send.sender_id.in_(down.with_only_columns(Sender.id)), is_due(now))
     concerns = [
         Concern(
             lazy("Blocked events"),
@@ -61,7 +58,7 @@ def concerns_of(session: Session, organization_id: int, now: datetime) -> list[C
         ),
         Concern(
             lazy("Senders down"),
-            lazy("Messages kept until they are back: %(count)d.", count=count(kept_for_senders)),
+            lazy("Messages kept until they are back: %(count)d.", count=count(kept_for_senders(organization_id, now))),
             count(down),
             "/senders?state=down",
             for_administrators=True,
@@ -77,12 +74,20 @@ def concerns_of(session: Session, organization_id: int, now: datetime) -> list[C
                 needs_administrator=True,
             )
             for each in TROUBLES
+            if is_limited or not each.for_limited_alone
         ),
         Concern(
             lazy("Automations that need a template"),
             lazy("Without an approved one, Meta delivers only to those who wrote in the last 24 hours."),
             len(lacking_templates(session, organization_id)),
             "/automations?lacks=template",
+            needs_administrator=True,
+        ),
+        Concern(
+            lazy("Automations that miss some shops' new customers"),
+            lazy("They are tied to one sender. Have them use the shop's number, or limit them to that sender's shops."),
+            len(missing_customers(automations_of(session, organization_id))),
+            "/automations?lacks=customers",
             needs_administrator=True,
         ),
         Concern(

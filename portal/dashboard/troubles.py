@@ -38,6 +38,8 @@ class Trouble:
     """The ids of what is counted. It is empty while all is well."""
     path: str = ""
     """Without one, the rows are sends, and have a page of their own."""
+    for_limited_alone: bool = False
+    """Whether the whole chain's administrators hear of it in another way."""
 
     @property
     def counts_sends(self) -> bool:
@@ -51,6 +53,11 @@ class Trouble:
 
 def _held(reason: Reason, label: str, remedy: str) -> Trouble:
     return Trouble(reason.value, label, remedy, partial(holds.held_sends, reason))
+
+
+def kept_for_senders(organization_id: OrganizationId, now: datetime) -> Select[int]:
+    kept = select(Send.id).join(Sender, Send.sender_id == Sender.id).where(holds.is_due(now))
+    return kept.where(Sender.organization_id == organization_id, Sender.active, Sender.fault.is_not(None))
 
 
 def _waiting_for_shop(reason: Reason, organization_id: OrganizationId, now: datetime) -> Select[int]:
@@ -139,6 +146,13 @@ TROUBLES = (
         Reason.MARKETING_OFF,
         lazy("Marketing held by Meta"),
         lazy("Switch marketing back on in WhatsApp Manager. The portal tries again every half hour."),
+    ),
+    Trouble(
+        "number_down",
+        lazy("Messages held while their number is down"),
+        lazy("They go by themselves once it is mended."),
+        kept_for_senders,
+        for_limited_alone=True,
     ),
     _of_shop(Reason.SHOP_LACKS_SENDER, lazy("Messages waiting for a shop's number"), FILL_IN_THE_SHOP),
     _of_shop(Reason.SHOP_LACKS_ADDRESS, lazy("Messages waiting for a shop's address"), FILL_IN_THE_SHOP),

@@ -16,12 +16,12 @@ from portal.core.i18n import lazy
 from portal.dashboard.attention import concerns_of
 from portal.dashboard.troubles import TROUBLES, Trouble
 from portal.messages.models import Send
+from portal.notifications.in_shops import announce_in_shops, end_absent
 from portal.notifications.models import Occasion
-from portal.notifications.queries import has_limited_administrators
+from portal.notifications.queries import limited_administrators
 from portal.notifications.service import (
     Notice,
     announce,
-    announce_in_shops,
     begin_occasion,
     end_occasions,
     keep_occasions,
@@ -64,7 +64,7 @@ def _tell_shops(
     session: Session, organization_id: int, key: str, shops: Select[Any], notice_of: Callable[[int], Notice | None]
 ) -> None:
     """Tells limited administrators how much of an incident is theirs. `shops` gives the shop of each of its rows."""
-    if has_limited_administrators(session, organization_id):
+    if limited_administrators(session, organization_id):
         concerned = set(session.scalars(shops.distinct()))
         announce_in_shops(session, organization_id, key, lambda: notice_of(count_rows(session, shops)), concerned)
 
@@ -92,13 +92,15 @@ def report_senders_down(session: Session) -> None:
 
 def report_troubles(session: Session) -> None:
     now = clock.now()
+    end_absent(session, OVER_AFTER)
     for trouble in TROUBLES:
         has_it = trouble.rows(Organization.id, now).limit(1).correlate(Organization).scalar_subquery().is_not(None)
         troubled = set(session.scalars(select(Organization.id).where(has_it)))
         known = keep_occasions(session, trouble.code, troubled, OVER_AFTER)
         for organization_id in troubled:
             rows = trouble.rows(organization_id, now)
-            if organization_id not in known and (notice := _of_trouble(trouble, count_rows(session, rows))):
+            is_news = organization_id not in known and not trouble.for_limited_alone
+            if is_news and (notice := _of_trouble(trouble, count_rows(session, rows))):
                 announce(session, Actor(organization_id), trouble.code, notice)
             if trouble.counts_sends:
                 shops = select(Send.company_id).where(Send.id.in_(rows.correlate(None)))

@@ -108,7 +108,7 @@ def _create(session: Session, upload: Import, people: Sequence[Person]) -> list[
         "organization_id": upload.organization_id,
         "sender_id": upload.sender_id,
         "company_id": upload.company_id,
-        "company_ids": [upload.company_id] if upload.company_id else None,
+        "company_ids": upload.company_ids,
         "now": clock.now(),
         "observed": json.dumps(dict.fromkeys(("name", "phone", "birth_date", "email"), upload.stamp)),
     }

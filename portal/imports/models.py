@@ -64,6 +64,11 @@ class Import(Owned):
         return self.count("created", "updated") - counted
 
     @property
+    def company_ids(self) -> list[str] | None:
+        """Its shop, as contacts and the ledger list it."""
+        return [self.company_id] if self.company_id else None
+
+    @property
     def destination(self) -> Destination:
         return Destination(self.company_id, self.limited_to)
 

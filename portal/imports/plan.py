@@ -90,14 +90,14 @@ def plan_batch(
 
 def _within_reach(contacts: Sequence[Holder], people: Sequence[Person], destination: Destination) -> list[Holder]:
     """The uploader's own contacts, and of other shops' only one with a row's very name and phone."""
-    own = [each for each in contacts if not destination.hides(each)]
+    own = [each for each in contacts if not destination.hides(each.company_ids)]
     wanted = {(each.phone_key, each.name_key) for each in people} - {(each.phone_key, each.name_key) for each in own}
     others = {(each.phone_key, each.name_key): each for each in sorted(contacts, key=lambda each: -each.id)}
     return own + [each for key, each in others.items() if key in wanted and each.name_key]
 
 
 def _match(contact: Holder, person: Person, standing: Standing, destination: Destination) -> Match:
-    values, is_hidden = changes_to(contact, person), destination.hides(contact)
+    values, is_hidden = changes_to(contact, person), destination.hides(contact.company_ids)
     if is_hidden:
         values = {name: value for name, value in values.items() if not getattr(contact, name)}
     return Match(contact, person, values, standing, destination.is_new_to(contact), is_hidden)

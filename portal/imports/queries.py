@@ -31,8 +31,11 @@ _HOLDERS = text("""
 """)
 _APPEND = text("""
     WITH added AS (
-        INSERT INTO consent_entries (contact_id, organization_id, kind, source, observed_at, affiliation_id, created_at)
-        SELECT unnest(CAST(:ids AS bigint[])), :organization_id, :kind, :source, :observed_at, :affiliation_id, :now
+        INSERT INTO consent_entries (
+            contact_id, organization_id, kind, source, observed_at, affiliation_id, company_ids, created_at
+        )
+        SELECT unnest(CAST(:ids AS bigint[])), :organization_id, :kind, :source, :observed_at, :affiliation_id,
+               CAST(:company_ids AS text[]), :now
         RETURNING id
     )
     SELECT array_agg(id) FROM added
@@ -61,7 +64,9 @@ def append_to_ledger(
         return []
     entry = {"kind": kind.value, "source": Source.IMPORT.value, "observed_at": observed_at, "now": clock.now()}
     author = {"organization_id": upload.organization_id, "affiliation_id": upload.affiliation_id}
-    return list(session.scalar(_APPEND, {"ids": _array(contact_ids), **entry, **author}))
+    return list(
+        session.scalar(_APPEND, {"ids": _array(contact_ids), "company_ids": upload.company_ids, **entry, **author})
+    )
 
 
 def grants_of(session: Session, batch: Batch) -> dict[int, int]:

@@ -82,8 +82,9 @@ class Destination:
     def is_new_to(self, contact: Holder) -> bool:
         return self.company_id is not None and self.company_id not in (contact.company_ids or ())
 
-    def hides(self, contact: Holder) -> bool:
-        return bool(self.limited_to) and not any(each in (self.limited_to or ()) for each in contact.company_ids or ())
+    def hides(self, company_ids: Sequence[str] | None) -> bool:
+        """Whether the uploader cannot see a contact of those shops."""
+        return self.limited_to is not None and set(self.limited_to).isdisjoint(company_ids or ())
 
 
 NO_SHOP = Destination()

@@ -53,6 +53,8 @@ def undo_batch(session: Session, upload: Import, batch: Batch) -> bool:
     waiting |= (created & restated["name"]) | (grants.keys() - withdrawn)
 
     removed = created - kept - waiting
+    # Other shops' contacts, which it had reported as created.
+    gone = {each for each in updated - waiting if upload.destination.hides(contacts[each].company_ids)}
     for model in (Send, Run, Decision):  # Their birthdays, scheduled and never sent.
         session.execute(delete(model).where(among(model.contact_id, removed)))
     session.execute(delete(Contact).where(among(Contact.id, removed)))
@@ -61,10 +63,10 @@ def undo_batch(session: Session, upload: Import, batch: Batch) -> bool:
     batch.created_ids, batch.updated_ids = list(created & waiting), list(updated & waiting)
     batch.grant_ids, batch.listed_ids, batch.stated = [grants[each] for each in grants.keys() - withdrawn], [], None
     outcome: dict[str, Collection[object]] = {
-        "removed": removed,
-        "restored": (restored | (withdrawn & updated)) - changed - waiting,
+        "removed": removed | gone,
+        "restored": (restored | (withdrawn & updated)) - changed - waiting - gone,
         "left_messaged": messaged,
-        "left_changed": (kept | changed) - waiting,
+        "left_changed": (kept | changed) - waiting - gone,
         "left_listed": waiting,
         "left_without_consent": withdrawn & (kept | changed | waiting),
     }
@@ -100,8 +102,24 @@ def _changed_since(session: Session, upload: Import, batch: Batch, created: Coll
 
 
 def _withdraw(session: Session, upload: Import, grants: Mapping[int, int]) -> None:
-    columns = ("contact_id", "refers_to_id", "organization_id", "kind", "source", "observed_at", "created_at")
-    shared = (upload.organization_id, Kind.WITHDRAWAL.value, Source.IMPORT.value, clock.now(), clock.now())
+    columns = (
+        "contact_id",
+        "refers_to_id",
+        "organization_id",
+        "kind",
+        "source",
+        "observed_at",
+        "created_at",
+        "company_ids",
+    )
+    shared = (
+        upload.organization_id,
+        Kind.WITHDRAWAL.value,
+        Source.IMPORT.value,
+        clock.now(),
+        clock.now(),
+        upload.company_ids,
+    )
     copy_rows(session, ConsentEntry.__tablename__, columns, (each + shared for each in grants.items()))
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from datetime import datetime
 
+from portal.automations.models import Automation
 from portal.core import clock
 from portal.messages.models import Run, Send
 from portal.messages.states import MAY_HAVE_GONE
@@ -24,7 +25,11 @@ def was_greeted_today(run: Run, sends: Iterable[Send], now: datetime) -> bool:
     automation, since = run.automation, run.automation.activated_at
     return any(
         other.run.automation.trigger == automation.trigger
-        and ((since is not None and other.happened_at < since) or not other.run.automation.active)
+        and ((since is not None and other.happened_at < since) or not _still_serves(other.run.automation, run))
         for other in _gone_today(sends, now)
         if other.run and other.run.automation.id != automation.id
     )
+
+
+def _still_serves(automation: Automation, run: Run) -> bool:
+    return automation.active and automation.covers(run.company_id)

@@ -32,7 +32,6 @@ from portal.reasons import Reason
 from portal.senders.models import Sender
 from portal.senders.queries import window_is_open
 from portal.shops.models import Shop, shop_among
-from portal.shops.queries import shops_by_id
 from portal.triggers.base import Entrant
 
 
@@ -71,7 +70,17 @@ class Facts:
 
     @functools.cached_property
     def _shops(self) -> dict[str, Shop]:
-        return shops_by_id(self.session, self.organization_id) if self.shops else {}
+        return {each.company_id: each for each in self._every_shop if not each.removed_at}
+
+    @functools.cached_property
+    def _every_shop(self) -> Sequence[Shop]:
+        return self.session.scalars(owned(Shop, self.organization_id)).all() if self.connection else ()
+
+    @functools.cached_property
+    def _archived(self) -> set[str | None]:
+        """Removed ones too. None is among them if a contact with no shop counts as an archived one's."""
+        archived: set[str | None] = {each.company_id for each in self._every_shop if each.archived_at}
+        return archived | {None} if (only := self.shop(None)) and only.archived_at else archived
 
     @functools.cached_property
     def consents(self) -> dict[int, Consent]:
@@ -143,7 +152,7 @@ class Facts:
             shop_removed=is_of_removed_shop(automation, about.company_id, self.shops, order is not None),
             erased=contact.erased_at is not None,
             purpose=automation.purpose_of(step, sender),
-            shop_archived=about.company_id in self._shops and self._shops[about.company_id].archived_at is not None,
+            shop_archived=about.company_id in self._archived,
         )
 
     def reason_to_stop(self, run: Run, step: Step | None = None, sender: Sender | None = None) -> Reason | None:

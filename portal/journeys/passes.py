@@ -103,7 +103,7 @@ class CancelOfArchivedShop(Cancel):
 
 
 class FollowSender(OverPending):
-    """Gives these steps' pending sends the sender that their automation now says: the shop's, or the contact's."""
+    """Gives these steps' pending sends their shop's number, or else their contact's sender."""
 
     code = "follow_sender"
     step_ids: list[int]

@@ -1,18 +1,19 @@
 from collections.abc import Collection, Sequence
 
-from sqlalchemy import ColumnElement, Select, SQLColumnExpression, exists, func, select
+from sqlalchemy import ColumnElement, Select, SQLColumnExpression, exists, func, select, true
 from sqlalchemy.orm import Session, joinedload, selectinload
 
 from portal.automations.models import Automation, Step
 from portal.automations.rules import AutomationDraft
 from portal.contacts.models import Contact
 from portal.contacts.queries import PRESENT, matching
-from portal.core.database import among, owned
+from portal.core.database import among, count_rows, owned
 from portal.journeys.models import BulkChange, Decision, Diagnostic
 from portal.messages.models import Run, Send
 from portal.messages.states import SendState
 from portal.orders.models import Order, Prescription
 from portal.senders.models import Sender
+from portal.triggers.base import YearlyTrigger
 
 
 def open_diagnostics(organization_id: int) -> Select[Diagnostic]:
@@ -35,16 +36,23 @@ def decisions_on_event(session: Session, organization_id: int, event_id: int) ->
 
 
 def served_by(automation: Automation, draft: AutomationDraft) -> ColumnElement[bool]:
-    """The contacts of the automation's stored sender who have bought in the draft's shops."""
-    is_ours = Contact.organization_id == automation.organization_id
-    return is_ours & of_sender_and_shops(automation.sender_id, draft.company_ids)
+    """The contacts that have bought in the draft's shops, and that its sender would no longer take."""
+    theirs = (
+        (Contact.sender_id != draft.sender_id)
+        if automation.shop_sender
+        else (Contact.sender_id == automation.sender_id)
+    )
+    return (Contact.organization_id == automation.organization_id) & theirs & _of_shops(draft.company_ids)
 
 
 def of_sender_and_shops(sender_id: int | None, company_ids: Collection[str]) -> ColumnElement[bool]:
     """The sender's contacts who have bought in those shops, or all of them if none is given."""
-    theirs = Contact.sender_id == sender_id
+    return (Contact.sender_id == sender_id) & _of_shops(company_ids)
+
+
+def _of_shops(company_ids: Collection[str]) -> ColumnElement[bool]:
     bought = exists().where(Order.contact_id == Contact.id, among(Order.company_id, company_ids))
-    return theirs & (among(Contact.company_id, company_ids) | bought) if company_ids else theirs
+    return among(Contact.company_id, company_ids) | bought if company_ids else true()
 
 
 def with_records_at(session: Session, contact_ids: Collection[int], company_id: str) -> set[int | None]:
@@ -73,9 +81,19 @@ def sends_to(contacts: ColumnElement[bool]) -> ColumnElement[bool]:
 def count_passed_over(session: Session, automation: Automation, draft: AutomationDraft) -> int:
     """The contacts that an automation which has been in use leaves behind, if the draft changes its sender."""
     is_in_use = automation.active or automation.activated_at
-    if not (is_in_use and automation.sender_id and draft.sender_id) or draft.sender_id == automation.sender_id:
+    had_any = automation.sender_id or automation.shop_sender
+    if not (is_in_use and had_any and draft.sender_id) or draft.sender_id == automation.sender_id:
         return 0
     return session.scalar(select(func.count()).where(served_by(automation, draft))) or 0
+
+
+def count_unreachable(session: Session, automation: Automation) -> int:
+    """The contacts whom a yearly automation could greet from no number: they have neither a shop nor a sender."""
+    trigger = automation.trigger
+    if not (isinstance(trigger, YearlyTrigger) and automation.covers(None) and len(automation.senders) > 1):
+        return 0
+    unassigned = owned(Contact, automation.organization_id).where(Contact.sender_id.is_(None), PRESENT)
+    return count_rows(session, unassigned.where(Contact.company_id.is_(None), trigger.has_date))
 
 
 def count_held_by(session: Session, sender: Sender) -> tuple[int, int, int]:

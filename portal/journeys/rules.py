@@ -91,6 +91,8 @@ def decide_entry(facts: EntryFacts, now: datetime) -> EntryVerdict:
         return EntryVerdict(facts.lacks)
     if facts.has_entered and not facts.may_return:
         return EntryVerdict(Reason.ALREADY_ENROLLED)
+    if facts.covers_shop and facts.stop.reason_to_stop is Reason.SHOP_ARCHIVED:  # Its number may be gone too.
+        return EntryVerdict(Reason.SHOP_ARCHIVED)
     if facts.contact_sender_id is None:
         return EntryVerdict(Reason.NO_SENDER)
     if facts.contact_sender_id != facts.automation_sender_id:

@@ -103,7 +103,7 @@ def give_sends(run: Run, steps: Iterable[Step], revive: Collection[Reason] = ())
 
 def follow_shop(run: Run) -> None:
     """Gives the run's pending sends to its shop of today, which changes for a run with no order."""
-    for send in run.sends:
+    for send in run.sends if run.automation.covers(run.company_id) else ():  # Or they end, where they were.
         if send.state is SendState.SCHEDULED and send.company_id != run.company_id:
             send.company_id = run.company_id
             if run.automation.shop_sender:

@@ -7,6 +7,7 @@ from sqlalchemy import ColumnElement, Text, cast, exists, func, select
 from sqlalchemy.orm import Session, aliased
 
 from portal.automations.models import Automation, Step
+from portal.contacts.models import Contact
 from portal.contacts.queries import PRESENT
 from portal.core import clock
 from portal.messages.models import Send
@@ -52,12 +53,14 @@ def has_cause(cause: str) -> ColumnElement[bool]:
 
 
 def is_resendable(now: datetime) -> ColumnElement[bool]:
-    """Leaves out the erased, a past day's greetings, and resends whose first may have gone. The rest are rechecked."""
+    """Leaves out the erased, greetings of a past day or a former shop, and resends whose first may have gone."""
     is_yearly = Automation.trigger.in_([each for each in TRIGGERS if each.is_yearly])
     greets = select(Step.id).join(Automation).where(Step.id == Send.step_id, is_yearly).exists()
     first = aliased(Send)
     is_copy = exists().where(first.run_id == Send.run_id, first.step_id == Send.step_id, first.state.in_(MAY_HAVE_GONE))
-    return Send.contact.has(PRESENT) & ~is_copy & (~greets | (Send.due_at >= clock.at(clock.day_of(now))))
+    same_shop = Send.contact.has(Contact.company_id.is_not_distinct_from(Send.company_id))
+    is_current = (Send.due_at >= clock.at(clock.day_of(now))) & same_shop
+    return Send.contact.has(PRESENT) & ~is_copy & (~greets | is_current)
 
 
 def by_cause(session: Session, organization_id: int, since: datetime, now: datetime) -> list[Failures]:

@@ -177,6 +177,7 @@ def settle(send_id: int) -> ResponseReturnValue:
 @allow(ADMINISTRATORS, in_own_shops=True)
 def resend(send_id: int) -> ResponseReturnValue:
     send = _send(send_id)
+    manual.require_own_shop(actor(), send)
 
     def version() -> str:
         return version_of(manual.wording_if_resent(db(), send))

@@ -27,5 +27,5 @@ def active_members(session: Session, organization_id: int, roles: Collection[Rol
     return session.scalars(query.where(Affiliation.active).order_by(Affiliation.id)).all()
 
 
-def has_limited_administrators(session: Session, organization_id: int) -> bool:
-    return any(each.company_ids for each in active_members(session, organization_id, ADMINISTRATORS))
+def limited_administrators(session: Session, organization_id: int) -> list[Affiliation]:
+    return [each for each in active_members(session, organization_id, ADMINISTRATORS) if each.company_ids]

@@ -1,11 +1,11 @@
 """Telling people, once. A notice holds codes, counts and links, and never a customer's data."""
 
 import uuid
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from datetime import timedelta
 
-from sqlalchemy import Update, func, update
+from sqlalchemy import func, update
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.orm import Session
 
@@ -13,7 +13,7 @@ from portal.accounts.models import Affiliation, Organization
 from portal.accounts.rules import ADMINISTRATORS, AFFILIATION_ARGUMENT
 from portal.core import clock
 from portal.core.actor import Actor
-from portal.core.database import among, is_in_use_case, owned, use_case
+from portal.core.database import among, use_case
 from portal.core.errors import NotFoundError
 from portal.core.i18n import DEFAULT_LANGUAGE, _, speaking
 from portal.core.settings import settings
@@ -22,7 +22,6 @@ from portal.emails.compose import compose
 from portal.emails.rules import Purpose, Scope
 from portal.notifications import queries
 from portal.notifications.models import AFFILIATION, Notification, Occasion
-from portal.visibility.limits import limited_to
 
 
 @dataclass(frozen=True)
@@ -46,16 +45,7 @@ def begin_occasion(session: Session, organization_id: int, key: str, reason: str
 def end_occasions(session: Session, key: str, unless_in: Iterable[int]) -> None:
     """Ends the incident in every organization but these."""
     going_on = update(Occasion).where(Occasion.key == key, Occasion.ended_at.is_(None))
-    _end(session, key, going_on.where(Occasion.organization_id.not_in(list(unless_in))))
-
-
-def _end(session: Session, key: str, which: Update) -> None:
-    """Ends those incidents, with what each limited administrator was told of them."""
-    if organization_ids := session.scalars(
-        which.values(ended_at=clock.now()).returning(Occasion.organization_id)
-    ).all():
-        parts = update(Occasion).where(among(Occasion.organization_id, organization_ids), Occasion.ended_at.is_(None))
-        session.execute(parts.where(Occasion.key.startswith(f"{key}/", autoescape=True)).values(ended_at=clock.now()))
+    session.execute(going_on.where(Occasion.organization_id.not_in(list(unless_in))).values(ended_at=clock.now()))
 
 
 @use_case
@@ -65,7 +55,7 @@ def keep_occasions(session: Session, key: str, seen_in: Collection[int], absent_
     seen = going_on.where(among(Occasion.organization_id, seen_in)).values(seen_at=now)
     known = set(session.scalars(seen.returning(Occasion.organization_id)))
     is_over = func.coalesce(Occasion.seen_at, Occasion.created_at) < now - absent_for
-    _end(session, key, going_on.where(is_over))
+    session.execute(going_on.where(is_over).values(ended_at=now))
     return known
 
 
@@ -83,26 +73,6 @@ def announce(
         with speaking(recipient.user.language):
             _tell(session, actor, occasion_id, notice, recipient)
     return True
-
-
-def announce_in_shops(
-    session: Session,
-    organization_id: int,
-    key: str,
-    notice_of: Callable[[], Notice | None],
-    company_ids: Collection[str | None] | None = None,
-) -> None:
-    """Tells each limited administrator of those shops, or of any, what `notice_of` finds under their limit."""
-    assert not is_in_use_case(session), "A use case would read every shop."
-    told = owned(Occasion, organization_id).where(Occasion.key.startswith(f"{key}/", autoescape=True))
-    keys = set(session.scalars(told.where(Occasion.ended_at.is_(None)).with_only_columns(Occasion.key)))
-    for each in queries.active_members(session, organization_id, ADMINISTRATORS):
-        is_concerned = company_ids is None or any(shop in company_ids for shop in each.company_ids)
-        if each.company_ids and is_concerned and (own_key := f"{key}/{each.id}") not in keys:
-            with limited_to(session, each.company_ids):
-                notice = notice_of()
-            if notice:
-                announce(session, Actor(organization_id), own_key, notice, [each])
 
 
 def _tell(session: Session, actor: Actor, occasion_id: int, notice: Notice, recipient: Affiliation) -> None:

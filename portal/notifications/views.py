@@ -1,10 +1,10 @@
 import uuid
 
-from flask import Blueprint, g, redirect, render_template, url_for
+from flask import Blueprint, g, redirect, render_template, session, url_for
 from flask.typing import ResponseReturnValue
 
 from portal.accounts.guards import affiliation, allow
-from portal.accounts.rules import MEMBERS, SYSTEM
+from portal.accounts.rules import MEMBERS, REMEMBERED_SHOP, SYSTEM
 from portal.notifications import queries, service
 from portal.notifications.models import Notification
 from portal.web.paging import newest_first
@@ -30,6 +30,7 @@ def index() -> ResponseReturnValue:
 @blueprint.post("/<uuid:notification_id>/open")
 @allow(EVERY_ROLE)
 def follow(notification_id: uuid.UUID) -> ResponseReturnValue:
+    session.pop(REMEMBERED_SHOP, None)  # Or the filter could hide what the notice counted.
     return redirect(service.open_notification(db(), affiliation().id, notification_id).data["path"])
 
 

@@ -16,7 +16,7 @@ from portal.accounts.models import Organization
 from portal.accounts.rules import Role
 from portal.automations.gaps import gaps_of
 from portal.automations.hours import SendingHours
-from portal.automations.queries import automation_named
+from portal.automations.queries import automation_named, senders_of_draft
 from portal.automations.rules import AutomationDraft, StepDraft, TemplateUse
 from portal.connections.queries import connection_of
 from portal.connections.rules import ConnectionDraft
@@ -37,7 +37,7 @@ from portal.senders.models import Sender
 from portal.senders.queries import sender_named, senders_of
 from portal.senders.rules import SenderDraft, check_settings
 from portal.shops.calendar import ClosedDays
-from portal.shops.queries import open_shops, shops_by_id
+from portal.shops.queries import shops_by_id
 from portal.shops.service import require_shops
 
 log = logging.getLogger(__name__)
@@ -198,8 +198,8 @@ def _sender(session: Session, actor: Actor, part: schema.SenderPart) -> Sender:
 def _automation(session: Session, actor: Actor, part: schema.AutomationPart) -> None:
     """Saves an automation as the file describes it, whole: its options are off unless the file turns them on."""
     sender = _sender_called(session, actor, part.sender) if part.sender else None
-    shops = (each for each in open_shops(session, actor) if not part.companies or each.company_id in part.companies)
-    senders = [sender] if sender else [each.sender for each in shops if each.sender]
+    numbers = AutomationDraft(part.name, part.trigger, None, [], part.companies, shop_sender=True)
+    senders = [sender] if sender else senders_of_draft(session, actor.organization_id, numbers)
     automation = automation_named(session, actor.organization_id, part.name)
     steps = [dataclasses.replace(_step(step, senders), conditions=step.conditions) for step in part.steps]
     draft = AutomationDraft(

@@ -1,7 +1,7 @@
 """An administrator's changes to the connection, with what they mean for waiting events and sends."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from datetime import datetime
 
 from sqlalchemy import ColumnElement, func, select
@@ -31,6 +31,7 @@ from portal.rb_events.contract import MessageEvent
 from portal.rb_events.models import Event
 from portal.rb_events.passes import UNPROCESSED, CloseEvents, RequeueEvents, requeue
 from portal.rb_events.rules import EventState, Problem
+from portal.visibility.limits import whole_chain
 
 _OF_AN_ORDER = scheduling.of_runs(Run.order_id.is_not(None))
 
@@ -139,8 +140,14 @@ def _directory_for(session: Session, event: Event) -> tuple[Directory, MessageEv
 
 
 def candidates_for(session: Session, event: Event) -> list[Contact]:
-    directory, content = _directory_for(session, event)
+    """Of every shop, since choosing among some alone could make a copy of a customer."""
+    with whole_chain(session):
+        directory, content = _directory_for(session, event)
     return directory.candidates(content.profile)
+
+
+def may_pick(actor: Actor, candidates: Iterable[Contact]) -> bool:
+    return all(actor.sees(each.company_ids or ()) for each in candidates)
 
 
 @use_case
@@ -148,6 +155,8 @@ def pick_contact(session: Session, actor: Actor, event: Event, contact: Contact 
     """Links the event's customer to that contact, or to a new one, and frees all their blocked events."""
     lock_organization(session, actor.organization_id)
     directory, content = _directory_for(session, event)
+    if not may_pick(actor, directory.candidates(content.profile)):
+        raise RefusedError(_("Only an administrator of the whole chain can do this."))
     if contact is not None and contact not in directory.candidates(content.profile):
         raise RefusedError(_("This contact is no longer a candidate. Choose again."))
     contact = directory.link(content.customer_id, contact)

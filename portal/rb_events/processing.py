@@ -34,6 +34,7 @@ from portal.rb_events.contract import MessageEvent
 from portal.rb_events.erased import from_before_erasure
 from portal.rb_events.models import Attempt, Event
 from portal.rb_events.rules import EventState, Problem
+from portal.shops.queries import archived_ids
 
 log = logging.getLogger(__name__)
 BATCH = 250
@@ -178,7 +179,11 @@ def process(session: Session, lease: Lease) -> None:
     customers = [(content.customer_id, content.profile) for content in contents.values()]
     directory = Directory(session, organization_id, connection.access_version, customers)
     automations = automations_of(session, organization_id)
-    identified = {event: _identify(directory, automations, event, content) for event, content in contents.items()}
+    archived = archived_ids(session, organization_id)
+    identified = {
+        event: _identify(directory, automations, event, content, event.company_id in archived)
+        for event, content in contents.items()
+    }
     directory.store()
     _finish(session, identified)
 
@@ -194,7 +199,7 @@ def process(session: Session, lease: Lease) -> None:
 
 
 def _identify(
-    directory: Directory, automations: list[Automation], event: Event, content: MessageEvent
+    directory: Directory, automations: list[Automation], event: Event, content: MessageEvent, is_archived: bool
 ) -> Contact | Problem:
     """The event's contact, or a problem that only a person can mend and that therefore blocks it at once."""
     try:
@@ -202,11 +207,13 @@ def _identify(
     except AmbiguousContactError:
         return Problem.AMBIGUOUS_CONTACT
     sender_id = (known.sender_id if known else None) or first_sender(automations, content.company_id)
-    if sender_id is None:
+    if sender_id is None and not is_archived:
         return Problem.NO_SINGLE_SENDER
     contact = directory.link(content.customer_id, known)
     contact.sender_id = sender_id
-    contact.observe(vars(content.profile), event.occurred_at, event.received_at)
+    # A closed shop's late event must not take the customer back from an open one.
+    profile = dataclasses.replace(content.profile, company_id=None) if is_archived else content.profile
+    contact.observe(vars(profile), event.occurred_at, event.received_at)
     contact.join_shop(content.company_id)
     return contact
 

@@ -49,6 +49,8 @@ def events() -> ResponseReturnValue:
 @allow(MEMBERS)
 def event(event_id: int) -> ResponseReturnValue:
     event = get_owned(db(), Event, organization_id(), event_id)
+    candidates = control.candidates_for(db(), event) if event.problem is Problem.AMBIGUOUS_CONTACT else None
+    may_pick = control.may_pick(actor(), candidates or ())
     return render_template(
         "rb_events/event.html",
         event=event,
@@ -56,7 +58,8 @@ def event(event_id: int) -> ResponseReturnValue:
         payload=event.body.decode() if affiliation().role in ADMINISTRATORS else None,  # It may hold a prescription.
         decisions=decisions_on_event(db(), organization_id(), event.id),
         sends=db().scalars(sends(organization_id(), event_id=event.id).order_by(Send.due_at)).all(),
-        candidates=control.candidates_for(db(), event) if event.problem is Problem.AMBIGUOUS_CONTACT else None,
+        candidates=candidates if may_pick else None,
+        may_pick=may_pick,
     )
 
 

@@ -227,9 +227,11 @@ class Replay:
         for send in sorted(due, key=lambda send: (send.due_at, send.id)):
             sender = self._facts.sender(send.sender_id)
             assert sender is not None
-            verdict = decide_send(send_facts(self._facts, send, sender), now)
-            if verdict.reason in SHOP_GAPS:  # No replay fills in a shop, so the wait would never end.
-                verdict = Verdict(SendState.EXPIRED, verdict.reason)
+            if send.state is not SendState.SCHEDULED:  # Behind one that has just been found to wait for good.
+                continue
+            facts = send_facts(self._facts, send, sender)
+            if (verdict := decide_send(facts, now)).reason in SHOP_GAPS:
+                verdict = _waiting_for_good(send, verdict.reason, facts.timing.lapse, now)
             if verdict.state is SendState.SENDING:
                 mark_started(self._facts, send, sender)
             else:
@@ -252,3 +254,13 @@ class Replay:
         return Outcome(
             run.contact, order_number, send.happened_at, send.reason, step_number, send.text, waited_for, send.condition
         )
+
+
+def _waiting_for_good(send: Send, reason: Reason, lapse: tuple[datetime, Reason] | None, now: datetime) -> Verdict:
+    """No replay fills in a shop. So the send waits until it lapses, or else ends here with the steps behind it."""
+    if lapse:
+        return Verdict(SendState.SCHEDULED, reason, lapse[0])
+    for other in send.run.sends if send.run else ():
+        if other is not send and other.state is SendState.SCHEDULED:
+            other.close(SendState.EXPIRED, Reason.PREVIOUS_STEP, max(now, other.due_at))
+    return Verdict(SendState.EXPIRED, reason)

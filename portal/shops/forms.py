@@ -5,7 +5,7 @@ from time import strptime
 from typing import Any
 
 import wtforms
-from wtforms import FieldList, FormField, SelectField, TimeField, ValidationError
+from wtforms import BooleanField, FieldList, FormField, SelectField, TimeField, ValidationError
 from wtforms.validators import InputRequired, Optional, Regexp
 
 from portal.core.i18n import _, lazy
@@ -48,6 +48,7 @@ class ShopForm(Form):
         coerce=optional_id,
         description=lazy("For automations that use the shop's number. Their pending messages follow a change."),
     )
+    without_templates = BooleanField(lazy("Change the number even so"))
     address = LineField(lazy("Address"), max_length=MAX_ADDRESS_LENGTH, description=lazy("It fills {endereco}."))
     review_url = LineField(
         lazy("Review link"),
@@ -94,7 +95,8 @@ class ShopForm(Form):
 
     def summary(self) -> dict[str, tuple[str, str]]:
         times = (field for day in self.week for field in day.form)
-        return super().summary() | {each.name: (str(each.label.text), in_words(each)) for each in times}
+        fields = {name: each for name, each in super().summary().items() if name != "without_templates"}
+        return fields | {each.name: (str(each.label.text), in_words(each)) for each in times}
 
     def draft(self) -> ShopDraft:
         return ShopDraft(

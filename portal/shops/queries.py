@@ -38,3 +38,8 @@ def senders_for(session: Session, actor: Actor) -> list[Sender]:
     theirs = {row.sender_id for row in rows if row.company_id in actor.company_ids}
     others = {row.sender_id for row in rows} - theirs
     return [each for each in senders if each.id not in others]
+
+
+def archived_ids(session: Session, organization_id: int) -> set[str]:
+    archived = select(Shop.company_id).where(Shop.organization_id == organization_id, Shop.archived_at.is_not(None))
+    return set(session.scalars(archived))

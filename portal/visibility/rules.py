@@ -54,15 +54,16 @@ RULES = {
                 WHEN event_id IS NOT NULL THEN {_follows("events", "event_id")}
                 ELSE (SELECT company_id = ANY (:limit) FROM contacts WHERE contacts.id = contact_id) END"""
     ),
-    # What came with a shop's event, what its people recorded, what the customer said to all, and all of those
-    # contacts that no other shop has. Whether consent stands is read from the whole ledger: see `contacts.ledger`.
+    # What was recorded at a shop or came with its event, what the customer said to all, and all of those contacts
+    # that no other shop has. Whether consent stands is read from the whole ledger: see `contacts.ledger`.
     "consent_entries": Rule(
         """
-        coalesce(
-            (SELECT true FROM events WHERE events.rb_event_id = consent_entries.rb_event_id
-                                       AND events.organization_id = consent_entries.organization_id),
-            (SELECT source = 'customer' OR contacts.company_ids <@ :shops
-                    OR (SELECT company_ids && :shops FROM affiliations WHERE affiliations.id = affiliation_id)
+        (company_ids && :shops
+         OR (SELECT true FROM events WHERE events.rb_event_id = consent_entries.rb_event_id
+                                       AND events.organization_id = consent_entries.organization_id)
+         OR (SELECT true FROM consent_entries AS attached JOIN events USING (rb_event_id, organization_id)
+             WHERE attached.id = consent_entries.refers_to_id)
+         OR (SELECT source = 'customer' OR contacts.company_ids <@ :shops
              FROM contacts WHERE contacts.id = contact_id))"""
     ),
     "consent_notes": Rule(if_limited=_follows("consent_entries", "entry_id")),

@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from sqlalchemy import select, update
+from sqlalchemy import ColumnElement, select, update
 from sqlalchemy.orm import Session
 
 from portal.audit import service as audit
@@ -52,7 +52,8 @@ def answer(session: Session, actor: Actor, reply: Reply, text: str) -> Send:
     if reply.contact and reply.contact.phone_key == reply.phone_key:
         send.contact_id = reply.contact_id
     manual.queue(session, send)
-    _mark(session, reply, answer_id=send.id)
+    _mark(session, reply, Reply.company_id.is_not_distinct_from(reply.company_id), answer_id=send.id)
+    _mark(session, reply, needs_answer=False)  # Those for other shops, which cannot see this answer.
     audit.record(session, actor, "send.answered", send.id)
     return send
 
@@ -63,8 +64,8 @@ def dismiss(session: Session, reply: Reply) -> None:
     _mark(session, reply, needs_answer=False)
 
 
-def _mark(session: Session, last_read: Reply, **values: object) -> None:
-    read = update(Reply).where(in_conversation_of(last_read), Reply.id <= last_read.id, UNANSWERED)
+def _mark(session: Session, last_read: Reply, *which: ColumnElement[bool], **values: object) -> None:
+    read = update(Reply).where(in_conversation_of(last_read), Reply.id <= last_read.id, UNANSWERED, *which)
     if shops := limit_of(session):  # On a number that shops share, they have not read what was for another.
         read = read.where(among(Reply.company_id, shops))
     session.execute(read.values(**values))

@@ -74,8 +74,7 @@ def test_so_is_each_concern(new_shop, clock):
     found = re.findall(r'href="([^"]+)">\s*<span>[^<]+</span> <strong>(\d+)<', shop.admin.get("/").text)
     assert [int(count) for _, count in found] == [1, 2, 1, 2, 2]
     assert [count_rows(shop.admin.get(link)) for link, _ in found] == [1, 2, 1, 2, 2]
-    for_staff = shop.member("staff").get("/")
-    assert "Remetentes fora do ar 1" in words(for_staff) and "/senders" not in for_staff.text
+    assert "Remetentes fora do ar" not in words(shop.member("staff").get("/"))
 
 
 def test_pending_events_are_listed_as_they_are_counted(shop):
@@ -101,10 +100,12 @@ def test_a_message_that_waits_for_an_opening_is_shown_on_the_day_that_it_goes(sh
 
 def test_a_pause_is_no_all_clear(shop):
     shop.send()
-    viewer = shop.member("viewer")
-    assert "Nada precisa de atenção" in words(viewer.get("/"))
+    shop.provision(
+        senders=[Shop.sender("real", "evolution")], automations=[Shop.automation("venda_entregue", sender="real")]
+    )
+    assert "Nada precisa de atenção" in words(shop.admin.get("/"))
     shop.enable(False)
-    assert "está pausada" in words(viewer.get("/")) and "Nada precisa" not in words(viewer.get("/"))
+    assert "está pausada" in words(shop.admin.get("/")) and "Nada precisa" not in words(shop.admin.get("/"))
 
 
 def test_folding_keeps_the_counts_in_sao_paulo_days(busy):

@@ -174,7 +174,7 @@ def test_staff_are_told_whom_to_ask_and_see_no_raw_event(new_shop, evolution):
         add_contact(shop, name)
     shop.send()
     blocked = f"/events/{shop.all(Event)[-1].id}"
-    for path in (blocked, f"/messages/{shop.one(Send).id}", "/"):
+    for path in (blocked, f"/messages/{shop.one(Send).id}"):
         assert "Peça a Ana administrator" in words(staff.get(path))
         assert "Peça a" not in words(admin.get(path))
     assert "Peça a Ana administrator" in words(staff.get("/senders", 403))

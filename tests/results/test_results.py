@@ -39,5 +39,5 @@ def test_results_count_what_followed_within_the_days_and_claim_no_cause(new_shop
     assert results_of(shop.db, shop.id, period, "2", 10) == {}
     page = words(shop.member("viewer").get("/results?within=10"))
     assert "R$ 2.469,00 2 pedidos" in page and "não foi necessariamente causada" in page
-    [(link, read)] = re.findall(r'href="(/messages\?[^"]+)">(\d+)<', shop.admin.get("/results").text)
-    assert count_rows(shop.admin.get(html.unescape(link))) == int(read) == 1
+    links = re.findall(r'href="(/messages\?[^"]+)">(\d+)<', shop.admin.get("/results").text)
+    assert [(count_rows(shop.admin.get(html.unescape(link))), int(read)) for link, read in links] == [(1, 1)] * 2

@@ -10,17 +10,25 @@ from sqlalchemy.orm import aliased
 from portal.accounts.models import Affiliation
 from portal.audit.models import AuditEntry
 from portal.automations.models import Automation
-from portal.contacts.models import Contact, Link
+from portal.contacts.models import ConsentEntry, Contact, Link
+from portal.dashboard import watch
 from portal.journeys.services import automations as automation_service
-from portal.messages.models import Send
+from portal.messages.models import Run, Send
+from portal.messages.states import SendState
+from portal.notifications.models import Notification
 from portal.orders.models import Order
+from portal.providers.whatsapp import Fault
+from portal.rb_events import processing
+from portal.rb_events.models import Event
+from portal.reasons import Reason
+from portal.senders.models import Sender
 from portal.visibility.limits import limited_to
 from portal.whatsapp_inbound.models import Reply
 from portal.whatsapp_inbound.queries import UNANSWERED
-from tests.journeys.helpers import BIRTHDAY, DAY, SALE, add_contact, steps, work_at
+from tests.journeys.helpers import BIRTHDAY, DAY, REVOCATION, SALE, add_contact, steps, work_at
 from tests.shops.helpers import SOUTH, bring, by_shop, contact, limited, through, upload, write_to
 from tests.support.browser import count_rows, words
-from tests.support.shop import phone, work
+from tests.support.shop import START, phone, work
 
 DORA = {"customer.name": "Dora Leme", "customer.email": "dora@example.com"}
 
@@ -91,8 +99,9 @@ def test_entering_a_relative_does_not_name_the_other_shop_s_customer(chain, staf
     assert "Dora" not in page.words and "SAIR" not in page.words and "Não recebe" in page.words
 
 
-def test_an_import_changes_no_other_shop_s_contact_and_its_undo_takes_back_only_the_entry(chain, staff):
+def test_an_import_changes_no_other_shop_s_contact_and_its_undo_takes_back_only_the_entry(chain, staff, clock):
     chain.send(who=2, order="2", changes={"customer.name": "Enzo Reis"})
+    clock.shift(60)
     rows = f"Dora Leme;{phone(1)};01/12/1990;S;outra@example.com\nOutro Nome;{phone(2)};;S;\n"
     path = upload(staff, rows)
     check = words(staff.get(path))
@@ -115,7 +124,7 @@ def test_an_import_changes_no_other_shop_s_contact_and_its_undo_takes_back_only_
     assert "2 sem alteração" in words(staff.get(upload(staff, rows.replace("outra@", "dora@"))))
     staff.post(f"{path}/undo", confirmed="yes")
     work()
-    assert people() == before
+    assert people() == before and "2 removidos" in words(staff.get(path))
 
 
 @pytest.mark.parametrize("since", ["sale", "import", "entry elsewhere"])
@@ -261,3 +270,94 @@ def test_what_one_was_told_of_the_whole_chain_is_hidden_once_one_is_limited(chai
     assert "segredo" in words(former.get("/notifications"))
     chain.admin.post(f"/people/{former.id}/shops", company_ids=["2"])
     assert "segredo" not in words(former.get("/notifications"))
+
+
+def test_a_manager_hears_of_their_number_being_down(chain, smtp, clock):
+    manager = limited(chain, "administrator")
+    south = chain.one(Sender, Sender.name == "sul")
+    south.fault, south.down_since = Fault.DISCONNECTED, START
+    chain.db.commit()
+    chain.accept(who=2, order="2", EMP_ID="2")
+    processing.process_batch(chain.db, chain.id)
+    watch.report_troubles(chain.db)
+    label = "Mensagens retidas enquanto o número está fora do ar"
+    assert f"{label} 1" in words(manager.get("/")) and label in words(manager.get("/notifications"))
+    assert label not in words(chain.admin.get("/"))
+
+
+def block(chain, who, company_id, **contact_fields):
+    for name in ("Caio", "Bia"):
+        add_contact(chain, name, phone(who), **contact_fields)
+    chain.send(who=who, order=str(who), EMP_ID=company_id)
+    return f"/events/{chain.all(Event)[-1].id}"
+
+
+def test_a_manager_cannot_settle_an_ambiguity_among_contacts_that_they_do_not_see(chain):
+    manager, path = limited(chain, "administrator"), block(chain, 5, "2", company_ids=["1"])
+    page = words(manager.post(f"{path}/contact", contact="new"))
+    assert "Só um administrador de toda a rede" in page and "Caio" not in page and len(chain.all(Contact)) == 3
+
+
+def test_a_manager_s_incident_ends_whatever_goes_on_at_another_shop(chain, smtp, clock):
+    manager = limited(chain, "administrator")
+    block(chain, 4, "1")
+    for who in (5, 6):
+        path = block(chain, who, "2", company_ids=["2"])
+        work()
+        manager.post(f"{path}/contact", contact="new")
+        work()
+        clock.shift(3 * 3600)
+        work()
+    assert words(manager.get("/notifications")).count("Eventos do RB") == 2
+
+
+def test_a_notice_opens_what_it_counted_whatever_the_filter(chain, smtp):
+    chain.admin.get("/contacts?shop=1")
+    block(chain, 5, "2")
+    work()
+    notice = chain.all(Notification, Notification.type == "events_blocked")[0]
+    assert count_rows(chain.admin.post(f"/notifications/{notice.id}/open")) == 1
+
+
+def test_an_answer_by_the_chain_clears_the_conversation_for_both_shops(new_chain, clock):
+    chain = new_chain(by_shop(SALE), south=SOUTH | {"sender": "principal"})
+    for company_id in "12":
+        chain.send(order=company_id, EMP_ID=company_id)
+        reply = write_to(chain, "principal", "Pergunta")
+        clock.shift(60)
+    chain.admin.post(f"/replies/{reply.id}", text="Resposta")
+    assert [count_rows(chain.admin.get(f"/replies?shop={each}")) for each in "12"] == [0, 0]
+
+
+def test_a_greeting_is_not_resent_as_another_shop_s(chain, clock):
+    born, manager = {"customer.birth_date": "1990-10-20"}, limited(chain, "administrator")
+    chain.send(who=2, order="2", EMP_ID="2", changes=born)
+    greeting = chain.one(Send, Send.run.has(Run.order_id.is_(None)), Send.state == "sent")
+    greeting.close(SendState.FAILED, Reason.REFUSED, START)
+    chain.db.commit()
+    clock.shift(60)
+    chain.send(who=2, order="3", changes=born)
+    refused = manager.post(f"/messages/{greeting.id}/resend", confirmed="yes", status=None)
+    manager.post("/messages/failed/resend?cause=refused", confirmed="1")
+    assert "Só um administrador de toda a rede" in words(refused) and chain.all(Send, Send.kind == "resend") == []
+
+
+def test_a_revocation_that_the_chain_attached_is_no_longer_loose_at_its_shop(chain, staff):
+    chain.send(REVOCATION, who=99, EMP_ID="2")
+    assert count_rows(staff.get("/contacts/revocations")) == 1
+    chain.admin.post(f"/contacts/revocations/{chain.all(ConsentEntry)[-1].id}/{contact(chain).id}", confirmed="yes")
+    assert count_rows(staff.get("/contacts/revocations")) == 0
+
+
+def test_a_note_stays_at_the_shop_where_it_was_written(chain, staff):
+    chain.send(order="2", EMP_ID="2", changes=DORA)
+    author, path = limited(chain, "staff", ["1"]), f"/contacts/{contact(chain).id}"
+    author.post(f"{path}/consent", kind="revocation", note="Brigou no Centro")
+    chain.admin.post(f"/people/{author.id}/shops", company_ids=["2"])
+    assert "Brigou" not in words(staff.get(path)) and "Brigou" in words(limited(chain, "viewer", ["1"]).get(path))
+
+
+def test_a_revocation_s_page_does_not_count_another_shop_s_messages(chain, staff):
+    chain.send(REVOCATION, EMP_ID="2")
+    path = f"/events/{chain.all(Event)[-1].id}"
+    assert "Interrompeu" in words(chain.admin.get(path)) and "Interrompeu" not in words(staff.get(path))

@@ -41,7 +41,7 @@ from tests.journeys.helpers import (
 from tests.shops.helpers import CENTRE, SOUTH, WEEK, by_shop, contact, sender_id, shop_of, through, write_to
 from tests.support.browser import count_rows, words
 from tests.support.providers import completion, template
-from tests.support.shop import START, work
+from tests.support.shop import START, Shop, work
 
 BORN_TOMORROW = {"customer.birth_date": "1990-10-21"}
 
@@ -76,6 +76,9 @@ def test_a_fixed_sender_keeps_its_rule_and_activation_says_whom_it_misses(new_ch
     )
     chain.admin.post(path, confirmed="yes")
     chain.send(DELIVERY, who=2, order="2", EMP_ID="2")
+    assert "Automações que perdem os novos clientes de algumas lojas 1" in words(chain.admin.get("/"))
+    assert count_rows(chain.admin.get("/automations?lacks=customers")) == 1
+    assert "Os novos clientes de Loja Sul" in words(chain.admin.get(path.removesuffix("/activate")))
     assert decisions(chain) == ["enrolled", "other_sender"] and through(chain) == [("principal", "sent")]
 
 
@@ -147,6 +150,7 @@ def test_pending_messages_follow_the_shop_s_number_and_not_the_contact_s(new_cha
     edit(chain, steps=[*chain.one(Automation).as_draft().steps, StepDraft(2 * DAY, "Mais")])
     assert through(chain) == [("sul", "scheduled")] * 2
     edit(chain, shop_sender=False, sender_id=sender_id(chain, "principal"))
+    move_contact(chain.db, chain.actor, contact(chain), chain.one(Sender, Sender.name == "principal"))
     assert through(chain) == [("principal", "scheduled")] * 2
     edit(chain, shop_sender=True, sender_id=None)
     assert through(chain) == [("sul", "scheduled")] * 2
@@ -248,7 +252,7 @@ def test_activation_names_the_numbers_that_lack_the_template_and_theirs_alone_wa
     store_templates(chain.db, chain.one(Sender, Sender.name == "principal"), [template("outro", "Oi")])
     path = f"/automations/{chain.one(Automation).id}"
     for page in (chain.admin.get(path), chain.admin.post(f"{path}/activate")):
-        assert "O número principal não tem template aprovado para a mensagem 1." in words(page)
+        assert "O número principal não tem template aprovado para a mensagem 1," in words(page)
         assert "O número sul" not in words(page) and not chain.one(Automation).active
     assert "Automação salva" in chain.admin.open(f"{path}/edit").submit().words
     chain.admin.post(f"{path}/activate", confirmed="yes")
@@ -283,9 +287,11 @@ def test_a_rehearsal_uses_each_shop_s_details_and_ends_where_one_is_missing(new_
     chain.send(who=1, order="1")
     chain.send(who=2, order="2", EMP_ID="2")
     outcomes = rehearse(chain.db, chain.all(Automation)[1], Period.ending(START.date(), 1)).outcomes
-    assert [(each.reason.value, each.text) for each in outcomes[:2]] == [
+    assert [(each.reason.value, each.text) for each in outcomes] == [
         ("accepted", "Rua A, 1"),
         ("shop_lacks_address", None),
+        ("accepted", "Passo 1"),
+        ("previous_step", None),
     ]
 
 
@@ -304,3 +310,75 @@ def test_an_archived_shop_sends_nothing_and_still_hears_revocations(new_chain):
     chain.admin.post(f"{path}/reopen")
     work()
     assert [send.run.automation.trigger for send in chain.pending()] == [BIRTHDAY]
+
+
+def test_going_back_to_one_sender_asks_about_the_other_numbers_contacts(new_chain):
+    chain = new_chain(by_shop(SALE, offset=DAY))
+    chain.send(order="1", EMP_ID="2")
+    asked = chain.admin.open(f"/automations/{chain.one(Automation).id}/edit").submit(
+        sender_id=sender_id(chain, "principal")
+    )
+    assert "1 contato pertence a outros remetentes" in asked.words
+    asked.submit(move_contacts="yes")
+    chain.send(order="2", EMP_ID="2")
+    assert through(chain) == [("principal", "scheduled")] * 2
+
+
+def test_buying_at_another_shop_on_one_s_birthday_brings_no_second_greeting(new_chain, clock):
+    chain = new_chain(by_shop(SALE, offset=DAY), *(by_shop(BIRTHDAY, "Parabéns", companies=[each]) for each in "12"))
+    for company_id in "12":
+        clock.shift(60)
+        chain.send(order=company_id, EMP_ID=company_id, changes={"customer.birth_date": "1990-10-20"})
+    assert chain.texts() == ["Parabéns"]
+
+
+@pytest.mark.parametrize(("number", "texts"), [("principal", ["Oi"]), ("sul", [])])
+def test_a_contact_with_no_shop_and_no_sender_is_greeted_from_a_shared_number_or_counted(new_chain, number, texts):
+    chain = new_chain(by_shop(BIRTHDAY), south=SOUTH | {"sender": number})
+    add_contact(chain, birth_date=date(1990, 10, 20))
+    work()
+    page = words(chain.admin.get(f"/automations/{chain.one(Automation).id}"))
+    assert chain.texts() == texts and ("não receberão os parabéns: 1" in page) is not bool(texts)
+
+
+def test_a_number_that_lacks_the_templates_is_asked_about_first(new_chain, meta):
+    chain = new_chain(by_shop(SALE))
+    chain.provision(senders=[Shop.sender("oficial", "meta")])
+    asked = chain.admin.open(f"/shops/{shop_of(chain, '2').id}/edit").submit(sender_id=sender_id(chain, "oficial"))
+    assert "mensagem 1" in asked.words and shop_of(chain, "2").sender.name == "sul"
+    asked.submit(without_templates="y")
+    assert shop_of(chain, "2").sender.name == "oficial"
+
+
+def test_a_shop_with_no_hours_is_said_to_send_at_night(new_chain):
+    chain = new_chain(by_shop(BIRTHDAY, shop_hours=True), south=SOUTH | {"hours": {}})
+    assert "Loja Sul. As mensagens podem sair à noite" in words(
+        chain.admin.get(f"/automations/{chain.one(Automation).id}")
+    )
+
+
+def test_glasses_ready_outlasts_carnaval(new_chain, clock):
+    chain = new_chain(centre=CENTRE | {"holidays": ["carnaval"]})
+    chain.admin.post("/automations/ready", journey="glasses_ready")
+    chain.admin.post(f"/automations/{chain.one(Automation).id}/activate")
+    work_at(clock, "2027-02-05 18:05")
+    chain.send(RELEASE)
+    work_at(clock, "2027-02-10 09:00")
+    assert "Endereço: Rua A, 1" in chain.texts()[0]
+
+
+def test_an_archived_shop_takes_no_customer_back_and_blocks_nothing(new_chain, clock):
+    own = by_shop(DELIVERY, companies=["2"])
+    chain = new_chain(by_shop(SALE), by_shop(BIRTHDAY, offset=600), own)
+    chain.send(order="1", changes=BORN_TOMORROW)
+    shop_service.set_archived(chain.db, chain.actor, shop_of(chain, "2"), True)
+    chain.provision(automations=[own])
+    admin = chain.admin
+    change(chain, "2", sender_id=None)
+    clock.shift(60)
+    for who in (1, 2):
+        chain.send(DELIVERY, who, f"antigo-{who}", BORN_TOMORROW, EMP_ID="2")
+    assert events(chain) == [("processed", None)] * 3 and decisions(chain).count("shop_archived") == 3
+    admin.open("/connections/rb").submit(shops="1 = Centro").submit()
+    work()
+    assert [(send.contact_id, send.company_id) for send in chain.pending()] == [(contact(chain).id, "1")]

@@ -146,8 +146,9 @@ def _open_part(form: AutomationForm, sampled: int | None) -> str:
 def _effects_of_moving(automation: Automation, form: AutomationForm) -> Iterator[str]:
     """What moving means for the other automations of the contacts that would follow this one to its new sender."""
     yield _("Once moved, a contact's journeys under way continue through the new sender.")
+    left = {each.id for each in automation.senders} - {form.sender_id.data}
     others = (each for each in automations_of(db(), organization_id()) if each.active and each is not automation)
-    if names := ", ".join(each.name for each in others if each.sender_id == automation.sender_id):
+    if names := ", ".join(each.name for each in others if each.sender_id in left):
         yield _("Whoever is moved no longer enters: %(names)s.", names=names)
     under_way = queries.steps_under_way(db(), queries.sends_to(queries.served_by(automation, form.draft())))
     if form.sender and (

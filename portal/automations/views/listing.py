@@ -9,13 +9,14 @@ from portal.accounts.guards import actor, allow, organization_id
 from portal.accounts.rules import ADMINISTRATORS, MEMBERS
 from portal.automations import offsets, queries, service
 from portal.automations.forms import WEEKDAYS, ActivationForm
-from portal.automations.gaps import gaps_of, passed_over
+from portal.automations.gaps import gaps_of, missing_customers, passed_over
 from portal.automations.models import Automation
 from portal.automations.preview import preview
 from portal.automations.summary import summary_of
 from portal.automations.wording import sender_to_show
 from portal.core.database import get_owned
 from portal.core.i18n import _, ngettext
+from portal.journeys.queries import count_unreachable
 from portal.journeys.services import automations as automation_service
 from portal.journeys.services.manual import sample_shop
 from portal.messages.queries import count_scheduled_of
@@ -60,6 +61,8 @@ def _list(archived: bool) -> str:
     _held = queries.load_senders(db(), organization_id())
     if request.args.get("lacks") == "template":
         automations = queries.lacking_templates(db(), organization_id())
+    elif request.args.get("lacks") == "customers":
+        automations = missing_customers(queries.automations_of(db(), organization_id()))
     else:
         automations = queries.automations_of(db(), organization_id(), archived=archived)
     return render_template(
@@ -78,11 +81,24 @@ def show(automation_id: int) -> ResponseReturnValue:
         automation=automation,
         previews=[preview(draft, step, sender_to_show(step, automation.senders), shop) for step in draft.steps],
         company_ids=own.company_ids,
-        gaps=gaps_of(automation),
+        gaps=_gaps(automation),
         summary=summary_of(own, shop_names()),
         weekdays=WEEKDAYS,
         version=version_of(draft),
     )
+
+
+def _gaps(automation: Automation) -> list[str]:
+    gaps = [*gaps_of(automation), *passed_over(automation, queries.automations_of(db(), organization_id()))]
+    if count := count_unreachable(db(), automation):
+        gaps.append(
+            _(
+                "Contacts with neither a shop nor a sender, who will not be greeted: %(count)d. Edit them, or import "
+                "their file again and choose the shop.",
+                count=count,
+            )
+        )
+    return gaps
 
 
 @blueprint.route("/<id:automation_id>/activate", methods=["GET", "POST"])
@@ -107,7 +123,7 @@ def activate(automation_id: int) -> ResponseReturnValue:
         )
         for other in queries.overlapping(db(), automation)
     ]
-    warnings += [*gaps_of(automation), *passed_over(automation, queries.automations_of(db(), organization_id()))]
+    warnings += _gaps(automation)
     if stored := automation_service.count_prescriptions_ahead(db(), automation):
         warnings.append(
             ngettext(

@@ -32,7 +32,7 @@ def index() -> ResponseReturnValue:
     drafts = {key: each.for_shops([]) if by_shop else each.draft(None) for key, each in journeys.items()}
     return render_template(
         "automations/ready.html",
-        journeys=journeys,
+        journeys=gallery.JOURNEYS,
         drafts=drafts,
         summaries={key: summary_of(draft, {}) for key, draft in drafts.items()},
         previews={key: [preview(draft, step, None, shop) for step in draft.steps] for key, draft in drafts.items()},

@@ -15,7 +15,7 @@ from portal.contacts.queries import PRESENT
 from portal.contacts.rules import Purpose
 from portal.core import clock
 from portal.core.actor import Actor
-from portal.core.database import lock_organization, owned, use_case
+from portal.core.database import among, lock_organization, owned, use_case
 from portal.journeys import bulk_changes, passes, scheduling, yearly
 from portal.journeys.bulk_changes import Pass
 from portal.journeys.enrolment import Enroller
@@ -42,7 +42,7 @@ def save_automation(
         return automation
     edits = list(_edits_of_steps(automation, before))
     step_ids = [step.id for step in automation.all_steps]
-    if automation.shop_sender != before.shop_sender:
+    if automation.shop_sender and not before.shop_sender:
         edits.append(passes.FollowSender(step_ids=step_ids))
     walks = [*edits, passes.JudgeWaitingAgain(step_ids=step_ids)]
     if automation.activated_at and _offers_in(automation) - offers_before:
@@ -110,11 +110,12 @@ def archive(session: Session, actor: Actor, automation: Automation) -> None:
 def _prescriptions_ahead(automation: Automation, now: datetime) -> list[ColumnElement[bool]]:
     """Delivered prescriptions that never entered the automation, and whose last step is still to come."""
     last_offset = max(step.offset for step in automation.steps)
+    archived = [each.company_id for each in automation.shops.values() if each.archived_at]
     conditions = [
         Prescription.organization_id == automation.organization_id,
         Prescription.delivered_at.is_not(None),
         Prescription.expires_on > clock.day_of(now - last_offset),
-        Prescription.order.has(ORDER_STANDS),
+        Prescription.order.has(ORDER_STANDS & ~among(Order.company_id, archived)),
         ~exists().where(Run.automation_id == automation.id, Run.identity == Prescription.run_identity),
     ]
     if not automation.shop_sender:

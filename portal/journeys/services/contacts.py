@@ -97,7 +97,7 @@ def set_tags(session: Session, actor: Actor, contact: Contact, tags: Sequence[st
 def _append(session: Session, actor: Actor, contact: Contact, entry: ConsentEntry) -> None:
     contact.require_present()
     entry.organization_id, entry.contact_id = contact.organization_id, contact.id
-    entry.affiliation_id = actor.affiliation_id
+    entry.affiliation_id, entry.company_ids = actor.affiliation_id, list(actor.company_ids) or None
     session.add(entry)
     stops.reconsider(session, contact.organization_id, [contact])
 

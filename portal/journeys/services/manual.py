@@ -96,6 +96,12 @@ def settle(session: Session, actor: Actor, send: Send, went: bool) -> None:
     audit.record(session, actor, "send.settled", send.id, state=state)
 
 
+def require_own_shop(actor: Actor, send: Send) -> None:
+    """Refuses to resend a greeting whose contact has passed to somebody else's shop, since it would go as theirs."""
+    if actor.company_ids and send.run and not (send.run.contact and actor.reaches([send.run.company_id or ""])):
+        raise RefusedError(_("Only an administrator of the whole chain can do this."))
+
+
 def _obstacle_to_resending(session: Session, send: Send, run: Run) -> Reason | None:
     if stop := Facts(session, send.organization_id, [run.contact]).reason_to_stop(
         run, send.step, send.sender
@@ -111,6 +117,7 @@ def resend(session: Session, actor: Actor, send: Send) -> Send:
     _take(session, send)
     if not may_resend(send) or send.run is None:
         raise _overtaken()
+    require_own_shop(actor, send)
     if stop := _obstacle_to_resending(session, send, send.run):
         raise RefusedError(_("It cannot be sent again. %(why)s", why=stop.sentence))
     send.reason = Reason.RESENT

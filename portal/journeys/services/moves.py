@@ -18,6 +18,7 @@ from portal.journeys.services import automations as automation_service
 from portal.messages.models import Send
 from portal.messages.states import SendState
 from portal.senders.models import Sender
+from portal.senders.queries import senders_of
 from portal.shops.models import Shop
 
 
@@ -45,16 +46,24 @@ def move_automation(session: Session, actor: Actor, automation: Automation, draf
     lock_organization(session, actor.organization_id)
     if actor.company_ids:  # Other shops share these contacts.
         raise RefusedError(_("Only an administrator of the whole chain can do this."), field="move_contacts")
-    source_id = automation.sender_id
+    source_id, target_id = automation.sender_id, draft.sender_id
+    sources = (
+        [each.id for each in senders_of(session, actor.organization_id)] if automation.shop_sender else [source_id]
+    )
     automation_service.save_automation(session, actor, automation, draft)
-    if source_id and draft.sender_id and draft.sender_id != source_id:
-        contacts = MoveContacts(source_id=source_id, target_id=draft.sender_id, company_ids=list(draft.company_ids))
-        _begin(session, actor.organization_id, source_id, contacts)
-        audit.record(session, actor, "sender.contacts_moved", source_id, to=draft.sender_id)
+    moves = [
+        MoveContacts(source_id=each, target_id=target_id, company_ids=list(draft.company_ids))
+        for each in sources
+        if each and target_id and each != target_id
+    ]
+    if moves:
+        _begin(session, actor.organization_id, source_id, *moves)
+    for move in moves:
+        audit.record(session, actor, "sender.contacts_moved", move.source_id, to=target_id)
     return automation
 
 
-def _begin(session: Session, organization_id: int, source_id: int, *moves: Pass) -> None:
+def _begin(session: Session, organization_id: int, source_id: int | None, *moves: Pass) -> None:
     """Starts the move. Events wait for its end, since a contact not yet moved would enter no automation."""
     walks = [*moves, *AFTER_A_WIDE_CHANGE]
     bulk_changes.begin(session, organization_id, ChangeKind.MOVE, walks, held_sender_id=source_id, holds_events=True)

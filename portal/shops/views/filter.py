@@ -4,13 +4,12 @@ from flask import abort, g, request, session
 from werkzeug.datastructures import ImmutableMultiDict
 
 from portal.accounts.guards import actor
+from portal.accounts.rules import REMEMBERED_SHOP
 from portal.connections.rules import MAX_ID_LENGTH
 from portal.core.text import one_line
 from portal.shops.queries import shops_of
 from portal.visibility.limits import limit_to
 from portal.web.requests import db
-
-_REMEMBERED = "shop"
 
 
 def shop_names() -> dict[str, str]:
@@ -31,11 +30,11 @@ def stated_shop() -> str:
 
 def remembered_shop() -> str:
     """The stated shop, or else the last one chosen. The page's links and filters then take it as stated."""
-    remembered = session.get(_REMEMBERED)
+    remembered = session.get(REMEMBERED_SHOP)
     if "shop" in request.args:
         chosen = [actor().affiliation_id, stated_shop()]
         if chosen != remembered and "X-Requested-With" not in request.headers:  # A page that refreshes chooses nothing.
-            session[_REMEMBERED] = chosen
+            session[REMEMBERED_SHOP] = chosen
     elif remembered and remembered[0] == actor().affiliation_id and remembered[1] in shop_names():
         request.args = ImmutableMultiDict([*request.args.items(multi=True), ("shop", remembered[1])])
     return stated_shop()

@@ -9,10 +9,13 @@ from portal.accounts.guards import actor, allow, organization_id
 from portal.accounts.rules import ADMINISTRATORS, MEMBERS
 from portal.automations import queries as automations
 from portal.automations.gaps import gaps_of_shop
+from portal.automations.preview import template_warning
 from portal.core import clock
 from portal.core.database import get_owned
+from portal.core.errors import RefusedError
 from portal.core.i18n import _, ngettext
 from portal.journeys.services import shops as shop_service
+from portal.senders.models import Sender
 from portal.senders.queries import senders_of
 from portal.shops import queries
 from portal.shops.forms import DAY_NAMES, ShopForm
@@ -61,11 +64,24 @@ def show(shop_id: int) -> ResponseReturnValue:
 def edit(shop_id: int) -> ResponseReturnValue:
     shop = _shop(shop_id)
     form = editing(partial(ShopForm, shop, None if actor().company_ids else senders_of(db(), organization_id())))
+    warning = None
     if form.validate_on_submit():
+        warning = _template_warning(shop, form.draft().sender_id)
         with form.showing_refusals():
+            if warning and not form.without_templates.data:
+                raise RefusedError(warning, field="sender_id")
             shop_service.save_shop(db(), actor(), shop, form.draft())
             return done(_("Shop saved."), url_for(".show", shop_id=shop_id))
-    return render_template("shops/edit.html", shop=shop, form=form, day_names=DAY_NAMES)
+    return render_template("shops/edit.html", shop=shop, form=form, day_names=DAY_NAMES, lacks_templates=warning)
+
+
+def _template_warning(shop: Shop, sender_id: int | None) -> str | None:
+    """Names the shop's messages that its new number could not deliver."""
+    if sender_id is None or sender_id == shop.sender_id:
+        return None
+    using = (each for each in automations.automations_of(db(), organization_id()) if each.active and each.shop_sender)
+    steps = ((each, step) for each in using if each.covers(shop.company_id) for step in each.steps)
+    return template_warning(steps, get_owned(db(), Sender, organization_id(), sender_id))
 
 
 @blueprint.route("/<id:shop_id>/archive", methods=["GET", "POST"])
