@@ -28,7 +28,8 @@ THANKS = {
     "steps": [{"text": "Oi"}],
 }
 PASSWORD = "a benchmark's password"
-REPEATS = 9
+WARM_UP, REPEATS = 11, 9
+"""From its eleventh run a statement may have a prepared plan, which is the one that a busy server uses."""
 SHOPS = [str(number) for number in range(1, 51)]
 PEOPLE = {"": [], ", limited to one shop": SHOPS[:1], ", limited to five shops": SHOPS[:5]}
 
@@ -91,7 +92,7 @@ def _time_pages(rows: int) -> dict[tuple[str, str], float]:
         administrator, staff = _signed_in("administrator", shops), _signed_in("staff", shops)
         visits = {name: (administrator, *page) for name, page in (_pages_of_shops() if shops else _pages()).items()}
         for name, visit in (visits | {"the counter's home": (staff, "/", "tel:")}).items():
-            times[name, whose] = _milliseconds(partial(_fetch, *visit), REPEATS)
+            times[name, whose] = min(_times(partial(_fetch, *visit), WARM_UP + REPEATS)[WARM_UP:])
     return times
 
 
@@ -138,9 +139,13 @@ def _idle_tick() -> None:
 
 
 def _milliseconds(action: Callable[[], None], repeats: int) -> float:
+    return statistics.median(_times(action, repeats))
+
+
+def _times(action: Callable[[], None], repeats: int) -> list[float]:
     times = []
     for _ in range(repeats):
         started = time.perf_counter()
         action()
-        times.append(time.perf_counter() - started)
-    return 1000 * statistics.median(times)
+        times.append(1000 * (time.perf_counter() - started))
+    return times

@@ -61,6 +61,20 @@ UPDATE replies SET needs_answer = false FROM sends
 WHERE sends.id = answer_id AND sends.company_id IS DISTINCT FROM replies.company_id
   AND state NOT IN ('failed', 'cancelled', 'expired')
 """
+SHOP_WORDS = """
+CREATE FUNCTION shop_words(shops text[], name_key text) RETURNS tsvector
+LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE AS $$
+DECLARE
+    words text[] := '{}';
+    shop text;
+BEGIN
+    FOREACH shop IN ARRAY shops LOOP
+        words := words || string_to_array(
+            shop || ' ' || replace(rtrim(left(name_key, 500)), ' ', chr(10) || shop || ' '), chr(10));
+    END LOOP;
+    RETURN array_to_tsvector(words);
+END $$
+"""
 
 
 def upgrade() -> None:
@@ -94,15 +108,19 @@ def upgrade() -> None:
     for statement in (SHOPS, PENDING_BIRTHDAYS, CONTACTS, REPLIES, ANSWERS, ANSWERED_ELSEWHERE):
         op.execute(statement)
 
-    op.create_index(
-        "contacts_company_ids_idx",
-        "contacts",
-        ["company_ids"],
-        postgresql_using="gin",
-        postgresql_where="company_ids IS NOT NULL",
-    )
+    op.execute(SHOP_WORDS)
+    for name, key in (("company_ids", "company_ids"), ("shop_words", sa.text("shop_words(company_ids, name_key)"))):
+        op.create_index(
+            f"contacts_{name}_idx",
+            "contacts",
+            [key],
+            postgresql_using="gin",
+            postgresql_where="company_ids IS NOT NULL",
+        )
     for table in ("events", "replies"):
         op.create_index(f"{table}_organization_id_company_id_id_idx", table, ["organization_id", "company_id", "id"])
     happened_at = sa.text("COALESCE(started_at, closed_at, due_at)")
     op.create_index("sends_by_shop_and_time", "sends", ["organization_id", "company_id", happened_at, "id"])
+    gaps = "'shop_lacks_sender', 'shop_lacks_address', 'shop_lacks_hours', 'shop_lacks_review_url', 'no_shop'"
+    op.create_index("sends_awaiting_shop", "sends", ["organization_id"], postgresql_where=f"reason IN ({gaps})")
     op.execute("ANALYZE contacts (company_ids)")

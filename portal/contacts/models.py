@@ -16,6 +16,8 @@ from portal.core.text import fold
 
 # The key is plain words already, so it needs no parser. Its first 500 characters always fit a tsvector.
 NAME_WORDS = """array_to_tsvector(string_to_array(rtrim("left"(name_key, 500)), ' '::text))"""
+SHOP_WORDS = "shop_words(company_ids, name_key)"
+"""Each of those words behind each of the contact's shops, so that one shop's search reads none of the others'."""
 
 
 def _checked_by_statement() -> Any:
@@ -75,6 +77,12 @@ class Contact(Observed, Owned):
         Index(None, "organization_id", "phone_key"),
         Index("contacts_without_sender", "organization_id", postgresql_where="sender_id IS NULL AND erased_at IS NULL"),
         Index(None, "company_ids", postgresql_using="gin", postgresql_where="company_ids IS NOT NULL"),
+        Index(
+            "contacts_shop_words_idx",
+            text(SHOP_WORDS),
+            postgresql_using="gin",
+            postgresql_where="company_ids IS NOT NULL",
+        ),
         Index("contacts_name_words_idx", text(NAME_WORDS), postgresql_using="gin"),
     )
 

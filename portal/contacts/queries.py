@@ -1,14 +1,27 @@
 from collections.abc import Iterable, Sequence
 
-from sqlalchemy import Select, and_, cast, column, exists, literal_column, or_, select, table, true
+from sqlalchemy import (
+    ColumnElement,
+    Select,
+    and_,
+    cast,
+    column,
+    exists,
+    literal_column,
+    or_,
+    select,
+    table,
+    true,
+)
 from sqlalchemy.dialects.postgresql import TSQUERY
 from sqlalchemy.orm import Session, aliased
 
-from portal.contacts.models import NAME_WORDS, ConsentEntry, Contact, ErasedIdentity, Link
+from portal.contacts.models import NAME_WORDS, SHOP_WORDS, ConsentEntry, Contact, ErasedIdentity, Link
 from portal.contacts.rules import OFFER_REFUSALS, Kind, Source
 from portal.core import phones
 from portal.core.database import among, get_owned, owned
 from portal.core.text import fold
+from portal.visibility.limits import shops_on_show
 
 ABOUT_LINKED_CUSTOMER = and_(
     Link.organization_id == ConsentEntry.organization_id,
@@ -81,6 +94,9 @@ def matching(session: Session, organization_id: int, typed: str, most: int, befo
         return list(session.scalars(select(Contact.id).where(*theirs, Contact.phone_key == phones.match_key(phone))))
     if not (words := fold(typed).split()):
         return []
+    if shops := shops_on_show(session):
+        of_shops = " | ".join(f"({_starts(words, f'{shop} ')})" for shop in shops)
+        return _newest_indexed(session, SHOP_WORDS, of_shops, theirs, most)
     # PostgreSQL cannot tell a common prefix from a rare one. A common one fills up from the newest rows alone.
     newest = (
         select(Contact.id, Contact.name_key).where(*theirs).order_by(Contact.id.desc()).limit(100 * most).subquery()
@@ -88,13 +104,20 @@ def matching(session: Session, organization_id: int, typed: str, most: int, befo
     named = select(newest.c.id).where(*((" " + newest.c.name_key).contains(f" {word}") for word in words))
     if len(ids := list(session.scalars(named.order_by(newest.c.id.desc()).limit(most)))) == most:
         return ids
-    starts = cast(" & ".join(f"{word[:200]}:*" for word in words), TSQUERY)
-    indexed = (
-        select(Contact.id)
-        .where(*theirs, literal_column(NAME_WORDS).bool_op("@@")(starts))
-        .cte()
-        .prefix_with("MATERIALIZED")
-    )
+    return _newest_indexed(session, NAME_WORDS, _starts(words), theirs, most)
+
+
+def _starts(words: Iterable[str], prefix: str = "") -> str:
+    """A `tsquery` for entries that start with each word."""
+    quoted = prefix.replace("\\", "\\\\").replace("'", "''")
+    return " & ".join(f"'{quoted}{word[:200]}':*" for word in words)
+
+
+def _newest_indexed(
+    session: Session, index: str, query: str, theirs: Iterable[ColumnElement[bool]], most: int
+) -> list[int]:
+    matches = literal_column(index).bool_op("@@")(cast(query, TSQUERY))
+    indexed = select(Contact.id).where(*theirs, matches).cte().prefix_with("MATERIALIZED")
     return list(session.scalars(select(indexed.c.id).order_by(indexed.c.id.desc()).limit(most)))
 
 

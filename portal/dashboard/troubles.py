@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import partial
 
-from sqlalchemy import ColumnElement, Select, SQLColumnExpression, exists, func, literal_column, select
+from sqlalchemy import ColumnElement, Select, SQLColumnExpression, exists, func, literal, select
 from sqlalchemy.orm import aliased
 
 from portal.core.i18n import lazy
@@ -61,9 +61,8 @@ def kept_for_senders(organization_id: OrganizationId, now: datetime) -> Select[i
 
 
 def _waiting_for_shop(reason: Reason, organization_id: OrganizationId, now: datetime) -> Select[int]:
-    # Said as the index of waiting sends says it, with no parameter, so that a prepared plan uses it too.
-    is_waiting = (Send.state == literal_column("'scheduled'")) & (Send.reason != literal_column("'not_due'"))
-    return select(Send.id).where(Send.organization_id == organization_id, is_waiting, Send.reason == reason)
+    written_out = literal(reason.value, literal_execute=True)  # Or a prepared plan could not use the partial index.
+    return select(Send.id).where(Send.organization_id == organization_id, Send.reason == written_out)
 
 
 def _of_shop(reason: Reason, label: str, remedy: str) -> Trouble:
@@ -81,7 +80,9 @@ def _without_receipts(organization_id: OrganizationId, now: datetime) -> Select[
     other = aliased(Send)
     are_a_few = select(other.id).where(unanswered(other)).correlate(Sender).offset(A_FEW - 1).exists()
     reports = Sender.provider.in_([each for each in PROVIDERS if each.webhook])
-    silent = select(Send.id).join(Sender, unanswered(Send))
+    # Said again as an index has it, or PostgreSQL may read every send before it looks at the senders.
+    lately = (Send.organization_id == organization_id) & (Send.happened_at > now - LATELY)
+    silent = select(Send.id).join(Sender, unanswered(Send)).where(lately)
     return silent.where(Sender.organization_id == organization_id, Sender.active, reports, are_a_few)
 
 

@@ -15,7 +15,7 @@ from portal.messages.states import SendKind, SendState
 from portal.orders.models import Order, Prescription
 from portal.providers.llm import Unusable
 from portal.providers.whatsapp import Fault
-from portal.reasons import FAULT_SENTENCES, Reason
+from portal.reasons import FAULT_SENTENCES, SHOP_GAPS, Reason
 from portal.senders.models import Sender
 
 HAPPENED_AT = "COALESCE(started_at, closed_at, due_at)"
@@ -81,6 +81,11 @@ class Send(Owned):
         Index("sends_due", "sender_id", "next_try_at", postgresql_where="state = 'scheduled'"),
         Index("sends_queued", "sender_id", text(QUEUE), "next_try_at", postgresql_where="state = 'scheduled'"),
         Index("sends_waiting", "organization_id", "id", postgresql_where="state = 'scheduled' AND reason <> 'not_due'"),
+        Index(
+            "sends_awaiting_shop",
+            "organization_id",
+            postgresql_where=f"reason IN {tuple(each.value for each in SHOP_GAPS)}",
+        ),
         Index(None, "organization_id", "created_at", postgresql_where="run_id IS NULL"),
         Index(None, "organization_id", "phone", postgresql_where="phone IS NOT NULL"),
         Index("sends_by_time", "organization_id", text(HAPPENED_AT), "id"),

@@ -36,6 +36,12 @@ def limit_of(session: Session) -> tuple[str, ...]:
     return _view_of(session).limit
 
 
+def shops_on_show(session: Session) -> tuple[str, ...]:
+    """The shops that its lists are narrowed to, by a filter or a limit. Empty means the whole chain."""
+    view = _view_of(session)
+    return () if is_in_use_case(session) else (view.chosen,) if view.chosen else view.limit
+
+
 def limit_to(session: Session, company_ids: Collection[str], chosen: str = "") -> None:
     """Has the session read only these shops, or all if none is given. `chosen` narrows its lists further, to one."""
     if "view" not in session.info:
@@ -79,7 +85,7 @@ def _watch(session: Session, transaction: SessionTransaction, connection: Connec
     def narrow(_connection: Any, _cursor: Any, statement: str, parameters: Any, context: Any, many: bool) -> Any:
         view, by_reference = _view_of(session), context.execution_options.get("by_reference", False)
         # A filter picks a list's rows. It does not hide what they refer to.
-        shops = (view.chosen,) if view.chosen and not by_reference else view.limit
+        shops = view.limit if by_reference else shops_on_show(session)
         if not shops or many or is_in_use_case(session):
             return statement, parameters
         narrowed = _narrowed(statement, bool(view.limit), by_reference, len(shops) == 1)

@@ -1,6 +1,7 @@
 """A chain of two shops with a number each, and people limited to the second."""
 
 import io
+import re
 import uuid
 
 from portal.accounts.models import Affiliation, User
@@ -41,7 +42,7 @@ def make_chain(new_shop, *automations, centre=CENTRE, south=SOUTH, provider="san
 
 
 def limited(chain, role, shops=("2",), name="Ivo Paz"):
-    email = f"{role}-{'-'.join(shops)}@{chain.slug}.example.com"
+    email = f"{role}-{re.sub('[^0-9]', '-', '-'.join(shops))}@{chain.slug}.example.com"
     chain.provision(
         users=[{"email": email, "name": name, "role": role, "password": PASSWORD, "companies": list(shops)}]
     )

@@ -361,3 +361,12 @@ def test_a_revocation_s_page_does_not_count_another_shop_s_messages(chain, staff
     chain.send(REVOCATION, EMP_ID="2")
     path = f"/events/{chain.all(Event)[-1].id}"
     assert "Interrompeu" in words(chain.admin.get(path)) and "Interrompeu" not in words(staff.get(path))
+
+
+@pytest.mark.parametrize("company_id", ["2", "d'Or \\ 5% & :x"])
+def test_a_search_finds_the_shop_s_own_by_the_start_of_any_word(chain, company_id):
+    chain.provision(connection={"rb_aces_id": "70", "companies": {company_id: "Outra"}})
+    add_contact(chain, "Dora D'Ávila", phone(2), company_ids=["1", company_id])
+    staff = limited(chain, "staff", [company_id])
+    found = [count_rows(staff.get(f"/contacts?q={typed}")) for typed in ("dor", "davi+d", "leme", "ora")]
+    assert found == [1, 1, 0, 0]
