@@ -61,9 +61,10 @@ UPDATE replies SET needs_answer = false FROM sends
 WHERE sends.id = answer_id AND sends.company_id IS DISTINCT FROM replies.company_id
   AND state NOT IN ('failed', 'cancelled', 'expired')
 """
+# Not marked parallel safe: PostgreSQL would start workers for a search that finds one row.
 SHOP_WORDS = """
 CREATE FUNCTION shop_words(shops text[], name_key text) RETURNS tsvector
-LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE AS $$
+LANGUAGE plpgsql IMMUTABLE STRICT AS $$
 DECLARE
     words text[] := '{}';
     shop text;

@@ -21,7 +21,7 @@ from portal.contacts.rules import OFFER_REFUSALS, Kind, Source
 from portal.core import phones
 from portal.core.database import among, get_owned, owned
 from portal.core.text import fold
-from portal.visibility.limits import shops_on_show
+from portal.visibility.limits import shops_on_show, whole_chain
 
 ABOUT_LINKED_CUSTOMER = and_(
     Link.organization_id == ConsentEntry.organization_id,
@@ -96,7 +96,8 @@ def matching(session: Session, organization_id: int, typed: str, most: int, befo
         return []
     if shops := shops_on_show(session):
         of_shops = " | ".join(f"({_starts(words, f'{shop} ')})" for shop in shops)
-        return _newest_indexed(session, SHOP_WORDS, of_shops, theirs, most)
+        with whole_chain(session):  # The query names the shops. Said twice, they draw PostgreSQL to the slower index.
+            return _newest_indexed(session, SHOP_WORDS, of_shops, theirs, most)
     # PostgreSQL cannot tell a common prefix from a rare one. A common one fills up from the newest rows alone.
     newest = (
         select(Contact.id, Contact.name_key).where(*theirs).order_by(Contact.id.desc()).limit(100 * most).subquery()

@@ -1,5 +1,6 @@
 """Filters and globals of every template."""
 
+import functools
 from collections.abc import Iterable
 from datetime import date, datetime
 
@@ -10,6 +11,8 @@ from flask_bootstrap import Bootstrap5
 
 from portal.core import clock, i18n
 from portal.core.settings import settings
+
+_format_decimal = functools.lru_cache(4096)(format_decimal)  # A year's chart shows thousands of numbers.
 
 
 def day(value: date | None) -> str:
@@ -33,7 +36,7 @@ def phone(stored: str | None) -> str:
 
 
 def number(value: int) -> str:
-    return format_decimal(value, locale=i18n.language.get())
+    return _format_decimal(value, locale=i18n.language.get())
 
 
 def section_of_this_page(endpoints: Iterable[str]) -> str | None:
