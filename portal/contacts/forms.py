@@ -21,7 +21,7 @@ class ShopField(SelectField):
 
     def offer(self, shops: Sequence[Shop], *, may_be_empty: bool) -> None:
         names = {shop.company_id: shop.name for shop in shops}
-        self.choices = choices({"": _("None yet"), **names} if may_be_empty else names)
+        self.choices = choices({"": _("No shop yet"), **names} if may_be_empty else names)
         if not self.choices:
             self.description = _("Your shops are archived or removed, so no contact can be entered.")
         self.validate_choice = bool(self.raw_data)
