@@ -11,7 +11,7 @@ from functools import partial
 
 from flask.testing import FlaskClient
 
-from benchmarks.harness import SENDER, Result, expect, fresh_organization
+from benchmarks.harness import ROUNDS, SENDER, Result, expect, fresh_organization
 from benchmarks.scale_data import fill_future, fill_history
 from jobs import tick
 from portal.app import create_app
@@ -28,7 +28,7 @@ THANKS = {
     "steps": [{"text": "Oi"}],
 }
 PASSWORD = "a benchmark's password"
-WARM_UP, REPEATS = 11, 9
+WARM_UP, REPEATS = 11, 5
 """From its eleventh run a statement may have a prepared plan, which is the one that a busy server uses."""
 SHOPS = [str(number) for number in range(1, 51)]
 PEOPLE = {"": [], ", limited to one shop": SHOPS[:1], ", limited to five shops": SHOPS[:5]}
@@ -87,13 +87,17 @@ def _time_pages(rows: int) -> dict[tuple[str, str], float]:
     _provision(connection={"rb_aces_id": "70", "companies": {each: f"Loja {each}" for each in SHOPS}})
     fill_history(rows, len(SHOPS))
     expect("SELECT (SELECT count(*) FROM contacts), (SELECT count(*) FROM events), count(*) FROM sends", *[rows] * 3)
-    times = {}
+    visits = {}
     for whose, shops in PEOPLE.items():
         administrator, staff = _signed_in("administrator", shops), _signed_in("staff", shops)
-        visits = {name: (administrator, *page) for name, page in (_pages_of_shops() if shops else _pages()).items()}
-        for name, visit in (visits | {"the counter's home": (staff, "/", "tel:")}).items():
-            times[name, whose] = min(_times(partial(_fetch, *visit), WARM_UP + REPEATS)[WARM_UP:])
-    return times
+        for name, page in (_pages_of_shops() if shops else _pages()).items():
+            visits[name, whose] = partial(_fetch, administrator, *page)
+        visits["the counter's home", whose] = partial(_fetch, staff, "/", "tel:")
+    # A page's rounds lie far apart, so that a few slow seconds of a shared host cannot take all of them.
+    rounds = [
+        {page: min(_times(visit, WARM_UP + REPEATS)[WARM_UP:]) for page, visit in visits.items()} for _ in range(ROUNDS)
+    ]
+    return {page: min(times[page] for times in rounds) for page in visits}
 
 
 def _pages_of_shops() -> dict[str, tuple[str, str]]:
