@@ -1,18 +1,6 @@
 from collections.abc import Iterable, Sequence
 
-from sqlalchemy import (
-    ColumnElement,
-    Select,
-    and_,
-    cast,
-    column,
-    exists,
-    literal_column,
-    or_,
-    select,
-    table,
-    true,
-)
+from sqlalchemy import ColumnElement, Select, and_, cast, column, exists, literal_column, or_, select, table, true
 from sqlalchemy.dialects.postgresql import TSQUERY
 from sqlalchemy.orm import Session, aliased
 

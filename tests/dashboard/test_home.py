@@ -54,6 +54,11 @@ def test_so_is_each_number_of_the_day_by_day_tables(busy):
     assert [str(count_rows(busy.admin.get(html.unescape(link)))) for link, _ in cells] == [count for _, count in cells]
 
 
+def test_so_is_each_bar(busy):
+    bars = re.findall(r'<a href="([^"]+since=([\d-]+)&amp;until=\2)" tabindex', busy.admin.get("/").text)
+    assert [count_rows(busy.admin.get(html.unescape(link))) for link, _ in bars] == [1, 3, 1, 4]
+
+
 def test_so_is_each_concern(new_shop, clock):
     """Beside each kind of trouble stands a record that is like it, and needs nobody."""
     shop = new_shop(automation(SALE, companies=["1"]), automation(PRESCRIPTION, companies=["1"]))
