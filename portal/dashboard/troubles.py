@@ -101,7 +101,7 @@ def _failures(organization_id: OrganizationId, now: datetime) -> Select[int]:
     failed = select(Send.id).where(Send.organization_id == organization_id, failures.failed_since(now - LATELY))
     mendable = failed.where(failures.CAUSE.not_in([each.value for each in failures.OF_THE_CUSTOMER]))
     ended = select(Send.state).where(Send.sender_id == Sender.id, Send.started_at > now - LATELY)
-    last = ended.where(Send.state.not_in(PENDING)).order_by(Send.started_at.desc()).limit(A_FEW)
+    last = ended.where(Send.state.not_in(PENDING)).order_by(Send.started_at.desc(), Send.id.desc()).limit(A_FEW)
     states = last.correlate(Sender).lateral()
     in_a_row = select(Sender.id).join(states, states.c.state == SendState.FAILED)
     in_a_row = in_a_row.where(Sender.organization_id == organization_id).group_by(Sender.id)

@@ -57,7 +57,7 @@ def event(event_id: int) -> ResponseReturnValue:
         has_problem=escalation.open_problem(db(), event) is not None,
         payload=event.body.decode() if affiliation().role in ADMINISTRATORS else None,  # It may hold a prescription.
         decisions=decisions_on_event(db(), organization_id(), event.id),
-        sends=db().scalars(sends(organization_id(), event_id=event.id).order_by(Send.due_at)).all(),
+        sends=db().scalars(sends(organization_id(), event_id=event.id).order_by(Send.due_at, Send.id)).all(),
         candidates=candidates if may_pick else None,
         may_pick=may_pick,
     )

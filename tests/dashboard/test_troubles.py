@@ -1,12 +1,14 @@
 """Whatever holds or fails messages is on the home page with its count, and is told once."""
 
-from datetime import date
+from datetime import date, timedelta
 
 import pytest
+from sqlalchemy import update as sql_update
 
 from portal.emails.models import EmailMessage
 from portal.journeys.services import manual
 from portal.messages.models import Send
+from portal.messages.states import SendState
 from portal.notifications.models import Notification
 from tests.journeys.helpers import BIRTHDAY, REVOCATION, SALE, activate, add_contact, automation, process, work_at
 from tests.support.browser import count_rows, words
@@ -138,6 +140,21 @@ def test_failures_are_a_trouble_when_they_come_in_a_run_or_can_be_mended(
     assert other.admin
     work()
     assert ("falharam nas últimas 24 horas 5" in home(live), len(told(live, "failures"))) == (is_trouble, is_trouble)
+
+
+@pytest.mark.parametrize("stored_last", [SendState.FAILED, SendState.SENT])
+@pytest.mark.parametrize(
+    ("replies", "is_trouble"), [([NO_NUMBER, None] * 6, False), ([None] * 5 + [NO_NUMBER] * 5, True)]
+)
+def test_a_run_of_failures_among_sends_of_one_instant_does_not_depend_on_how_rows_are_stored(
+    live, evolution, clock, replies, is_trouble, stored_last
+):
+    evolution.script.extend(replies)
+    sell(live, len(replies))
+    for shift in (timedelta(seconds=1), timedelta(0)):  # An update moves a row to the end of its table and indexes.
+        live.db.execute(sql_update(Send).where(Send.state == stored_last).values(started_at=START + shift))
+    live.db.commit()
+    assert ("falharam nas últimas 24 horas" in home(live)) == is_trouble
 
 
 def test_failures_are_sent_again_by_cause_once_and_through_the_last_recheck(live, evolution):
