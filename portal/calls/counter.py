@@ -8,7 +8,7 @@ from sqlalchemy import Select, func, select
 from sqlalchemy.orm import Session
 
 from portal.calls import queries
-from portal.core.database import Record, among
+from portal.core.database import Record
 from portal.messages.models import Send
 from portal.orders.models import Order
 from portal.whatsapp_inbound.models import Reply
@@ -46,14 +46,11 @@ def counter_work(session: Session, organization_id: int) -> CounterWork:
 
 
 def _to_call(session: Session, model: type[queries.Subject], query: Select[queries.Subject]) -> Head[queries.Subject]:
-    ids = queries.callable_ids(session, model, query, MOST_COUNTED + 1, None)
-    return Head(_newest(session, model, query.where(among(model.id, ids[:SHOWN]))) if ids else [], len(ids))
+    found = queries.to_call(session, model, query, MOST_COUNTED + 1, None)
+    return Head(found[:SHOWN], len(found))
 
 
 def _head(session: Session, model: type[R], query: Select[R]) -> Head[R]:
     counted = query.with_only_columns(model.id).limit(MOST_COUNTED + 1).subquery()
-    return Head(_newest(session, model, query), session.scalar(select(func.count()).select_from(counted)) or 0)
-
-
-def _newest(session: Session, model: type[R], query: Select[R]) -> Sequence[R]:
-    return session.scalars(query.order_by(model.id.desc()).limit(SHOWN)).all()
+    newest = session.scalars(query.order_by(model.id.desc()).limit(SHOWN)).all()
+    return Head(newest, session.scalar(select(func.count()).select_from(counted)) or 0)

@@ -46,20 +46,20 @@ def undelivered_messages(organization_id: int, company_id: str = "") -> Select[S
     )
 
 
-def callable_ids(
+def to_call(
     session: Session, model: type[Subject], query: Select[Subject], most: int, before: int | None
-) -> list[int]:
+) -> list[Subject]:
     """The newest ones that may be called. Consent is judged in Python, so it reads on past those who refused."""
-    ids: list[int] = []
-    while len(ids) < most:
+    found: list[Subject] = []
+    while len(found) < most:
         older = query if before is None else query.where(model.id < before)
         if not (subjects := session.scalars(older.order_by(model.id.desc()).limit(most)).all()):
             break
         contacts = {each.id: each.contact for each in subjects if each.contact and each.contact.phone}
         consents = consents_of(session, subjects[0].organization_id, set(contacts.values()))
-        ids += [each.id for each in subjects if each.id in contacts and _may_call(each, consents[contacts[each.id].id])]
+        found += [each for each in subjects if each.id in contacts and _may_call(each, consents[contacts[each.id].id])]
         before = subjects[-1].id
-    return ids
+    return found
 
 
 def _may_call(subject: Order | Send, consent: Consent) -> bool:

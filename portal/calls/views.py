@@ -6,13 +6,13 @@ from portal.accounts.guards import actor, allow, organization_id
 from portal.accounts.rules import MEMBERS, STAFF
 from portal.calls import queries as calls
 from portal.calls.service import mark_called
-from portal.core.database import among, get_owned
+from portal.core.database import get_owned
 from portal.core.i18n import _
 from portal.messages.models import Send
 from portal.orders.models import Order
 from portal.shops.views.filter import filter_by_shop
 from portal.web.pages import done
-from portal.web.paging import PAGE_SIZE, Page, newest_first
+from portal.web.paging import PAGE_SIZE, Page, newest_first, page_of
 from portal.web.period import days_argument
 from portal.web.requests import db, id_argument, local_path
 
@@ -20,8 +20,8 @@ blueprint = Blueprint("calls", __name__)
 
 
 def _to_call(model: type[calls.Subject], query: Select[calls.Subject]) -> Page[calls.Subject]:
-    ids = calls.callable_ids(db(), model, query, PAGE_SIZE + 1, id_argument("before"))
-    return newest_first(query.where(among(model.id, ids)), model)
+    before = id_argument("before")
+    return page_of(calls.to_call(db(), model, query, PAGE_SIZE + 1, before), before)
 
 
 @blueprint.get("/calls")

@@ -1,6 +1,19 @@
 from collections.abc import Iterable, Sequence
 
-from sqlalchemy import ColumnElement, Select, and_, cast, column, exists, literal_column, or_, select, table, true
+from sqlalchemy import (
+    ColumnElement,
+    Select,
+    SQLColumnExpression,
+    and_,
+    cast,
+    column,
+    exists,
+    literal_column,
+    or_,
+    select,
+    table,
+    true,
+)
 from sqlalchemy.dialects.postgresql import TSQUERY
 from sqlalchemy.orm import Session, aliased
 
@@ -82,6 +95,10 @@ def matching(session: Session, organization_id: int, typed: str, most: int, befo
         return list(session.scalars(select(Contact.id).where(*theirs, Contact.phone_key == phones.match_key(phone))))
     if not (words := fold(typed).split()):
         return []
+    # Few names hold a digit, so the index is asked for those words alone. The "a" of "A-77" starts very many.
+    if numbered := [word for word in words if not word.isalpha()]:
+        theirs += _has_words(Contact.name_key, words)
+        words = numbered
     if shops := shops_on_show(session):
         of_shops = " | ".join(f"({_starts(words, f'{shop} ')})" for shop in shops)
         with whole_chain(session):  # The query names the shops. Said twice, they draw PostgreSQL to the slower index.
@@ -90,10 +107,14 @@ def matching(session: Session, organization_id: int, typed: str, most: int, befo
     newest = (
         select(Contact.id, Contact.name_key).where(*theirs).order_by(Contact.id.desc()).limit(100 * most).subquery()
     )
-    named = select(newest.c.id).where(*((" " + newest.c.name_key).contains(f" {word}") for word in words))
-    if len(ids := list(session.scalars(named.order_by(newest.c.id.desc()).limit(most)))) == most:
+    named = select(newest.c.id).where(*_has_words(newest.c.name_key, words)).order_by(newest.c.id.desc())
+    if not numbered and len(ids := list(session.scalars(named.limit(most)))) == most:
         return ids
     return _newest_indexed(session, NAME_WORDS, _starts(words), theirs, most)
+
+
+def _has_words(name_key: SQLColumnExpression[str], words: Iterable[str]) -> list[ColumnElement[bool]]:
+    return [(" " + name_key).contains(f" {word}") for word in words]
 
 
 def _starts(words: Iterable[str], prefix: str = "") -> str:

@@ -57,6 +57,7 @@ NAMES: dict[str, dict[str, str]] = {
     "portal.automations.ready": {"JOURNEYS": _WRAPPED},
     "portal.automations.rules": {"Trigger": _WRAPPED},
     "portal.automations.variables": {"LABELS": _WRAPPED},
+    "portal.calls.queries": {"callable_ids": _WRAPPED},
     "portal.connections.queries": {"shops_of": "portal.shops.queries"},
     "portal.inbox.processing": {"as_order_event": _WRAPPED},
     "portal.journeys.birthdays": {"REVIVED": _WRAPPED, "plan": _WRAPPED, "run_identity": _WRAPPED},
@@ -96,6 +97,7 @@ NAMES: dict[str, dict[str, str]] = {
         "fulfil": _WRAPPED,
         "store": _WRAPPED,
     },
+    "portal.overview.calls": {"callable_ids": _WRAPPED},
     "portal.overview.rehearsal_history": {"MESSAGE_TYPES": _WRAPPED, "birthdays_in": _WRAPPED},
     "portal.overview.views": {"outcome": "portal.results.views:index"},
     "portal.providers.news": {

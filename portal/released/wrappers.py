@@ -8,11 +8,13 @@ from datetime import date, datetime
 from typing import Any
 
 from flask import current_app
+from sqlalchemy import Select
 from sqlalchemy.orm import Session
 
 from jobs.send_pool import SendPool, send_pool
 from portal.automations import gallery, variables
 from portal.automations.models import Automation
+from portal.calls import queries as calls
 from portal.connections.rules import EventType
 from portal.contacts.models import Contact
 from portal.contacts.rules import Consent, Standing
@@ -284,3 +286,9 @@ def meta(public_id: uuid.UUID) -> object:
 
 def meta_handshake(public_id: uuid.UUID) -> object:
     return current_app.view_functions["hooks.meta_handshake"](public_id)
+
+
+def callable_ids(
+    session: Session, model: type[calls.Subject], query: Select[calls.Subject], most: int, before: int | None
+) -> list[int]:
+    return [each.id for each in calls.to_call(session, model, query, most, before)]

@@ -39,11 +39,15 @@ def newest_first(query: Select[R], by: type[Record] | InstrumentedAttribute[int]
     before = read_id(request.args.get("before", ""))
     if before is not None:
         query = query.where(key < before)
-    rows = db().scalars(query.order_by(key.desc()).limit(PAGE_SIZE + 1)).all()
+    return page_of(db().scalars(query.order_by(key.desc()).limit(PAGE_SIZE + 1)).all(), before, key.key)
+
+
+def page_of(rows: Sequence[R], before: int | None, key: str = "id") -> Page[R]:
+    """The page of rows that are already loaded, the newest first. One row more than fits means that another follows."""
     return Page(
         rows[:PAGE_SIZE],
         first_url=None if before is None else this_page(before=""),
-        next_url=this_page(before=str(getattr(rows[PAGE_SIZE - 1], key.key))) if len(rows) > PAGE_SIZE else None,
+        next_url=this_page(before=str(getattr(rows[PAGE_SIZE - 1], key))) if len(rows) > PAGE_SIZE else None,
     )
 
 

@@ -1,6 +1,7 @@
 """Filters and globals of every template."""
 
 import functools
+import re
 from collections.abc import Iterable
 from datetime import date, datetime
 
@@ -13,6 +14,7 @@ from portal.core import clock, i18n
 from portal.core.settings import settings
 
 _format_decimal = functools.lru_cache(4096)(format_decimal)  # A year's chart shows thousands of numbers.
+_BRAZILIAN_MOBILE = re.compile(r"\+55([1-9]{2})(9[0-9]{4})([0-9]{4})")
 
 
 def day(value: date | None) -> str:
@@ -27,6 +29,8 @@ def moment(value: datetime | None) -> str:
 
 
 def phone(stored: str | None) -> str:
+    if mobile := _BRAZILIAN_MOBILE.fullmatch(stored or ""):  # Nearly every row's, and the library is slow.
+        return "({}) {}-{}".format(*mobile.groups())
     try:
         number = phonenumbers.parse(stored or "")
     except phonenumbers.NumberParseException:

@@ -6,7 +6,8 @@ import pytest
 
 from portal.contacts.models import ConsentEntry, Contact
 from portal.senders.models import Sender
-from tests.support.browser import words
+from tests.journeys.helpers import add_contact
+from tests.support.browser import count_rows, words
 from tests.support.shop import Shop, ago, phone, work
 
 LIA = {"name": "Lia Reis", "phone": "(41) 98888-7777", "birth_date": "1990-10-21"}
@@ -19,6 +20,22 @@ def test_a_contact_is_found_by_name_phone_or_order(shop, typed):
     for listing in ("contacts", "events"):
         page = words(shop.admin.get(f"/{listing}?q={typed}"))
         assert "Conceição" in page and "Marina" not in page
+
+
+@pytest.mark.parametrize(("typed", "found"), [("lia+2", 1), ("2+reis", 1), ("2", 2), ("rui+2", 0), ("ia+2", 0)])
+def test_a_name_with_a_number_is_found_by_all_the_words_typed(shop, typed, found):
+    add_contact(shop, "Lia Reis 2", phone(1))
+    add_contact(shop, "Ivo Paz 2", phone(2))
+    assert count_rows(shop.admin.get(f"/contacts?q={typed}")) == found
+
+
+@pytest.mark.parametrize(
+    ("stored", "shown"),
+    [("+5541999990101", "(41) 99999-0101"), ("+554133330103", "(41) 3333-0103"), ("+12025550123", "+1 202-555-0123")],
+)
+def test_a_phone_is_shown_as_it_is_dialled(shop, stored, shown):
+    add_contact(shop, "Lia Reis", stored)
+    assert shown in words(shop.admin.get("/contacts"))
 
 
 @pytest.mark.parametrize("typed", ["%25", "'", "a:* | b", "x%00", "\\"])

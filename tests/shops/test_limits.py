@@ -366,7 +366,9 @@ def test_a_revocation_s_page_does_not_count_another_shop_s_messages(chain, staff
 @pytest.mark.parametrize("company_id", ["2", "d'Or \\ 5% & :x"])
 def test_a_search_finds_the_shop_s_own_by_the_start_of_any_word(chain, company_id):
     chain.provision(connection={"rb_aces_id": "70", "companies": {company_id: "Outra"}})
-    add_contact(chain, "Dora D'Ávila", phone(2), company_ids=["1", company_id])
+    add_contact(chain, "Dora D'Ávila 2", phone(2), company_ids=["1", company_id])
     staff = limited(chain, "staff", [company_id])
-    found = [count_rows(staff.get(f"/contacts?q={typed}")) for typed in ("dor", "davi+d", "leme", "ora")]
-    assert found == [1, 1, 0, 0]
+    found = [
+        count_rows(staff.get(f"/contacts?q={typed}")) for typed in ("dor", "davi+d", "leme", "ora", "dora+2", "lia+2")
+    ]
+    assert found == [1, 1, 0, 0, 1, 0]
