@@ -1,23 +1,77 @@
-"""A phone is stored as `+` and digits."""
+"""The one rule for reading a phone, on every way in. A phone is stored as `+` and digits."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 
-_WRITTEN = re.compile(r"[0-9\s().\-–/+]+")
+_NATIONAL = r"[1-9]{2}(?:9[0-9]{8}|[2-9][0-9]{7})"
+_ORDINARY = re.compile(rf"(?:\+?55)?({_NATIONAL})")
+_WRITTEN = re.compile(r"[0-9\s().\-/+]+")
 _NOT_DIGITS = re.compile(r"[^0-9]")
+# In (0XX41), the letters stand for whichever carrier the caller picks.
+_ANY_CARRIER = re.compile(r"^([\s(+]*(?:55[\s(.-]*)?)(?:0[\s(.-]*)?(?:[xX]{2}|\*\*)")
+_DECIMAL_ZEROS = re.compile(r"([0-9]{10,15})\.0+")
+# What is dialled before a Brazilian number. After 00 a carrier counts only where no country could be meant.
+_DIALLED = re.compile(rf"(?:0+|0[1-9]{{2}}0?|0+1[1-9]|(?:0*|0+[1-9]{{2}})55(?:0+|0[1-9]{{2}}|55)?)({_NATIONAL})")
+# Whatever follows these is Brazilian, even if it is mistyped.
+_TRUNK_AND_CARRIER = re.compile(r"0[1-9][0-9]([0-9]{10,11})")
+_FILLER = re.compile(
+    r"\+55[0-9]{2,3}(?:([0-9])\1{7}|12345678)|\+55[0-9]{2}123456789|\+(?:55)?0?123456789[0-9]*|\+[0-9]*([0-9])\2{8}"
+)
 
 
 def normalize(written: str) -> str | None:
-    """The stored form of a phone of 10 to 15 digits with any punctuation, or None if it is no such thing."""
-    digits = _NOT_DIGITS.sub("", written)
-    if not _WRITTEN.fullmatch(written) or not 10 <= len(digits) <= 15:
+    """The stored form of a phone as people write it, or None if it is no phone.
+
+    Any 10 to 15 digits are one, as RB's contract says. They are Brazilian unless they name another country.
+    """
+    if match := _ORDINARY.fullmatch(written):
+        return f"+55{match[1]}"
+    text = _without_notation(written)
+    if not _WRITTEN.fullmatch(text):
         return None
-    if written.lstrip(" (").startswith("+"):
+    digits = _NOT_DIGITS.sub("", text)
+    # No country code starts with 0.
+    has_country = text.lstrip(" (").startswith("+") and not digits.startswith("0")
+    if (has_country or len(digits) > 11 or digits.startswith("0")) and (match := _DIALLED.fullmatch(digits)):
+        return f"+55{match[1]}"
+    if not 10 <= len(digits) <= 15:
+        return None
+    if has_country:
         return f"+{digits}"
-    # No country or area code starts with 0: it is the prefix of a long-distance call, as in (041) 99999-0000.
+    if match := _TRUNK_AND_CARRIER.fullmatch(digits):
+        return f"+55{match[1]}"
     if len(digits.lstrip("0")) >= 10:
         digits = digits.lstrip("0")
     return f"+55{digits}" if len(digits) <= 11 else f"+{digits}"
+
+
+def _without_notation(written: str) -> str:
+    """Leaves ASCII digits and punctuation of what pasting, a phone book or a spreadsheet made of a phone."""
+    text = " ".join(written.split())
+    if not text.isascii():
+        text = unicodedata.normalize("NFKC", text)
+        text = text.translate({ord(character): _plain(character) for character in set(text)}).strip()
+    if match := _DECIMAL_ZEROS.fullmatch(text):
+        return match[1]
+    return _ANY_CARRIER.sub(r"\g<1>0", text)
+
+
+def _plain(character: str) -> str:
+    category = unicodedata.category(character)
+    if category == "Nd":
+        return str(unicodedata.decimal(character))
+    if category == "Pd" or character in "\N{MINUS SIGN}\N{HYPHEN BULLET}\N{MIDDLE DOT}":
+        return "-"
+    return "" if category in ("Cf", "Mn", "Me") else character
+
+
+def is_filler(phone: str) -> bool:
+    """Whether a stored phone is what people type to get past a required field: one digit repeated, or 1234-5678.
+
+    Round and memorable numbers, such as 3333-0000 or 99999-9998, have owners.
+    """
+    return _FILLER.fullmatch(phone) is not None
 
 
 def match_key(phone: str) -> str:
