@@ -3,7 +3,6 @@
 A batch is tab-separated lines: no value holds a tab. PostgreSQL does the sorting, on disk if need be.
 """
 
-import contextlib
 import itertools
 from collections.abc import Callable, Iterator
 
@@ -13,8 +12,7 @@ from sqlalchemy.orm import Session
 from portal.core import progress
 from portal.core.database import copy_rows
 from portal.core.phones import match_key
-from portal.imports.reading import Column, Row, RowError, Table
-from portal.imports.reading.values import CellError, read_name, read_phone
+from portal.imports.reading import Row, RowError, Table, identity_in
 from portal.imports.rules import Person, merge
 
 BATCH_ROWS = 2000
@@ -47,7 +45,7 @@ def batches_of(session: Session, table: Table, refuse: Callable[[RowError], None
 def _staged(table: Table, rows: Iterator[Row | RowError], errors: list[RowError]) -> Iterator[tuple[str, str]]:
     for row in rows:
         if isinstance(row, Row):
-            line, name, phone, born, consent, email = row
+            line, name, phone, born, consent, email, _history = row
             yield match_key(phone), f"{line}\t{name}\t{phone}\t{born or ''}\t{consent}\t{email or ''}"
         else:
             errors.append(row)
@@ -56,9 +54,9 @@ def _staged(table: Table, rows: Iterator[Row | RowError], errors: list[RowError]
 
 def _bystander(table: Table, error: RowError) -> Iterator[Row]:
     """A person for a refused row, so that its phone still counts as a family's and no relative takes its contact."""
-    with contextlib.suppress(CellError, IndexError):
-        name, phone = (error.cells[table.columns[column]] for column in (Column.NAME, Column.PHONE))
-        yield Row(0, read_name(name), read_phone(phone), None, None, None)
+    name, phone = identity_in(error.cells, table.columns)
+    if name and phone:
+        yield Row(0, name, phone, None, None, None)
 
 
 def people_in(batch: str) -> list[Person]:

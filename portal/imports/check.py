@@ -12,7 +12,7 @@ from sqlalchemy.orm import Session
 from portal.core.i18n import _
 from portal.imports.batching import batches_of
 from portal.imports.plan import Match, Plan, plan_batch
-from portal.imports.reading import Column, RowError, Table
+from portal.imports.reading import CONTACT_COLUMNS, Column, RowError, Table
 from portal.imports.rules import NO_SHOP, Destination, Person
 
 SAMPLES = {"new": 8, "updates": 8, "stay_revoked": 200}
@@ -98,9 +98,10 @@ def ambiguity_errors(plan: Plan, columns: Mapping[Column, int], width: int) -> I
     )
     for person in plan.ambiguous:
         consent = {True: "S", False: "N", None: ""}[person.consent]
-        values = dict(zip(Column, (person.name, person.phone, person.birth_date, consent, person.email), strict=True))
+        own = (person.name, person.phone, person.birth_date, consent, person.email)
+        values = dict(zip(CONTACT_COLUMNS, own, strict=True))
         cells = [""] * width
         for column, index in columns.items():
-            cells[index] = values[column]
+            cells[index] = values.get(column, "")
         for line in (person.line, *person.later_lines):
             yield RowError(line, message, cells)

@@ -31,7 +31,7 @@ def columns_form(upload: Import, **options: Any) -> Form:
         str(index): header or _("Column %(number)d", number=index + 1) for index, header in enumerate(upload.headers)
     }
     offered = choices({"": _("Not in the file"), **headers})
-    fields = {column.value: SelectField(column.label, choices=offered) for column in Column}
+    fields = {column.value: SelectField(column.label, choices=offered, default="") for column in Column}
     form: Form = type("ColumnsForm", (Form,), fields)(
         data={name: str(index) for name, index in (upload.columns or {}).items()}, **options
     )

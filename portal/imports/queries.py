@@ -1,4 +1,3 @@
-import contextlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
@@ -17,8 +16,7 @@ from portal.core.database import among, copy_rows, owned
 from portal.core.phones import match_key
 from portal.core.text import clean, fold
 from portal.imports.models import Batch, Import, RefusedRow
-from portal.imports.reading import Column, RowError
-from portal.imports.reading.values import CellError, read_name, read_phone
+from portal.imports.reading import Column, RowError, identity_in
 from portal.imports.rules import Holder, Person, State
 
 PAGE = 5000
@@ -103,12 +101,8 @@ def store_refused(
 
 
 def _keys_of(upload: Import, error: RowError) -> tuple[str | None, str | None]:
-    name_key = phone_key = None
-    with contextlib.suppress(CellError, LookupError):
-        name_key = fold(read_name(error.cells[(upload.columns or {})[Column.NAME]])) or None
-    with contextlib.suppress(CellError, LookupError):
-        phone_key = match_key(read_phone(error.cells[(upload.columns or {})[Column.PHONE]]))
-    return name_key, phone_key
+    name, phone = identity_in(error.cells, {Column(name): index for name, index in (upload.columns or {}).items()})
+    return fold(name or "") or None, phone and match_key(phone)
 
 
 def refusals_of(session: Session, organization_id: int, people: Sequence[Person]) -> dict[str, set[int]]:

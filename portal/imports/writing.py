@@ -11,7 +11,7 @@ from portal.contacts import ledger
 from portal.contacts.models import Contact
 from portal.core.database import owned
 from portal.imports.formulas import guard
-from portal.imports.reading import Column
+from portal.imports.reading import CONTACT_COLUMNS
 
 BATCH_SIZE = 2_000
 
@@ -28,12 +28,12 @@ def csv_chunks(rows: Iterable[Sequence[str]], for_excel: bool) -> Iterator[str]:
 
 
 def export_contacts(session: Session, organization_id: int, for_excel: bool) -> Iterator[str]:
-    return csv_chunks(itertools.chain([list(Column)], _contact_rows(session, organization_id)), for_excel)
+    return csv_chunks(itertools.chain([CONTACT_COLUMNS], _contact_rows(session, organization_id)), for_excel)
 
 
 def template() -> str:
     """The file to fill in. It has no example row, which someone would forget to delete."""
-    return "".join(csv_chunks([list(Column)], for_excel=True))
+    return "".join(csv_chunks([CONTACT_COLUMNS], for_excel=True))
 
 
 def _contact_rows(session: Session, organization_id: int) -> Iterator[list[str]]:

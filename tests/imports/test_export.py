@@ -51,7 +51,7 @@ def test_an_export_reads_back_unchanged(shop, for_excel):
     names = ['Inês; a "Nê", filha', "=SOMA(A1)", '="Rita"', "'=Rita", "'t Hart", "@rita", "-Rita", "Rita 👩‍🔧"]
     for name in names:
         add(shop, name, "+5547990000000", email="-rita@example.com")
-    assert [row[1:] for row in read(export(shop, for_excel))] == [
+    assert [row[1:6] for row in read(export(shop, for_excel))] == [
         (name, "+5547990000000", None, None, "-rita@example.com") for name in names
     ]
 

@@ -60,7 +60,7 @@ UNREADABLE = {
     "a far cell": (workbook(Plan1=SHEET | {"XFD1048576": ["x"]}), "4,000,000 cells"),
     "no phone column": ("nome;bairro\nRita;Centro\n", "not found: telefone"),
     "no header": (f"{INES}\n{OTAVIO}\n", "no header"),
-    "two phone columns": ("nome;Fone;Celular\nRita;4733221100;47988887766\n", "telefone: Fone, Celular"),
+    "two name columns": ("nome;Nome completo;Fone\nRita;Rita Paz;4733221100\n", "nome: nome, Nome completo"),
     "second table": (f"{CLEAN}telefone;nome\n47977776655;Rita\n", "Row 4 starts a second table"),
     "unclosed quote": (f'{HEADER}\n"{INES}\n{OTAVIO}\n', "opens in row 2"),
     "quote closed by a later cell": (f'{HEADER}\n"{INES}\n"Rita";47977776655;;\n', "opens in row 2"),
@@ -72,7 +72,7 @@ UNREADABLE = {
 
 @pytest.mark.parametrize("way", SAME_PEOPLE)
 def test_ways_of_saving_give_the_same_people(way):
-    assert [row[1:] for row in read(SAME_PEOPLE[way])] == PEOPLE
+    assert [row[1:6] for row in read(SAME_PEOPLE[way])] == PEOPLE
 
 
 @pytest.mark.parametrize("kind", UNREADABLE)
@@ -119,7 +119,7 @@ def test_unknown_columns_are_named():
 @pytest.mark.parametrize(
     ("top", "headers", "guess"),
     [
-        ("nome;Fone;Celular\n", ["nome", "Fone", "Celular"], {Column.NAME: 0, Column.PHONE: 1}),
+        ("nome;Name;Celular\n", ["nome", "Name", "Celular"], {Column.NAME: 0, Column.PHONE: 2}),
         ("Lista\nQuem;Casa;Bolso\n", ["Quem", "Casa", "Bolso"], {}),
         ("", ["Coluna A", "Coluna B", "Coluna C"], {}),
     ],
@@ -200,3 +200,21 @@ def test_any_bytes_give_storable_rows_or_a_refusal(file):
         for row in read(file):
             texts = [row.name, row.phone, row.email or ""] if isinstance(row, Row) else [row.message, *row.cells]
             assert b"\x00" not in "".join(texts).encode()
+
+
+def test_an_earlier_choice_is_asked_for_by_the_header():
+    earlier = {("Quem", "Bolso"): {Column.NAME: 0, Column.PHONE: 1}}
+
+    def recall(headers):
+        return earlier.get(tuple(headers))
+
+    assert read("Quem;Bolso\nIvo;4733221100\n", recall)[0].name == "Ivo"
+    assert [row[1:6] for row in read(CLEAN, recall)] == PEOPLE
+    with pytest.raises(ColumnsError) as raised:
+        table("Ivo;4733221100\n", lambda headers: pytest.fail("Made-up headers say nothing of a file"))
+    assert not raised.value.has_header and raised.value.samples == [["Ivo"], ["4733221100"]]
+
+
+def test_samples_are_the_first_filled_cells_under_each_header():
+    found = table(f"Lista\n{HEADER}\n{OTAVIO}\n{HEADER}\n" + f"{INES}\n" * 4)
+    assert found.has_header and found.samples[2:] == [["27/04/1982"] * 3, ["N", "S", "S"]]

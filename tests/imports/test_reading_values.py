@@ -77,7 +77,7 @@ def test_ordinary_spellings_give_the_value(field, written, value):
         ("phone", "4.79889e+10", "lost digits"),
         ("phone", "5547990000000", "lost digits"),
         ("phone", "98888-7766", "area code"),
-        ("phone", "47988887766 / 4733221100", "too many digits"),
+        ("phone", "479888877664733221100", "too many digits"),
         ("phone", "479888877665", "not a phone"),
         ("phone", "+55 47 8888-776", "not a phone"),
         ("phone", "123.456.789-09", "not a phone"),

@@ -15,13 +15,13 @@ TODAY = date(2026, 10, 20)
 DATE_STYLE = '<styleSheet><cellXfs><xf numFmtId="0"/><xf numFmtId="14"/></cellXfs></styleSheet>'
 
 
-def table(file, columns=None):
-    return Table(io.BytesIO(file.encode() if isinstance(file, str) else file), TODAY, columns)
+def table(file, columns=None, **options):
+    return Table(io.BytesIO(file.encode() if isinstance(file, str) else file), TODAY, columns, **options)
 
 
-def read(file, columns=None):
+def read(file, columns=None, **options):
     with speaking("en"):
-        return list(table(file, columns).rows())
+        return list(table(file, columns, **options).rows())
 
 
 def refusal(file, columns=None):

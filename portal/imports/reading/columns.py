@@ -1,50 +1,37 @@
 """Finding a table's header, and which column holds what."""
 
 import itertools
-import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
-from portal.core.codes import Labelled
 from portal.core.errors import RefusedError
-from portal.core.i18n import _, lazy
-from portal.core.text import fold, one_line
+from portal.core.i18n import _
+from portal.core.text import one_line
+from portal.imports.reading.fields import REQUIRED, Column
 from portal.imports.reading.files import PHONE_CELL, Record, Sheet
+from portal.imports.reading.synonyms import MAX_HEADER_LENGTH, recognise
+from portal.imports.reading.values import plain, shown
 
 ROWS_SEARCHED = 50
-MAX_HEADER_LENGTH = 100
-_FILLER_WORDS = {"de", "do", "da", "para", "por", "of", "cliente", "paciente", "contato", "com", "ddd", "opcional"}
-_FORMAT_HINT = re.compile(r"\b(s n|sim nao|dd mm aaaa|aaaa mm dd)$")
-
-
-class Column(Labelled):
-    NAME = "nome", lazy("Name")
-    PHONE = "telefone", lazy("Phone")
-    BIRTH_DATE = "data_nascimento", lazy("Birth date")
-    CONSENT = "consentimento_whatsapp", lazy("WhatsApp consent")
-    EMAIL = "email", lazy("E-mail")
-
-
-REQUIRED = (Column.NAME, Column.PHONE)
-# Written as `_key` leaves a header: "Data de Nasc." is "datanasc".
-_SYNONYMS = {
-    Column.NAME: r"nome(completo)?|(full)?name",
-    Column.PHONE: r"(numero|no?)?(tel|(tele)?fone|cel(ular)?|whats(app)?|zap){1,2}[0-9]?|(phone|mobile)(number)?",
-    Column.BIRTH_DATE: r"(data|dt|d)?(nasc|nascto|nascimento|aniversario)|birth(date|day)|datebirth",
-    Column.CONSENT: r"(consentimento|consent|optin)(whatsapp)?|(aceita|autoriza|autorizacao)whatsapp|whatsappconsent",
-    Column.EMAIL: r"(endereco)?email(address)?",
-}
-# These count only where no header is plainer: beside "Nome", "Cliente" is usually a code.
-_LOOSE_SYNONYMS = {Column.NAME: {"cliente", "paciente"}, Column.PHONE: {"contato"}}
+SAMPLES = 3
 
 
 class ColumnsError(RefusedError):
-    """The user can mend this by saying which column is which. `columns` is the best guess."""
+    """The user can mend this by saying which column is which. `columns` is the best guess; the rest is `Table`'s."""
 
-    def __init__(self, message: str, headers: list[str], columns: dict[Column, int]) -> None:
+    def __init__(
+        self,
+        message: str,
+        headers: list[str],
+        columns: dict[Column, int],
+        samples: list[list[str]] | None = None,
+        has_header: bool = True,
+    ) -> None:
         super().__init__(message)
         self.headers = headers
         self.columns = columns
+        self.samples = samples or [[] for _header in headers]
+        self.has_header = has_header
 
 
 @dataclass(frozen=True)
@@ -80,15 +67,30 @@ class Layout:
         filled = {index for line, cells in self.top if line >= self.header_line for index in _filled(cells)}
         return [header for index, header in enumerate(self.headers) if index in filled - set(columns.values())]
 
-    def columns(self, by_hand: Mapping[Column, int] | None) -> dict[Column, int]:
+    @property
+    def samples(self) -> list[list[str]]:
+        return [list(map(shown, self._cells_at(index)[:SAMPLES])) for index in range(len(self.titles))]
+
+    def columns(
+        self, by_hand: Mapping[Column, int] | None, resemble: Callable[[Column, list[str]], bool] | None = None
+    ) -> dict[Column, int]:
+        """`resemble` says whether some cells look like a column's, which settles a doubtful header."""
         headers = self.headers
         if by_hand is None:
-            columns = {column: indexes[0] for column, indexes in self.candidates.items()}
+            found = recognise(self.titles, resemble and (lambda column, at: resemble(column, self._cells_at(at))))
+            columns = {column: indexes[0] for column, indexes in found.items()}
+            problem = _ambiguous(found, headers)
         else:
             columns = {column: index for column, index in by_hand.items() if 0 <= index < len(headers)}
-        if problem := self._missing(columns) or (self._ambiguous() if by_hand is None else _shared(columns, headers)):
-            raise ColumnsError(problem, headers, columns)
+            problem = _shared(columns, headers) or _undated(columns)
+        if problem := self._missing(columns) or problem:
+            raise ColumnsError(problem, headers, columns, self.samples, bool(self.header_line))
         return columns
+
+    def _cells_at(self, index: int) -> list[str]:
+        """The column's first cells that hold anything."""
+        rows = (cells for line, cells in self.top if line > self.header_line and cells != self.titles)
+        return list(filter(None, (plain(cells[index]) for cells in rows if index < len(cells))))
 
     def _missing(self, columns: Mapping[Column, int]) -> str | None:
         missing = ", ".join(column for column in REQUIRED if column not in columns)
@@ -102,17 +104,6 @@ class Layout:
             line=self.header_line,
             headers=", ".join(self.headers[:12]),
         )
-
-    def _ambiguous(self) -> str | None:
-        for column, indexes in self.candidates.items():
-            if len(indexes) > 1:
-                headers = self.headers
-                return _(
-                    "More than one column could be %(column)s: %(headers)s. Keep one, and rename or delete the others.",
-                    column=column,
-                    headers=", ".join(headers[index] for index in indexes[:12]),
-                )
-        return None
 
 
 def survey(sheet: Sheet) -> Layout:
@@ -141,21 +132,21 @@ def is_header(cells: list[str]) -> bool:
     return not _has_phone(cells) and _has_required(recognise(cells))
 
 
-def recognise(cells: list[str]) -> dict[Column, list[int]]:
-    titles = {index: fold(cells[index][:MAX_HEADER_LENGTH]) for index in _filled(cells)}
-    keys = {index: _key(title) for index, title in titles.items()}
-    found = {
-        column: [index for index, key in keys.items() if re.fullmatch(_SYNONYMS[column], key)]
-        or [index for index, title in titles.items() if title in _LOOSE_SYNONYMS.get(column, ())]
-        for column in Column
-    }
-    return {column: indexes for column, indexes in found.items() if indexes}
+def _ambiguous(candidates: Mapping[Column, list[int]], headers: list[str]) -> str | None:
+    for column, indexes in candidates.items():
+        if len(indexes) > 1:
+            return _(
+                "More than one column could be %(column)s: %(headers)s. Keep one, and rename or delete the others.",
+                column=column,
+                headers=", ".join(headers[index] for index in indexes[:12]),
+            )
+    return None
 
 
-def _key(title: str) -> str:
-    if title == "whatsapp s n":
-        return "consentimento"
-    return "".join(word for word in _FORMAT_HINT.sub("", title).split() if word not in _FILLER_WORDS)
+def _undated(columns: Mapping[Column, int]) -> str | None:
+    if Column.BOUGHT_ON not in columns and (Column.TOTAL in columns or Column.PRODUCT in columns):
+        return _("A purchase needs its date. Choose that column too, or leave out the amount and the product.")
+    return None
 
 
 def _shared(columns: Mapping[Column, int], headers: list[str]) -> str | None:

@@ -1,17 +1,25 @@
-"""Reading birth dates. The day comes before the month, unless the year comes first or the month is a word."""
+"""Reading dates. The day comes before the month, unless the year comes first or the month is a word."""
 
+import calendar
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import date
 
 from portal.contacts.rules import is_possible_birth_date
 from portal.core.i18n import _
 from portal.core.text import fold
-from portal.imports.reading.values import CellError, plain, shown
+from portal.imports.reading.fields import Column
+from portal.imports.reading.values import CellError, optional, shown
 
+EARLIEST_HISTORY = date(1950, 1, 1)
+MAX_VALIDITY_YEARS = 10
+NO_YEAR = re.compile(r"\s*--[0-9]{2}-?[0-9]{2}\s*")
+"""A birthday as Google Contacts writes it when the year is unknown."""
 _ORDINARY = re.compile(r"[0-9][0-9/-]*")
 _TIME = re.compile(r",?[ T][0-9]{1,2}:[0-9]{2}(:[0-9]{2}(\.[0-9]+)?)? ?([AP]M|Z|UTC|[+-][0-9:]{2,5})?$", re.IGNORECASE)
-_EMPTY_MASK = re.compile(r"[\s/_.-]*|00/00/0000|0000-00-00")
+_EMPTY_MASK = re.compile(r"[\s/_.-]*|00?/00?/00(00)?|0000-00-00")
+# What databases and spreadsheets print for a date that was never filled in.
+_ZERO_DATES = {date.min, date(1899, 12, 30), date(1899, 12, 31), date(1900, 1, 1)}
 _YEAR_FIRST = re.compile(r"([0-9]{4}) ?[-/. ] ?([0-9]{1,2}) ?[-/. ] ?([0-9]{1,2})")
 _YEAR_LAST = re.compile(r"([0-9]{1,2}) ?[-/. ] ?([0-9]{1,2}) ?[-/. ] ?([0-9]{4}|[0-9]{2})")
 _DAY_AND_WORD = re.compile(r"(?:[a-z ]+ )?(?P<day>[0-9]{1,2})o? (?:de )?(?P<month>[a-z]+) (?:de )?(?P<year>[0-9]{2,4})")
@@ -31,6 +39,11 @@ _CONVINCING_LEAD = 20
 
 def month_comes_first(cells: Iterable[str]) -> bool:
     """Whether dates such as 12/25/1990 outnumber dates such as 25/12/1990, so that 05/03/1971 cannot be trusted."""
+    return month_first_lead(cells) > 0
+
+
+def month_first_lead(cells: Iterable[str]) -> int:
+    """By how many dates the month-first ones lead. Counts only until either side's lead is convincing."""
     lead = 0
     for cell in cells:
         if cell[4:5] != "-" or cell[1:2] == "-":  # Spares the commonest spelling, 1971-03-05, the work below.
@@ -38,32 +51,78 @@ def month_comes_first(cells: Iterable[str]) -> bool:
                 lead += (int(match[2]) > 12) - (int(match[1]) > 12)
             if abs(lead) == _CONVINCING_LEAD:
                 break
-    return lead > 0
+    return lead
+
+
+def looks_like_date(cell: str) -> bool:
+    text = _TIME.sub("", optional(cell))
+    return bool(_YEAR_FIRST.fullmatch(text) or _YEAR_LAST.fullmatch(text) or _in_words(text))
+
+
+def months_after(day: str, months: int) -> str:
+    """A month too short for the day gives its last."""
+    start = date.fromisoformat(day)
+    year, month = divmod(start.year * 12 + start.month - 1 + months, 12)
+    return date(year, month + 1, min(start.day, calendar.monthrange(year, month + 1)[1])).isoformat()
 
 
 def read_birth_date(cell: str, today: date, month_first: bool) -> str | None:
-    text = cell if _ORDINARY.fullmatch(cell) else _TIME.sub("", plain(cell))
-    if _EMPTY_MASK.fullmatch(text):
+    return read_date(cell, Column.BIRTH_DATE, today, lambda: month_first)
+
+
+def read_date(cell: str, column: Column, today: date, month_first: Callable[[], bool]) -> str | None:
+    """The date in ISO form. `month_first` is asked only about a date that reads both ways, as it reads the file."""
+    text = cell if _ORDINARY.fullmatch(cell) else _TIME.sub("", optional(cell))
+    if _EMPTY_MASK.fullmatch(text) or (column is Column.BIRTH_DATE and NO_YEAR.fullmatch(text)):
         return None
-    year, month, day = _parts(text, month_first)
+    year, month, day = _parts(text, column, month_first)
     if len(year) < 4:
         raise CellError(
             _("The year in “%(value)s” is incomplete. Type all four digits, as in 25/03/1971.", value=shown(text))
         )
     try:
-        born = date(int(year), month, day)
+        found = date(int(year), month, day)
     except ValueError:
         raise CellError(
             _("The date “%(value)s” does not exist. Type day/month/year, as in 25/03/1971.", value=shown(text))
         ) from None
-    if not is_possible_birth_date(born, today):
-        raise CellError(
-            _("The birth date “%(value)s” is not between 1900 and today. Correct the year.", value=shown(text))
+    if column is not Column.BIRTH_DATE and found in _ZERO_DATES:
+        return None
+    if fault := _out_of_range(found, column, today, shown(text)):
+        raise CellError(fault)
+    return found.isoformat()
+
+
+def _out_of_range(day: date, column: Column, today: date, value: str) -> str | None:
+    if column is Column.BIRTH_DATE:
+        if not is_possible_birth_date(day, today):
+            return _("The birth date “%(value)s” is not between 1900 and today. Correct the year.", value=value)
+    elif day < EARLIEST_HISTORY:
+        return _("The date “%(value)s” is before %(year)d. Correct the year.", value=value, year=EARLIEST_HISTORY.year)
+    elif column is Column.BOUGHT_ON and day > today:
+        return _("The purchase date “%(value)s” is in the future. Correct it.", value=value)
+    elif column is Column.ISSUED_ON and day > today:
+        return _(
+            "The prescription date “%(value)s” is in the future. Correct it, or move it to the expiry's column.",
+            value=value,
         )
-    return born.isoformat()
+    elif day.year > today.year + MAX_VALIDITY_YEARS:
+        return _(
+            "The expiry “%(value)s” is more than %(years)d years away. Correct the year, or leave it empty.",
+            value=value,
+            years=MAX_VALIDITY_YEARS,
+        )
+    return None
 
 
-def _parts(text: str, month_first: bool) -> tuple[str, int, int]:
+def _in_words(text: str) -> tuple[str, int, int] | None:
+    words = fold(text[:60])
+    if (match := _DAY_AND_WORD.fullmatch(words) or _WORD_AND_DAY.fullmatch(words)) and match["month"] in _MONTHS:
+        return match["year"], _MONTHS[match["month"]], int(match["day"])
+    return None
+
+
+def _parts(text: str, column: Column, month_first: Callable[[], bool]) -> tuple[str, int, int]:
     if match := _YEAR_FIRST.fullmatch(text):
         return match[1], int(match[2]), int(match[3])
     if match := _YEAR_LAST.fullmatch(text):
@@ -72,7 +131,7 @@ def _parts(text: str, month_first: bool) -> tuple[str, int, int]:
             raise CellError(
                 _("“%(value)s” has the month before the day. Type day/month/year, as in 25/03/1971.", value=text)
             )
-        if month_first and day <= 12 and day != month:
+        if day <= 12 and month <= 12 and day != month and month_first():
             raise CellError(
                 _(
                     "Other dates in this file have the month before the day, so “%(value)s” could be either. "
@@ -81,13 +140,13 @@ def _parts(text: str, month_first: bool) -> tuple[str, int, int]:
                 )
             )
         return match[3], month, day
-    words = fold(text[:60])
-    if (match := _DAY_AND_WORD.fullmatch(words) or _WORD_AND_DAY.fullmatch(words)) and match["month"] in _MONTHS:
-        return match["year"], _MONTHS[match["month"]], int(match["day"])
+    if parts := _in_words(text):
+        return parts
     if re.fullmatch(r"[0-9]+([.,][0-9]+)?", text):
         raise CellError(
             _(
-                "The birth date is the number “%(value)s”. Format the column as a date, or type it as 25/03/1971.",
+                "%(column)s is the number “%(value)s”. Format the column as a date, or type it as 25/03/1971.",
+                column=column.label,
                 value=shown(text),
             )
         )

@@ -8,8 +8,7 @@ import re
 import tempfile
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import partial
-from typing import IO, Protocol
+from typing import IO, Protocol, cast
 
 from charset_normalizer import from_bytes
 
@@ -19,6 +18,7 @@ from portal.imports.reading import limits
 
 SEPARATORS = ";,\t|"
 ENCODING_SAMPLE_BYTES = 8 * limits.MEGABYTE
+BLOCK_LENGTH = 8192
 _SEPARATOR_HINT = re.compile(r'"?sep=([^\w\s"]|\t)"?[;,\s]*', re.IGNORECASE)
 _PHONE = re.compile(r"(?:[0-9][ ().-]{0,2}){10}")
 PHONE_CELL = re.compile(r"['\s+(]*(?:[0-9][\s().-]{0,2}){10,15}")
@@ -41,9 +41,20 @@ class MisquotedCells(list[str]):
     """A line whose quotation marks do not pair up, cut at every separator."""
 
 
-class _BorrowedText(io.TextIOWrapper):
-    def close(self) -> None:
-        """Leaves the file open for its next reader."""
+class _Cursor(io.RawIOBase):
+    """Reads a shared file from a position of its own, and leaves it open."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file, self._position = file, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def read(self, size: int = -1) -> bytes:
+        self._file.seek(self._position)
+        part = self._file.read(size)
+        self._position += len(part)
+        return part
 
 
 class Sheet(Protocol):
@@ -57,50 +68,56 @@ class Sheet(Protocol):
 
 @dataclass(frozen=True)
 class TextSheet:
-    """Its readers share the file's position, so a new one ends the one before."""
-
     file: IO[bytes]
     encoding: str
     separator: str
     most_rows: int
 
     def records(self) -> Iterator[Record]:
-        pending = ""  # The text of the row being read, which spans lines when a cell does.
+        lines, separator = self._lines(), self.separator
+        first = pending = ""  # The row's first line, and all its text, which spans lines when a cell does.
 
         def feed() -> Iterator[str]:
             nonlocal pending
-            for text in self._lines():
+            while text := next(lines, "") if pending else first:
                 pending += text
                 if len(pending) > limits.MAX_ROW_LENGTH:
-                    raise self._unclosed_quote(line) if pending != text else limits.row_too_long(line)
+                    raise self._unclosed_quote(line)
                 yield text
 
-        reader = csv.reader(feed(), delimiter=self.separator, skipinitialspace=True, strict=True)
-        for line in itertools.count(1):
-            pending = ""
-            lines_before = reader.line_num
-            try:
-                cells = next(reader)
-            except StopIteration:
-                return
-            except UnicodeError:
-                raise _unknown_encoding() from None
-            except csv.Error:
-                if len(pending.strip().splitlines()) > 1:
-                    raise self._unclosed_quote(line) from None
-                cells = MisquotedCells(pending.rstrip("\r\n").split(self.separator))
-            if reader.line_num > lines_before + 1 and self._swallowed_a_row(cells):
-                raise self._unclosed_quote(line)
-            if "".join(cells).strip():
-                yield line, cells
+        reader = csv.reader(feed(), delimiter=separator, skipinitialspace=True, strict=True)
+        try:
+            for line, first in enumerate(lines, 1):
+                if len(first) > limits.MAX_ROW_LENGTH:
+                    raise limits.row_too_long(line)
+                if '"' not in first:  # Most lines, and a third of the work.
+                    cells = first.rstrip("\r\n").split(separator)
+                else:
+                    pending = ""
+                    try:
+                        cells = next(reader)
+                    except csv.Error:
+                        if len(pending.strip().splitlines()) > 1:
+                            raise self._unclosed_quote(line) from None
+                        cells = MisquotedCells(pending.rstrip("\r\n").split(separator))
+                    if pending != first and self._swallowed_a_row(cells):
+                        raise self._unclosed_quote(line)
+                if cells[0].strip() or "".join(cells).strip():
+                    yield line, cells
+        except UnicodeError:
+            raise _unknown_encoding() from None
 
     def _lines(self) -> Iterator[str]:
-        self.file.seek(0)
-        text = _BorrowedText(self.file, self.encoding, newline="")
-        lines = iter(partial(text.readline, limits.MAX_ROW_LENGTH + 1), "")
-        first = next(lines, "").removeprefix("\ufeff")
-        # Excel neither shows nor numbers a first line such as "sep=;".
-        return lines if _SEPARATOR_HINT.fullmatch(first) else itertools.chain([first], lines)
+        return itertools.chain.from_iterable(self._blocks())
+
+    def _blocks(self) -> Iterator[io.StringIO]:
+        """Whole lines, many at a time. A line is cut only past the limit on a row."""
+        text = io.TextIOWrapper(cast(IO[bytes], _Cursor(self.file)), self.encoding, newline="")
+        first = text.readline(limits.MAX_ROW_LENGTH + 2).removeprefix("\ufeff")
+        if not _SEPARATOR_HINT.fullmatch(first):  # Excel neither shows nor numbers a first line such as "sep=;".
+            yield io.StringIO(first, newline="")
+        while block := text.read(BLOCK_LENGTH) + text.readline(limits.MAX_ROW_LENGTH + 1):
+            yield io.StringIO(block, newline="")
 
     def _swallowed_a_row(self, cells: list[str]) -> bool:
         """Whether two stray quotes made one cell of the rows between them, unlike a note of several lines."""

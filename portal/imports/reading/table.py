@@ -2,10 +2,10 @@
 
 import itertools
 import statistics
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from datetime import date
-from functools import lru_cache
-from operator import itemgetter
+from functools import cache, partial
 from typing import IO, NamedTuple
 
 from portal.core.errors import RefusedError
@@ -13,19 +13,17 @@ from portal.core.i18n import _
 from portal.core.text import clean
 from portal.imports.formulas import unguard
 from portal.imports.reading import dates, files, limits, workbooks
-from portal.imports.reading.columns import Column, Layout, is_header, recognise, survey
-from portal.imports.reading.values import CellError, read_consent, read_email, read_name, read_phone
+from portal.imports.reading.columns import Layout, is_header, survey
+from portal.imports.reading.fields import DATE_COLUMNS, Column
+from portal.imports.reading.history import Shops
+from portal.imports.reading.identity import identity_in
+from portal.imports.reading.resemblance import resemble
+from portal.imports.reading.rows import Row, RowReader
+from portal.imports.reading.synonyms import recognise
+from portal.imports.reading.values import CELLS_REMEMBERED, CellError
 
-DATES_REMEMBERED = 50_000
-
-
-class Row(NamedTuple):
-    line: int
-    name: str
-    phone: str
-    birth_date: str | None
-    consent: bool | None
-    email: str | None
+DATES_REMEMBERED = CELLS_REMEMBERED
+Choice = Mapping[Column, int]
 
 
 class RowError(NamedTuple):
@@ -35,38 +33,56 @@ class RowError(NamedTuple):
 
 
 class Table:
-    """Raises `RefusedError`, here or from `rows`, for a fault of the whole file. `columns` overrides the header."""
+    """Raises `RefusedError`, here or from `rows`, for a fault of the whole file.
 
-    def __init__(self, file: IO[bytes], today: date, columns: Mapping[Column, int] | None = None) -> None:
-        self._today = today
+    `columns` overrides the header. A function is asked with the headers, if the file has a header, and may answer None.
+    `shops` has the names, by id, of those that a row may name; without it, no column is taken for the shop.
+    `validity_months` gives an expiry to a prescription that has only its date.
+    """
+
+    def __init__(
+        self,
+        file: IO[bytes],
+        today: date,
+        columns: Choice | Callable[[list[str]], Choice | None] | None = None,
+        shops: Mapping[str, str] | None = None,
+        validity_months: int | None = None,
+    ) -> None:
+        self._today, self._shops, self._validity_months = today, shops or {}, validity_months
         self._layout = layout = _layout_of(file)
         self.headers = layout.headers
-        self.columns = layout.columns(columns)
+        self.has_header = bool(layout.header_line)
+        """Without one, `headers` are made up: Column A, Column B."""
+        self.samples = layout.samples
+        """For each header, the first few cells under it that hold anything."""
+        self.notes: Counter[str] = Counter()
+        """Counts of good rows, filled by `rows`: "several_phones" and "birthdays_without_year"."""
+        if callable(columns):
+            columns = columns(self.headers) if self.has_header else None
+        self.columns = layout.columns(columns, partial(resemble, Shops(self._shops)))
+        if shops is None and columns is None:
+            self.columns.pop(Column.SHOP, None)
         self.ignored = layout.ignored(self.columns)
         if layout.sheet.most_rows > limits.MAX_ROWS and any(itertools.islice(self._body(), limits.MAX_ROWS, None)):
             raise limits.too_many_rows()
         self._usual_width = statistics.mode(len(cells) for line, cells in reversed(layout.top))
+        self._month_first_lead = cache(self._count_month_first)
 
     def rows(self) -> Iterator[Row | RowError]:
+        self.notes.clear()
         yield from self._rows_above_header()
-        width = len(self.headers)
+        reader = RowReader(self.columns, self._today, self._shops, self._validity_months, self._month_first, self.notes)
+        read, width = reader.read, len(self.headers)
         padding = [""] * (width + 1)
-        # An absent column reads the last cell of the padding.
-        pick = itemgetter(*(self.columns.get(column, -1) for column in Column))
-        read_date = self._date_reader()
         for line, cells in self._body():
-            name, phone, born, consent, email = picked = pick(cells + padding)
             if (len(cells) > width or type(cells) is not list) and (fault := self._fault_of_shape(cells)):
                 yield _refusal(line, fault, cells)
                 continue
             try:
-                yield Row(
-                    line, read_name(name), read_phone(phone), read_date(born), read_consent(consent), read_email(email)
-                )
+                yield read(line, cells + padding)
             except CellError:
                 if not self._repeats_header(line, cells):
-                    readers = (read_name, read_phone, read_date, read_consent, read_email)
-                    yield _refusal(line, " ".join(filter(None, map(_fault_of_cell, readers, picked))), cells)
+                    yield _refusal(line, " ".join(reader.faults(cells + padding)), cells)
 
     def _body(self) -> Iterator[files.Record]:
         header_line = self._layout.header_line
@@ -74,17 +90,18 @@ class Table:
 
     def _rows_above_header(self) -> Iterator[RowError]:
         """Titles are passed over, but sorting a sheet can put contacts up there."""
-        index = self.columns[Column.PHONE]
         for line, cells in self._layout.top:
-            if line < self._layout.header_line and index < len(cells) and not _fault_of_cell(read_phone, cells[index]):
+            if line < self._layout.header_line and identity_in(cells, self.columns)[1]:
                 yield _refusal(line, _("This row is above the header. If it is a contact, move it below."), cells)
 
-    def _date_reader(self) -> Callable[[str], str | None]:
-        index = self.columns.get(Column.BIRTH_DATE)
-        month_first = index is not None and dates.month_comes_first(
-            cells[index] for _line, cells in self._body() if index < len(cells)
-        )
-        return lru_cache(DATES_REMEMBERED)(lambda cell: dates.read_birth_date(cell, self._today, month_first))
+    def _month_first(self, column: Column) -> bool:
+        """A column whose own dates do not tell follows the file's other dates."""
+        return (self._month_first_lead(column) or sum(map(self._month_first_lead, DATE_COLUMNS))) > 0
+
+    def _count_month_first(self, column: Column) -> int:
+        if (index := self.columns.get(column)) is None:
+            return 0
+        return dates.month_first_lead(cells[index] for _line, cells in self._body() if index < len(cells))
 
     def _fault_of_shape(self, cells: list[str]) -> str | None:
         if isinstance(cells, files.MisquotedCells):
@@ -134,14 +151,6 @@ def _worksheets_with_contacts(file: IO[bytes]) -> list[Layout]:
             )
         )
     return [layout for layout in (lists or layouts).values() if layout.top or layout.fault]
-
-
-def _fault_of_cell(read: Callable[[str], object], cell: str) -> str | None:
-    try:
-        read(cell)
-    except CellError as error:
-        return str(error)
-    return None
 
 
 def _refusal(line: int, message: str, cells: list[str]) -> RowError:

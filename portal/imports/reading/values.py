@@ -2,6 +2,8 @@
 
 import re
 import unicodedata
+from collections.abc import Callable
+from typing import TypeVar
 
 import phonenumbers
 
@@ -11,6 +13,13 @@ from portal.core.i18n import _
 from portal.core.text import is_email, one_line
 from portal.imports.formulas import unguard
 
+T = TypeVar("T")
+CELLS_REMEMBERED = 50_000
+LONGEST_REMEMBERED = 100
+GOOGLE_SEPARATOR = ":::"
+"""Google Contacts puts it between the values of one cell."""
+
+_NOTHING = re.compile(r"[-–—]*|NULL|null|#?N/[AD]|n/[ad]")
 _NOT_A_NAME = re.compile(r"[0-9][0-9\s.,/-]*|#(N/[AD]|REF!|VALOR!|VALUE!|NOME\?|NAME\?|DIV/0!|#+)|NULL")
 _INVISIBLE = re.compile("[\u200b\u200e\u200f\u202a-\u202e\u2060\u2066-\u2069\ufeff]")
 _DASHES = re.compile("[\u2010-\u2015\u2212]")
@@ -34,10 +43,33 @@ class CellError(Exception):
     """The message names the cause and the remedy."""
 
 
+class LostDigitsError(CellError):
+    """A spreadsheet took the phone for a number, and rounded it."""
+
+
+class Remembered(dict[str, T]):
+    """What a reader made of each cell, since a column repeats itself. Its size is bounded."""
+
+    def __init__(self, read: Callable[[str], T]) -> None:
+        self._read = read
+
+    def __missing__(self, cell: str) -> T:
+        value = self._read(cell)
+        if len(self) < CELLS_REMEMBERED and len(cell) <= LONGEST_REMEMBERED:
+            self[cell] = value
+        return value
+
+
 def plain(cell: str) -> str:
     """The cell without what a person does not see, or a program added to keep it as text."""
     text = match[1] if (match := _TEXT_FORMULA.fullmatch(cell)) else unguard(cell)
     return one_line(_INVISIBLE.sub("", text))
+
+
+def optional(cell: str) -> str:
+    """The plain cell, or "" where a report printed a dash or NULL for nothing."""
+    text = unicodedata.normalize("NFC", plain(cell))
+    return "" if _NOTHING.fullmatch(text) else text
 
 
 def shown(text: str) -> str:
@@ -65,7 +97,7 @@ def read_phone(cell: str) -> str:
         raise CellError(_("The phone is empty. Type it with its area code, or delete the row."))
     written = _without_number_format(text)
     if written is None or _ROUNDED.fullmatch(written):
-        raise CellError(
+        raise LostDigitsError(
             _(
                 "The spreadsheet turned the phone into “%(value)s” and lost digits. Type it again as (41) 99999-0000.",
                 value=shown(text),
@@ -128,7 +160,7 @@ def read_consent(cell: str) -> bool | None:
 def read_email(cell: str) -> str | None:
     if not cell or (cell[0].isalnum() and is_email(cell)):
         return cell or None
-    text = plain(cell)
+    text = optional(cell.partition(GOOGLE_SEPARATOR)[0])
     if text and not is_email(text):
         raise CellError(
             _("“%(value)s” is not an e-mail address. Type one address, or leave it empty.", value=shown(text))
