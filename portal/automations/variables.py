@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 from datetime import date
 
+from portal.contacts.names import for_greeting
 from portal.contacts.rules import first_name
 from portal.core.errors import RefusedError
 from portal.core.i18n import _, lazy
@@ -66,7 +67,7 @@ def render(text: str, values: Mapping[str, str]) -> str:
 
 
 def of_person(name: str, shop: str) -> dict[str, str]:
-    return {"nome": name, "primeiro_nome": first_name(name), "loja": shop}
+    return {"nome": for_greeting(name), "primeiro_nome": first_name(name), "loja": shop}
 
 
 def of_shop(shop: Shop | None) -> dict[str, str]:

@@ -1,19 +1,18 @@
 """What a contact's consent ledger adds up to, and when two records may be one person."""
 
-import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
 from enum import StrEnum
 from typing import Protocol, TypeVar
 
+from portal.contacts import names
 from portal.core.codes import Labelled
 from portal.core.i18n import lazy
 from portal.core.text import fold
 
 MAX_NAME_LENGTH = 200
 MAX_TAGS, MAX_TAG_LENGTH = 30, 40
-_TITLE = re.compile(r"^(sr|sra|srta|senhora?|dr|dra|d|dona|seu|profa?)(\.\s*|\s+)(?=\w)", re.IGNORECASE)
 PLACEHOLDER_BIRTH_DATE = date(1900, 1, 1)
 """The earliest date accepted, and what systems store when they do not know: kept, but never greeted."""
 
@@ -179,13 +178,11 @@ def _lifts(grant: Observation, revocation: Observation) -> bool:
 
 
 def first_name(name: str) -> str:
-    """Copes with what ERPs store: "Prado, Lívia" and "MARIA SILVA"."""
-    words = name.partition(",")[2].split() or name.replace(",", " ").split() or [name]
-    return words[0].title() if name.isupper() else words[0]
+    return names.given_name(name)
 
 
 def first_names_differ(name: str, other: str) -> bool:
-    return name != other and fold(first_name(_TITLE.sub("", name))) != fold(first_name(_TITLE.sub("", other)))
+    return name != other and fold(first_name(name)) != fold(first_name(other))
 
 
 @dataclass(frozen=True)
