@@ -25,6 +25,7 @@ class Reason(Explained):
     OTHER_SHOP = "other_shop", lazy("The automation is limited to other shops.")
     NO_PRESCRIPTION = "no_prescription", lazy("The order came with no prescription.")
     EXPIRY_MISSING = "expiry_missing", lazy("The prescription has no expiry date; RB must send it in a new event.")
+    ALREADY_PAST = "already_past", lazy("The time of each of its reminders had passed when the prescription came in.")
     CONDITION_UNMET = "condition_unmet", lazy("Does not meet a condition of the automation.")
     # Waiting
     NOT_DUE = "not_due", lazy("Waiting for its time.")
@@ -42,7 +43,7 @@ class Reason(Explained):
     )
     IMPORT_UNDOING = (
         "import_undoing",
-        lazy("Waiting: an import is being undone, and this contact's consent came from a spreadsheet."),
+        lazy("Waiting: an import is being undone, and this message rests on what a spreadsheet said."),
     )
     PREVIOUS_STEP = "previous_step", lazy("Waiting for the previous message of this journey.")
     TWIN_SENDING = "twin_sending", lazy("Waiting to see whether an identical message goes.")
@@ -73,7 +74,12 @@ class Reason(Explained):
     ORDER_CANCELLED = "order_cancelled", lazy("The order was cancelled.")
     ORDER_DELIVERED = "order_delivered", lazy("The order has been delivered.")
     NEWER_PRESCRIPTION = "newer_prescription", lazy("The customer has a newer prescription.")
-    EXPIRY_CORRECTED = "expiry_corrected", lazy("RB corrected the prescription's expiry date.")
+    EXPIRY_CORRECTED = "expiry_corrected", lazy("The prescription's expiry date was corrected.")
+    PRESCRIPTION_REMOVED = "prescription_removed", lazy("The prescription was removed.")
+    VALUE_MISSING = (
+        "value_missing",
+        lazy("The message gives a detail, such as the order's number, that this imported or typed prescription lacks."),
+    )
     BIRTH_DATE_CORRECTED = "birth_date_corrected", lazy("The birth date was corrected.")
     ACCESS_CHANGED = "access_changed", lazy("The RB access changed, and this belongs to the previous one.")
     SHOP_REMOVED = "shop_removed", lazy("Its shop was removed from the RB connection.")

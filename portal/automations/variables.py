@@ -84,6 +84,11 @@ def missing_at(shop: Shop | None, texts: Iterable[str]) -> list[Reason]:
     return [_IF_MISSING[name] for name in _SHOP if name in needed - known.keys()] if shop else [Reason.NO_SHOP]
 
 
+def missing_from(data: Mapping[str, str], texts: Iterable[str]) -> set[str]:
+    """The trigger's variables that these texts name and a run's data lacks."""
+    return {name for text in texts for name in names_in(text)} - {*data, *_PERSON, *_SHOP}
+
+
 def sample(trigger: Trigger, shop: str, today: date) -> dict[str, str]:
     """Invented values for previews and test sends."""
     return {**of_person("Marina Lopes", shop), **trigger.sample(today), **_SAMPLE_SHOP}

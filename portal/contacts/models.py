@@ -145,6 +145,8 @@ class Link(Owned):
     access_version: Mapped[int]
     customer_id: Mapped[str]
     contact_id: Mapped[int] = mapped_column(ForeignKey("contacts.id"), index=True)
+    import_id: Mapped[int | None]
+    """Set if a spreadsheet said so."""
 
     contact: Mapped[Contact] = relationship()
 

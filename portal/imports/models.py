@@ -27,6 +27,8 @@ class Import(Owned):
     filename: Mapped[str]
     file_hash: Mapped[bytes]
     consented_again: Mapped[bool]
+    validity_months: Mapped[int | None]
+    """What the uploader stated for prescriptions that have a date and no expiry."""
     language: Mapped[str]
 
     state: Mapped[State]
@@ -36,6 +38,8 @@ class Import(Owned):
     problem: Mapped[str | None]
     headers: Mapped[list[str]] = mapped_column(default=list)
     columns: Mapped[Json | None]
+    columns_chosen_at: Mapped[datetime | None]
+    """When a person chose them, for this file or for an earlier one with the same header."""
     batches: Mapped[int] = mapped_column(default=0)
     batches_done: Mapped[int] = mapped_column(default=0)
     counts: Mapped[Json] = mapped_column(default=dict)

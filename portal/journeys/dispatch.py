@@ -190,7 +190,7 @@ class Dispatch:
         if (run := send.run) and not held_by:
             if any(self._unprocessed.could_stop(run, each) for each in self._steps_at_stake(send, run)):
                 held_by = Reason.EVENT_PENDING
-            elif self._undoing.may_withdraw_consent_of(run.contact):
+            elif self._undoing.may_withdraw_consent_of(run.contact) or self._undoing.may_remove(run.prescription):
                 held_by = Reason.IMPORT_UNDOING
             elif any(self._is_held_ahead(other, send) for other in run.sends):
                 held_by = Reason.PREVIOUS_STEP

@@ -1,23 +1,16 @@
-"""Turns order events into runs, and writes down every decision on the way."""
+"""Turns order events into runs."""
 
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 
 from sqlalchemy.orm import Session, selectinload
 
-from portal.automations.models import Automation, Step
 from portal.core.database import among, owned
-from portal.journeys import diagnostics, scheduling, yearly
+from portal.journeys import diagnostics, entered_history, reminders, scheduling, yearly
+from portal.journeys.entering import Enroller
 from portal.journeys.facts import Facts
-from portal.journeys.judging import judge_entry
-from portal.journeys.rules import EntryVerdict
 from portal.messages.models import Run
-from portal.messages.states import SendKind
 from portal.orders.book import OrderBook
 from portal.orders.events import OrderEvent
-from portal.orders.models import Order, Prescription
-from portal.reasons import Reason
-from portal.triggers.base import Entrant
 
 
 def enrol_events(session: Session, organization_id: int, access_version: int, events: Sequence[OrderEvent]) -> None:
@@ -25,6 +18,7 @@ def enrol_events(session: Session, organization_id: int, access_version: int, ev
     book = OrderBook(session, organization_id, access_version, (event.order_id for event in events))
     recorded = [(event, *book.record(event)) for event in events]
     book.store()
+    has_entered_history = entered_history.give_way_to_rb(session, organization_id, recorded)
 
     contacts = {event.contact for event in events} | {each.contact for *_, listed in recorded for each in listed}
     facts = Facts(session, organization_id, contacts)
@@ -35,73 +29,10 @@ def enrol_events(session: Session, organization_id: int, access_version: int, ev
     enroller.batch.store()
     diagnostics.follow_events(facts, enroller.lacking_expiry, [each for *_, listed in recorded for each in listed])
     yearly.plan(facts)
+    if has_entered_history:  # The events may have brought the consent that it waited for.
+        reminders.plan(facts)
 
 
 def runs_of_orders(facts: Facts, order_ids: Iterable[int]) -> Sequence[Run]:
     query = owned(Run, facts.organization_id).where(among(Run.order_id, order_ids))
     return facts.session.scalars(query.options(selectinload(Run.sends))).all()
-
-
-class Enroller:
-    """Enters triggers' entrants into automations. `runs` are the existing ones that they could repeat."""
-
-    def __init__(self, facts: Facts, runs: Iterable[Run], batch: scheduling.RunBatch | None = None) -> None:
-        self._facts, self.batch = facts, batch or scheduling.RunBatch(facts.session)
-        self._runs: dict[tuple[int, str | None], Run] = {(run.automation_id, run.identity): run for run in runs}
-        self._runs_of_prescription: dict[int | None, list[Run]] = defaultdict(list)
-        for run in self._runs.values():
-            self._runs_of_prescription[run.prescription_id].append(run)
-        self.lacking_expiry: set[Prescription] = set()
-
-    def consider_event(self, event: OrderEvent, order: Order, prescriptions: Collection[Prescription]) -> None:
-        """Puts the event to every active automation, and notes each decision."""
-        self.drop_corrected(prescriptions)
-        proposed = [
-            (automation, entrant)
-            for automation in self._facts.active_automations
-            if event.type in automation.trigger.event_types
-            for entrant in automation.trigger.entrants(event, order, prescriptions)
-        ]
-        for automation, entrant in proposed:
-            verdict = self.enter(automation, entrant)
-            self.batch.note(
-                event.contact, automation, verdict.reason, event.id, entrant.prescription, verdict.condition
-            )
-        if not proposed:
-            self.batch.note(event.contact, None, Reason.NO_AUTOMATION, event.id)
-
-    def enter(self, automation: Automation, entrant: Entrant, only_ahead: bool = False) -> EntryVerdict:
-        """Judges the entrant, and schedules its sends if it enters."""
-        run = self._runs.get((automation.id, entrant.identity))
-        steps = automation.steps if run is None else _steps_to_revive(automation, run)
-        verdict = judge_entry(self._facts, automation, entrant, steps, has_entered=bool(run), only_ahead=only_ahead)
-        if entrant.prescription and diagnostics.is_owed_its_expiry(entrant, verdict):
-            self.lacking_expiry.add(entrant.prescription)
-        if verdict.enters and entrant.anchor_at:
-            run = run or self._new_run(automation, entrant)
-            run.anchor_at, run.data = entrant.anchor_at, dict(entrant.data)
-            run.event_id, run.occurred_at = entrant.event_id, entrant.occurred_at
-            steps = [step for step in steps if not only_ahead or run.anchor_at + step.offset > self._facts.now]
-            with self._facts.session.no_autoflush:
-                self.batch.schedule(run, steps, automation.trigger.revived_by_entry)
-                scheduling.cancel_refused_offers(self._facts, run)
-        return verdict
-
-    def drop_corrected(self, prescriptions: Collection[Prescription]) -> None:
-        """Cancels the runs of an expiry that has changed, those of inactive automations too."""
-        for prescription in prescriptions:
-            for run in self._runs_of_prescription[prescription.id]:
-                if run.identity != prescription.run_identity:
-                    scheduling.cancel_run(run, Reason.EXPIRY_CORRECTED, self._facts.now)
-
-    def _new_run(self, automation: Automation, entrant: Entrant) -> Run:
-        run = self._runs[automation.id, entrant.identity] = scheduling.new_run(automation, entrant)
-        if entrant.prescription:
-            self._runs_of_prescription[entrant.prescription.id].append(run)
-        return run
-
-
-def _steps_to_revive(automation: Automation, run: Run) -> list[Step]:
-    reasons = () if run.contact.erased_at else automation.trigger.revived_by_entry
-    stopped = {send.step_id for send in run.sends if send.kind is SendKind.JOURNEY and send.reason in reasons}
-    return [step for step in automation.steps if step.id in stopped]

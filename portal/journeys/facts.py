@@ -3,15 +3,16 @@
 import functools
 import heapq
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from datetime import date, datetime
 from operator import itemgetter
 from typing import Any
 
-from sqlalchemy import Select, func, inspect, select
+from sqlalchemy import Select, inspect, select
 from sqlalchemy.orm import Session, undefer
 
 from portal.accounts.models import Organization
+from portal.automations import variables
 from portal.automations.models import Automation, Step
 from portal.automations.queries import automations_of
 from portal.conditions.base import Condition
@@ -27,7 +28,7 @@ from portal.journeys.repeats import Words
 from portal.journeys.rules import StopFacts
 from portal.messages.models import Run, Send
 from portal.orders.items import Descriptions
-from portal.orders.models import Order, Prescription
+from portal.orders.models import Order, Prescription, own_shop, ranks_from
 from portal.reasons import Reason
 from portal.senders.models import Sender
 from portal.senders.queries import window_is_open
@@ -90,7 +91,7 @@ class Facts:
         return self.consents[contact.id]
 
     def prescriptions_of(self, contact: Contact) -> Sequence[tuple[int, date]]:
-        """The contact's latest prescription in each order, as the order's id and its date."""
+        """The contact's prescriptions, each as its `_source` and the day that it `ranks_from`."""
         return self._prescriptions[contact.id]
 
     def recent_sends_to(self, contact: Contact) -> Sequence[Send]:
@@ -132,7 +133,8 @@ class Facts:
         return self._loaded[condition]
 
     def is_current(self, order: Order) -> bool:
-        return self.connection is not None and order.access_version == self.connection.access_version
+        version = self.connection.access_version if self.connection else None
+        return order.is_imported or order.access_version == version
 
     def window_is_open(self, sender: Sender, phone: str) -> bool:
         return window_is_open(self.session, sender, phone, self.now)
@@ -142,6 +144,7 @@ class Facts:
     ) -> StopFacts:
         """What could stop a run, or one of its steps on that sender."""
         contact, order, own = about.contact, about.order, about.prescription
+        has_own_shop = own_shop(order, own) is not None
         return StopFacts(
             self.consent_of(contact),
             about.occurred_at,
@@ -149,10 +152,12 @@ class Facts:
             order_cancelled=order is not None and order.cancelled_at is not None,
             stopped_by_delivery=automation.stop_on_delivery and order is not None and order.delivered_at is not None,
             stopped_by_prescription=automation.stop_on_new_prescription and own is not None and self._has_newer(own),
-            shop_removed=is_of_removed_shop(automation, about.company_id, self.shops, order is not None),
+            shop_removed=is_of_removed_shop(automation, about.company_id, self.shops, has_own_shop),
             erased=contact.erased_at is not None,
             purpose=automation.purpose_of(step, sender),
             shop_archived=about.company_id in self._archived,
+            prescription_removed=own is None and automation.trigger.follows_prescriptions,
+            lacks_values=bool(own and own.entered_at) and _lack(about.data, [step] if step else automation.steps),
         )
 
     def reason_to_stop(self, run: Run, step: Step | None = None, sender: Sender | None = None) -> Reason | None:
@@ -161,7 +166,8 @@ class Facts:
     def _has_newer(self, own: Prescription) -> bool:
         """Whether another order has a newer one. Two in one order are for two pairs of glasses, and replace nothing."""
         others = self.newest_prescriptions(own.contact)
-        return any(order_id != own.order.id and issued_on > own.issued_on for order_id, issued_on in others)
+        its_source = _source(own.order.id if own.order else None, own.id)
+        return any(source != its_source and day > own.ranks_from for source, day in others)
 
     @functools.cached_property
     def _newest(self) -> dict[Contact, Sequence[tuple[int, date]]]:
@@ -169,12 +175,13 @@ class Facts:
 
     @functools.cached_property
     def _prescriptions(self) -> dict[int, list[tuple[int, date]]]:
-        keys = Prescription.contact_id, Prescription.order_id
+        keys = Prescription.contact_id, Prescription.order_id, Prescription.id
+        dates = Prescription.issued_on, Prescription.expires_on, Prescription.entered_at
         theirs = among(Prescription.contact_id, (each.id for each in self.contacts))
-        latest = select(*keys, func.max(Prescription.issued_on)).where(theirs).group_by(*keys)
         found = defaultdict(list)
-        for contact_id, order_id, issued_on in self.session.execute(latest):
-            found[contact_id].append((order_id, issued_on))
+        rows = self.session.execute(select(*keys, *dates).where(theirs))
+        for contact_id, order_id, its_id, issued_on, expires_on, entered_at in rows:
+            found[contact_id].append((_source(order_id, its_id), ranks_from(issued_on, expires_on, entered_at)))
         return found
 
     @property
@@ -193,6 +200,16 @@ class Facts:
         return RecentSends(self.session, self.organization_id, self.contacts, self.now)
 
 
+def _source(order_id: int | None, prescription_id: int) -> int:
+    """The order that a prescription came in. One with none counts as an order of its own."""
+    return order_id or -prescription_id
+
+
+def _lack(data: Mapping[str, str], steps: Sequence[Step]) -> bool:
+    """Whether each of the steps names a variable of RB's that has no value."""
+    return all(variables.missing_from(data, step.as_draft().texts) for step in steps)
+
+
 def is_of_removed_shop(automation: Automation, company_id: str | None, shops: Collection[str], has_order: bool) -> bool:
-    """Whether a run ends because its shop has left. One without an order does only if limited to that shop."""
+    """Whether a run ends because its shop has left. One with its contact's shop does only if limited to that shop."""
     return company_id not in shops and (has_order or company_id in automation.company_ids)

@@ -32,6 +32,7 @@ class Decision(Owned):
     """Why a contact did or did not enter an automation."""
 
     __tablename__ = "decisions"
+    __table_args__ = (Index(None, "prescription_id", postgresql_where="prescription_id IS NOT NULL"),)
 
     contact_id: Mapped[int] = mapped_column(ForeignKey("contacts.id"), index=True)
     event_id: Mapped[int | None] = mapped_column(ForeignKey("events.id"), index=True)

@@ -83,14 +83,17 @@ class CancelOfShops(Cancel):
 
     def wants(self) -> ColumnElement[bool]:
         """`journeys.facts.is_of_removed_shop`, in SQL."""
-        of_order = Run.order.has(among(Order.company_id, self.company_ids))
+        own_shop = func.coalesce(
+            select(Order.company_id).where(Order.id == Run.order_id).scalar_subquery(),
+            select(Prescription.company_id).where(Prescription.id == Run.prescription_id).scalar_subquery(),
+        )
         limited = Run.contact.has(
             among(Contact.company_id, self.company_ids)
             & exists()
             .where(Automation.id == Run.automation_id, Contact.company_id == any_(Automation.company_ids))
             .correlate_except(Automation)
         )
-        return Send.run.has(of_order | (Run.order_id.is_(None) & limited))
+        return Send.run.has(among(own_shop, self.company_ids) | (own_shop.is_(None) & limited))
 
 
 class CancelOfArchivedShop(Cancel):

@@ -35,6 +35,8 @@ class StopFacts:
     erased: bool = False
     purpose: Purpose = Purpose.SERVICE
     shop_archived: bool = False
+    prescription_removed: bool = False
+    lacks_values: bool = False
 
     @property
     def reason_to_stop(self) -> Reason | None:
@@ -43,6 +45,7 @@ class StopFacts:
             Reason.ERASED: self.erased,
             Reason.ACCESS_CHANGED: self.access_changed,
             Reason.ORDER_CANCELLED: self.order_cancelled,
+            Reason.PRESCRIPTION_REMOVED: self.prescription_removed,
             Reason.SHOP_REMOVED: self.shop_removed,
             Reason.SHOP_ARCHIVED: self.shop_archived,
             Reason.OPTED_OUT: self.consent.standing is Standing.OPTED_OUT,
@@ -51,6 +54,7 @@ class StopFacts:
             Reason.OFFERS_REFUSED: is_offer and self.consent.stops_offers(self.occurred_at),
             Reason.ORDER_DELIVERED: self.stopped_by_delivery,
             Reason.NEWER_PRESCRIPTION: self.stopped_by_prescription,
+            Reason.VALUE_MISSING: self.lacks_values,
         }
         return next((reason for reason, holds in causes.items() if holds), None)
 
@@ -108,7 +112,7 @@ def decide_entry(facts: EntryFacts, now: datetime) -> EntryVerdict:
     if facts.has_entered and not facts.due_times:
         return EntryVerdict(Reason.ALREADY_ENROLLED)
     if facts.only_ahead and all(due_at <= now for due_at in facts.due_times):
-        return EntryVerdict(Reason.TOO_LATE)
+        return EntryVerdict(Reason.ALREADY_PAST)
     return EntryVerdict(Reason.ENROLLED)
 
 

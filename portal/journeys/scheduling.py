@@ -16,7 +16,7 @@ from portal.journeys import holds
 from portal.journeys.facts import Facts
 from portal.journeys.models import Decision
 from portal.journeys.rules import SendFacts, SendTiming, Verdict, decide_send
-from portal.messages.models import Run, Send
+from portal.messages.models import IS_NOT_YEARLY, Run, Send
 from portal.messages.states import SendKind, SendState
 from portal.orders.models import Prescription
 from portal.providers.whatsapp import Fault
@@ -134,7 +134,7 @@ def of_runs(*conditions: ColumnElement[bool]) -> ColumnElement[bool]:
 
 def reroute_journeys(session: Session, sender_id: int, whose: ColumnElement[bool]) -> None:
     """Has those contacts' pending messages about orders go through that sender, but for those from a shop's number."""
-    follows_contact = of_runs(Run.order_id.is_not(None), ~Run.automation.has(Automation.shop_sender))
+    follows_contact = of_runs(IS_NOT_YEARLY, ~Run.automation.has(Automation.shop_sender))
     under_way = update(Send).where(whose, Send.state == SendState.SCHEDULED, follows_contact)
     session.execute(under_way.values(sender_id=sender_id))
 
@@ -156,13 +156,13 @@ def cancel_if_stopped(facts: Facts, send: Send) -> None:
         verdict = decide_send(SendFacts(SendTiming(send.due_at), stop), facts.now)
         if verdict.state is SendState.CANCELLED:
             hold_or_end(send, verdict, facts.now)
-            if verdict.reason is Reason.OFFERS_REFUSED:  # The one stop that may leave the run's other steps.
+            if verdict.reason in (Reason.OFFERS_REFUSED, Reason.VALUE_MISSING):  # They may leave its other steps.
                 release_following(send, facts.now)
 
 
 def cancel_refused_offers(facts: Facts, run: Run) -> None:
-    """Ends at once those steps of a run just scheduled that are marketing by their template, if offers are refused."""
-    if facts.consent_of(run.contact).offers_refused_at:
+    """Ends at once the steps of a run just scheduled that are stopped alone: by their template, or a missing value."""
+    if facts.consent_of(run.contact).offers_refused_at or (run.prescription and run.prescription.entered_at):
         for send in run.sends:
             cancel_if_stopped(facts, send)
 

@@ -13,7 +13,7 @@ from portal.contacts.queries import contacts_with_phones
 from portal.contacts.rules import Kind, Source
 from portal.contacts.service import record_rb_revocation
 from portal.core.database import lock_organization, use_case
-from portal.journeys import diagnostics, scheduling, yearly
+from portal.journeys import diagnostics, reminders, scheduling, yearly
 from portal.journeys.facts import Facts
 from portal.messages.models import Run
 from portal.orders.book import OrderBook
@@ -28,6 +28,7 @@ def reconsider(session: Session, organization_id: int, changed: Collection[Conta
     scheduling.cancel_stopped(facts)
     yearly.plan(facts)
     if any(each.trigger.follows_prescriptions for each in facts.active_automations):
+        reminders.plan(facts)
         diagnostics.review(session, organization_id, changed)
 
 

@@ -1,8 +1,9 @@
-"""Finds the contacts whose consent an undo under way may withdraw, so that their sends wait for its end."""
+"""Finds the consents and prescriptions that an undo under way may take back, so that their sends wait for its end."""
 
 import functools
+from datetime import datetime
 
-from sqlalchemy import DateTime, Text, column, func, select, table
+from sqlalchemy import DateTime, Text, column, select, table
 from sqlalchemy.orm import Session
 
 from portal.contacts.ledger import entries_about
@@ -12,9 +13,12 @@ from portal.journeys import bulk_changes
 from portal.journeys.facts import Facts
 from portal.journeys.models import ChangeKind
 from portal.journeys.passes import JudgeWaitingAgain
+from portal.orders.models import Prescription
 
 # By name, since `imports` stands above the engine.
-_IMPORTS = table("imports", column("organization_id"), column("state", Text), column("applied_at", DateTime(True)))
+_IMPORTS = table(
+    "imports", column("id"), column("organization_id"), column("state", Text), column("applied_at", DateTime(True))
+)
 
 
 class PendingUndos:
@@ -26,12 +30,20 @@ class PendingUndos:
     def may_withdraw_consent_of(self, contact: Contact) -> bool:
         return contact.id in self._at_stake
 
+    def may_remove(self, prescription: Prescription | None) -> bool:
+        return prescription is not None and prescription.import_id in self._applied_at
+
+    @functools.cached_property
+    def _applied_at(self) -> dict[int, datetime]:
+        """Of each import being undone."""
+        undoing = (_IMPORTS.c.organization_id == self._facts.organization_id) & (_IMPORTS.c.state == "undoing")
+        return dict(self._facts.session.execute(select(_IMPORTS.c.id, _IMPORTS.c.applied_at).where(undoing)).all())
+
     @functools.cached_property
     def _at_stake(self) -> set[int]:
         """A grant does not name its import, so those of later imports are set aside too."""
         session, organization_id = self._facts.session, self._facts.organization_id
-        undoing = (_IMPORTS.c.organization_id == organization_id) & (_IMPORTS.c.state == "undoing")
-        if (since := session.scalar(select(func.min(_IMPORTS.c.applied_at)).where(undoing))) is None:
+        if (since := min(self._applied_at.values(), default=None)) is None:
             return set()
         return {
             contact_id

@@ -41,7 +41,7 @@ class PendingEvents:
         asked = [condition for condition, _value in given(step.conditions if step else None)]
         if any(each.needs_order or each.reads_orders for each in asked) and run.contact_id in self._contacts:
             return True
-        if order is None:
+        if order is None or order.is_imported:
             return run.contact_id in self._contacts
         if run.prescription_id is None:
             return automation.stop_on_delivery and (order.company_id, order.number, True) in self._orders

@@ -18,7 +18,7 @@ from portal.journeys.judging import judge_entry
 from portal.journeys.models import Decision
 from portal.journeys.queries import events_are_held
 from portal.journeys.rules import EntryVerdict
-from portal.messages.models import Run
+from portal.messages.models import IS_NOT_YEARLY, Run
 from portal.messages.states import MAY_HAVE_GONE, SendKind, SendState
 from portal.reasons import Reason
 from portal.triggers.base import Entrant, YearlyTrigger
@@ -47,11 +47,12 @@ def plan(facts: Facts) -> None:
         return
     session, contact_ids = facts.session, [contact.id for contact in facts.contacts]
     runs: dict[tuple[int, int], dict[int, Run]] = defaultdict(dict)
-    stored = select(Run).where(among(Run.contact_id, contact_ids), Run.order_id.is_(None))
+    stored = select(Run).where(among(Run.contact_id, contact_ids), ~IS_NOT_YEARLY)
     for run in session.scalars(stored.options(selectinload(Run.sends))):
         runs[run.contact_id, run.automation_id][clock.day_of(run.anchor_at).year] = run
     decided = select(Decision.contact_id, Decision.automation_id, Decision.reason, Decision.condition)
-    decided = decided.where(among(Decision.contact_id, contact_ids), Decision.event_id.is_(None)).order_by(Decision.id)
+    decided = decided.where(among(Decision.contact_id, contact_ids), Decision.event_id.is_(None))
+    decided = decided.where(Decision.prescription_id.is_(None)).order_by(Decision.id)
     noted = {(row.contact_id, row.automation_id): EntryVerdict(*row[2:]) for row in session.execute(decided)}
     batch, today = scheduling.RunBatch(session), clock.day_of(facts.now)
 

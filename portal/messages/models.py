@@ -12,7 +12,7 @@ from portal.contacts.models import Contact
 from portal.contacts.rules import Purpose
 from portal.core.database import CreatedAt, Json, Owned, Record
 from portal.messages.states import SendKind, SendState
-from portal.orders.models import Order, Prescription
+from portal.orders.models import Order, Prescription, own_shop
 from portal.providers.llm import Unusable
 from portal.providers.whatsapp import Fault
 from portal.reasons import FAULT_SENTENCES, SHOP_GAPS, Reason
@@ -30,6 +30,7 @@ class Run(Owned):
     __table_args__ = (
         UniqueConstraint("automation_id", "identity"),
         Index(None, "order_id", postgresql_where="order_id IS NOT NULL"),
+        Index(None, "prescription_id", postgresql_where="prescription_id IS NOT NULL"),
         Index(None, "event_id", postgresql_where="event_id IS NOT NULL"),
         Index(None, "renew_at", postgresql_where="renew_at IS NOT NULL"),
     )
@@ -57,7 +58,7 @@ class Run(Owned):
 
     @property
     def company_id(self) -> str | None:
-        return self.order.company_id if self.order else self.contact.company_id
+        return own_shop(self.order, self.prescription) or self.contact.company_id
 
     @property
     def sender_id(self) -> int | None:
@@ -67,6 +68,10 @@ class Run(Owned):
     @property
     def hours(self) -> SendingHours:
         return self.automation.hours_at(self.company_id)
+
+
+IS_NOT_YEARLY = Run.order_id.is_not(None) | Run.prescription_id.is_not(None)
+"""The runs about an order or a prescription."""
 
 
 class Send(Owned):

@@ -18,7 +18,7 @@ class OrderBook:
         query = owned(Order, organization_id).where(Order.access_version == access_version, among(Order.rb_id, rb_ids))
         query = query.options(undefer(Order.items))
         self._orders = {(order.company_id, order.rb_id): order for order in session.scalars(query)}
-        by_id = {order.id: order for order in self._orders.values()}
+        by_id: dict[int | None, Order] = {order.id: order for order in self._orders.values()}
         stored = session.scalars(owned(Prescription, organization_id).where(among(Prescription.order_id, by_id)))
         self._prescriptions = {(by_id[each.order_id], each.rb_id): each for each in stored}
 

@@ -10,6 +10,7 @@ from decimal import Decimal
 
 from portal.connections.rules import EventType
 from portal.contacts.models import Contact
+from portal.core import clock
 from portal.orders import variables
 from portal.orders.items import Descriptions
 from portal.orders.models import Order, Prescription
@@ -67,7 +68,9 @@ class OrderEvent:
 
     def update_order(self, order: Order) -> None:
         news = {"number": self.order_number, "contact_id": self.contact.id, "total": self.total}
-        order.observe(news | {MILESTONES[self.type]: self.occurred_at}, self.occurred_at, self.received_at)
+        news |= {"issued_on": self.issued_on, MILESTONES[self.type]: self.occurred_at}
+        order.observe(news, self.occurred_at, self.received_at)
+        order.bought_on = clock.day_of(order.converted_at) if order.converted_at else order.issued_on
         listed = [
             {"description": description, "total": None if total is None else str(total)}
             for description, total in itertools.zip_longest(self.items, self.item_totals)

@@ -80,12 +80,18 @@ def _purchases(held: Holdings) -> Json:
     return {
         "orders": [
             _fields(
-                each, "number company_id total converted_at released_at delivered_at cancelled_at", items=_items(each)
+                each,
+                "number company_id total bought_on converted_at released_at delivered_at cancelled_at",
+                items=_items(each),
             )
             for each in _rows(held, Order, Order.contact_id == held.contact.id)
         ],
         "prescriptions": [
-            _fields(each, "rb_id issued_on expires_on delivered_at data", order=each.order.number)
+            _fields(
+                each,
+                "rb_id issued_on expires_on delivered_at entered_at company_id data",
+                order=each.order and each.order.number,
+            )
             for each in _rows(held, Prescription, Prescription.contact_id == held.contact.id)
         ],
     }

@@ -25,6 +25,7 @@ _EMPTY: dict[type[Run | Prescription | Order | Decision], dict[str, object]] = {
         "issued_on": PLACEHOLDER_BIRTH_DATE,
         "expires_on": None,
         "delivered_at": None,
+        "entered_at": None,
         "observed": {},
     },
     Order: {"contact_id": None, "items": None},

@@ -27,13 +27,14 @@ from portal.journeys.forecast import Forecast, count_forecasts
 from portal.journeys.models import ChangeKind
 from portal.messages.models import Run, Send
 from portal.messages.queries import count_scheduled
+from portal.orders.models import Order
 from portal.rb_events.contract import MessageEvent
 from portal.rb_events.models import Event
 from portal.rb_events.passes import UNPROCESSED, CloseEvents, RequeueEvents, requeue
 from portal.rb_events.rules import EventState, Problem
 from portal.visibility.limits import whole_chain
 
-_OF_AN_ORDER = scheduling.of_runs(Run.order_id.is_not(None))
+_OF_AN_ORDER = scheduling.of_runs(Run.order.has(~Order.is_imported))
 
 
 def _overdue() -> ColumnElement[bool]:

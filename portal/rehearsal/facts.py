@@ -60,8 +60,8 @@ class PastFacts(Facts):
                 self._listed_in[order].append(prescription)
             event.update_prescription(prescription, recipe)
             listed[recipe.rb_id] = prescription
-        for each in sorted(self._listed_in[order], key=attrgetter("issued_on")):
-            self._latest_issue[each.contact.id][order.id] = each.issued_on
+        for each in sorted(self._listed_in[order], key=attrgetter("ranks_from")):
+            self._latest_issue[each.contact.id][order.id] = each.ranks_from
             self._newest.pop(each.contact, None)
         return order, list(listed.values())
 

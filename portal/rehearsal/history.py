@@ -154,7 +154,7 @@ class History:
             for contact_id, entries in ledgers.items()
         }
 
-    def _read_cancellations(self) -> dict[tuple[str, str], datetime]:
+    def _read_cancellations(self) -> dict[tuple[str | None, str | None], datetime]:
         """When each order's cancellation arrived. One that met a pause may have left no event, only its date."""
         first_heard = self._stored(
             Event.type == EventType.CANCELLATION,

@@ -24,7 +24,7 @@ from portal.core.errors import RefusedError
 from portal.core.i18n import _
 from portal.journeys import scheduling, yearly
 from portal.journeys.dispatch import mark_started
-from portal.journeys.enrolment import Enroller
+from portal.journeys.entering import Enroller
 from portal.journeys.judging import send_facts
 from portal.journeys.rules import Verdict, decide_send
 from portal.journeys.scheduling import RunBatch
@@ -120,7 +120,7 @@ class Replay:
         self._yearly_runs: dict[int, dict[int, Run]] = defaultdict(dict)
         self._waits: dict[Send, Reason] = {}
         self._refusals: dict[object, Outcome] = {}
-        self._pending: dict[Contact | tuple[str, str], set[Send]] = defaultdict(set)
+        self._pending: dict[Contact | tuple[str | None, str | None], set[Send]] = defaultdict(set)
         """The sends that may still be scheduled, by contact and by order."""
         self._reconsidered: dict[Contact, object] = {}
         self._capped = 0

@@ -22,7 +22,8 @@ from portal.core import clock
 from portal.core.clock import Period
 from portal.core.registry import Registry
 from portal.journeys import ai_text, daily_limits, diagnostics, scheduling, yearly
-from portal.journeys.enrolment import Enroller, runs_of_orders
+from portal.journeys.enrolment import runs_of_orders
+from portal.journeys.entering import Enroller
 from portal.journeys.facts import Facts
 from portal.journeys.rules import EntryFacts, SendFacts, SendTiming, StopFacts, Verdict, decide_entry, decide_send
 from portal.journeys.unprocessed import PendingEvents

@@ -14,7 +14,7 @@ from portal.core.codes import Labelled
 from portal.core.i18n import _, lazy
 from portal.core.registry import Member
 from portal.orders.events import OrderEvent
-from portal.orders.models import Order, Prescription
+from portal.orders.models import Order, Prescription, own_shop
 from portal.orders.variables import ORDER_LABELS, sample_order
 from portal.reasons import CONSENT_REASONS, Reason
 
@@ -56,7 +56,7 @@ class Entrant:
 
     @property
     def company_id(self) -> str | None:
-        return self.order.company_id if self.order else self.contact.company_id
+        return own_shop(self.order, self.prescription) or self.contact.company_id
 
 
 class Trigger(Member):
@@ -97,7 +97,7 @@ class Trigger(Member):
         return ()
 
     def stored_entrant(self, prescription: Prescription) -> Entrant:
-        """The entrant that a delivered prescription makes, if the trigger `follows_prescriptions`."""
+        """The entrant that a delivered or entered prescription makes, if the trigger `follows_prescriptions`."""
         raise NotImplementedError
 
 

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime
 
 from sqlalchemy import ColumnElement, exists, func, or_, select
-from sqlalchemy.orm import Session, joinedload
+from sqlalchemy.orm import Session
 
 from portal.automations import service as automations
 from portal.automations.models import Automation, Step
@@ -16,9 +16,8 @@ from portal.contacts.rules import Purpose
 from portal.core import clock
 from portal.core.actor import Actor
 from portal.core.database import among, lock_organization, owned, use_case
-from portal.journeys import bulk_changes, passes, scheduling, yearly
+from portal.journeys import bulk_changes, passes, reminders, scheduling, yearly
 from portal.journeys.bulk_changes import Pass
-from portal.journeys.enrolment import Enroller
 from portal.journeys.facts import Facts
 from portal.journeys.models import ChangeKind
 from portal.messages.models import Run
@@ -108,20 +107,23 @@ def archive(session: Session, actor: Actor, automation: Automation) -> None:
 
 
 def _prescriptions_ahead(automation: Automation, now: datetime) -> list[ColumnElement[bool]]:
-    """Delivered prescriptions that never entered the automation, and whose last step is still to come."""
-    last_offset = max(step.offset for step in automation.steps)
+    """Delivered or entered prescriptions that never entered the automation, and whose last step is still to come."""
+    of_order = select(Order.company_id).where(Order.id == Prescription.order_id).scalar_subquery()
+    of_contact = select(Contact.company_id).where(Contact.id == Prescription.contact_id).scalar_subquery()
+    shop = func.coalesce(of_order, Prescription.company_id, of_contact, "")
     archived = [each.company_id for each in automation.shops.values() if each.archived_at]
     conditions = [
         Prescription.organization_id == automation.organization_id,
-        Prescription.delivered_at.is_not(None),
-        Prescription.expires_on > clock.day_of(now - last_offset),
-        Prescription.order.has(ORDER_STANDS & ~among(Order.company_id, archived)),
+        reminders.has_a_step_ahead([automation], now),
+        ~Prescription.order.has(~Order.is_imported & ~ORDER_STANDS),
+        ~among(shop, archived),
         ~exists().where(Run.automation_id == automation.id, Run.identity == Prescription.run_identity),
     ]
     if not automation.shop_sender:
-        conditions.append(Prescription.contact.has(Contact.sender_id == automation.sender_id))
+        theirs = (Contact.sender_id == automation.sender_id) | Contact.sender_id.is_(None)
+        conditions.append(Prescription.contact.has(theirs))
     if automation.company_ids:
-        conditions.append(Prescription.order.has(Order.company_id.in_(automation.company_ids)))
+        conditions.append(among(shop, automation.company_ids))
     return conditions
 
 
@@ -148,14 +150,7 @@ def _enrol_batch(session: Session, automation: Automation, after: int) -> dict[i
     if not automation.active or not automation.trigger.follows_prescriptions:
         return {}
     query = select(Prescription).where(*_prescriptions_ahead(automation, clock.now()), Prescription.id > after)
-    query = query.options(joinedload(Prescription.order), joinedload(Prescription.contact))
+    query = query.options(*reminders.WITH_ITS_RECORDS)
     prescriptions = session.scalars(query.order_by(Prescription.id).limit(BATCH)).all()
     facts = Facts(session, automation.organization_id, {each.contact for each in prescriptions})
-    enroller = Enroller(facts, ())  # None of these has a run yet.
-    reasons = {}
-    for each in prescriptions:
-        verdict = enroller.enter(automation, automation.trigger.stored_entrant(each), only_ahead=True)
-        enroller.batch.note(each.contact, automation, verdict.reason, each.event_id, each, verdict.condition)
-        reasons[each.id] = verdict.reason
-    enroller.batch.store()
-    return reasons
+    return reminders.enrol(facts, automation, prescriptions)

@@ -1,0 +1,100 @@
+"""Replaces or removes imported purchases and entered prescriptions, with the runs that refer to them."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+
+from sqlalchemy import ColumnElement, delete, exists, func, or_, select, update
+from sqlalchemy.orm import Session, aliased, selectinload
+
+from portal.core.database import among, owned
+from portal.journeys import scheduling
+from portal.journeys.models import Decision
+from portal.messages.models import Run
+from portal.orders.events import OrderEvent
+from portal.orders.models import Order, Prescription
+from portal.reasons import Reason
+
+Recorded = tuple[OrderEvent, Order, Sequence[Prescription]]
+
+
+def give_way_to_rb(session: Session, organization_id: int, recorded: Sequence[Recorded]) -> bool:
+    """Has what RB reported take the place of the same purchase or prescription that was entered, so it counts once.
+
+    Returns whether the events' contacts had any such history.
+    """
+    contact_ids = {event.contact.id for event, *_ in recorded}
+    purchases = owned(Order, organization_id).where(among(Order.contact_id, contact_ids), Order.is_imported)
+    entered = owned(Prescription, organization_id).where(
+        among(Prescription.contact_id, contact_ids), Prescription.entered_at.is_not(None)
+    )
+    if not session.scalar(select(or_(purchases.exists(), entered.exists()))):
+        return False
+    by_day = defaultdict(list)
+    for purchase in session.scalars(purchases):
+        by_day[purchase.contact_id, purchase.bought_on].append(purchase.id)
+    unreported = defaultdict(list)
+    for each in session.scalars(entered.where(Prescription.rb_id.is_(None)).order_by(Prescription.id)):
+        unreported[each.contact_id].append(each)
+
+    for _event, order, listed in recorded:
+        if same := [
+            each for day in {order.bought_on, order.issued_on} for each in by_day.pop((order.contact_id, day), ())
+        ]:
+            _replace_purchases(session, same, order)
+        # Expiries first, since two prescriptions of one day may differ in nothing else.
+        unmatched = list(listed)
+        for field in ("expires_on", "issued_on"):
+            for reported in [each for each in unmatched if getattr(each, field)]:
+                twins = unreported[reported.contact.id]
+                if twin := next((each for each in twins if getattr(each, field) == getattr(reported, field)), None):
+                    twins.remove(twin)
+                    unmatched.remove(reported)
+                    replace_prescription(session, twin, reported)
+    return True
+
+
+def _replace_purchases(session: Session, ids: Collection[int], order: Order) -> None:
+    session.execute(
+        update(Prescription).where(among(Prescription.order_id, ids)).values(order_id=order.id, company_id=None)
+    )
+    _move_runs(session, among(Run.order_id, ids), order_id=order.id)
+    session.execute(delete(Order).where(among(Order.id, ids)))
+
+
+def replace_prescription(session: Session, twin: Prescription, kept: Prescription) -> None:
+    """Deletes an entered prescription, and gives its runs to another that is the same, so no reminder goes again."""
+    taken = {name: getattr(kept, name) or getattr(twin, name) for name in ("entered_at", "issued_on", "expires_on")}
+    session.execute(update(Prescription).where(Prescription.id == kept.id).values(taken))
+    vars(kept).update(taken)  # One that was just inserted is not in the session.
+    identity = func.replace(Run.identity, f"prescription:{twin.id}:", f"prescription:{kept.id}:")
+    other = aliased(Run)
+    is_free = ~exists().where(other.automation_id == Run.automation_id, other.identity == identity)
+    session.execute(update(Run).where(Run.prescription_id == twin.id, is_free).values(identity=identity))
+    _move_runs(session, Run.prescription_id == twin.id, prescription_id=kept.id, order_id=kept.order_id)
+    session.execute(update(Decision).where(Decision.prescription_id == twin.id).values(prescription_id=kept.id))
+    session.delete(twin)
+    session.flush()
+
+
+def _move_runs(session: Session, which: ColumnElement[bool], **values: int | None) -> None:
+    moved = session.scalars(update(Run).where(which).values(values).returning(Run.id)).all()
+    runs = select(Run).where(among(Run.id, moved)).options(selectinload(Run.sends))
+    for run in session.scalars(runs).all() if moved else ():
+        session.expire(run, ["order", "prescription"])
+        scheduling.follow_shop(run)
+
+
+def remove(
+    session: Session, organization_id: int, purchase_ids: Collection[int], prescription_ids: Collection[int]
+) -> None:
+    """Deletes them and cancels their reminders. The messages that went stay on the timeline."""
+    if prescription_ids:
+        theirs = among(Run.prescription_id, prescription_ids)
+        scheduling.cancel_where(session, organization_id, Reason.PRESCRIPTION_REMOVED, scheduling.of_runs(theirs))
+        session.execute(update(Run).where(theirs).values(prescription_id=None, order_id=None))
+        session.execute(delete(Decision).where(among(Decision.prescription_id, prescription_ids)))
+        session.execute(delete(Prescription).where(among(Prescription.id, prescription_ids)))
+    if purchase_ids:
+        for model in (Run, Prescription):
+            session.execute(update(model).where(among(model.order_id, purchase_ids)).values(order_id=None))
+        session.execute(delete(Order).where(among(Order.id, purchase_ids)))
