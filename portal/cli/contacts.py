@@ -107,11 +107,12 @@ def _report(counts: Mapping[str, int], errors: Iterable[RowError]) -> None:
 
 @contacts.command()
 @ORGANIZATION
+@click.option("--history", is_flag=True, help="Add shops, RB codes, purchases, prescriptions and tags.")
 @on_the_portal
-def export(slug: str) -> None:
+def export(slug: str, history: bool = False) -> None:
     """Print every contact as UTF-8 CSV."""
     with new_session() as session:
         actor = Actor(find_organization(session, slug).id)
         record_read(session, actor, "contact.exported", None)
-        for chunk in writing.export_contacts(session, actor.organization_id, for_excel=False):
+        for chunk in writing.export_contacts(session, actor.organization_id, for_excel=False, history=history):
             click.echo(chunk.encode(), nl=False)

@@ -11,3 +11,9 @@ def connection_of(session: Session, organization_id: int) -> Connection | None:
 def sends_are_paused(session: Session, organization_id: int) -> bool:
     connection = connection_of(session, organization_id)
     return connection is not None and connection.holds_sends
+
+
+def access_version_of(session: Session, organization_id: int) -> int:
+    """With no connection yet, the version that it will start at."""
+    connection = connection_of(session, organization_id)
+    return connection.access_version if connection else 1

@@ -68,5 +68,6 @@ def test_the_guard_comes_off_exactly(cell):
 
 
 def test_the_template_opens_in_brazilian_excel_and_imports_nobody():
-    assert writing.template() == "\ufeff" + HEADER.replace(",", ";") + "\r\n"
+    history = ";loja;codigo_rb;data_compra;valor_compra;produto;data_receita;validade_receita;etiquetas"
+    assert writing.template() == "\ufeff" + HEADER.replace(",", ";") + history + "\r\n"
     assert read(writing.template()) == []

@@ -1,8 +1,8 @@
 import itertools
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from functools import partial
 
-from flask import Blueprint, Response, redirect, render_template, request, url_for
+from flask import Blueprint, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 from sqlalchemy.orm import Session
 from werkzeug.exceptions import RequestEntityTooLarge
@@ -10,7 +10,6 @@ from werkzeug.exceptions import RequestEntityTooLarge
 from portal.accounts.guards import actor, allow, organization_id
 from portal.accounts.queries import names_of
 from portal.accounts.rules import STAFF
-from portal.audit.service import record_read
 from portal.contacts.forms import offer_senders
 from portal.contacts.rules import Standing
 from portal.core.database import get_owned
@@ -20,6 +19,7 @@ from portal.imports.forms import UploadForm, columns_form
 from portal.imports.models import Import
 from portal.imports.reading import MAX_FILE_BYTES, Column, file_too_large
 from portal.imports.rules import WORKING
+from portal.imports.views.downloads import download, export
 from portal.senders.queries import senders_of
 from portal.shops.queries import open_shops
 from portal.shops.views.filter import filter_by_shop
@@ -30,6 +30,7 @@ from portal.web.requests import accepts_up_to, db
 from portal.web.versions import editing, require_version, version_of
 
 blueprint = Blueprint("imports", __name__, url_prefix="/contacts")
+blueprint.add_url_rule("/export.csv", view_func=export)
 ERRORS_SHOWN = 30
 
 
@@ -39,16 +40,6 @@ def _upload(import_id: int) -> Import:
 
 def _version_of_check(upload: Import) -> str:
     return version_of(upload.columns, upload.counts)
-
-
-def _download(name: str, write: Callable[[Session], Iterable[str]]) -> Response:
-    session = db()
-
-    def chunks() -> Iterator[str]:
-        with session:  # The request has closed it by the time that this streams. Opened again, it keeps its limits.
-            yield from write(session)
-
-    return Response(chunks(), mimetype="text/csv", headers={"Content-Disposition": f"attachment; filename={name}"})
 
 
 @blueprint.route("/imports", methods=["GET", "POST"])
@@ -172,19 +163,10 @@ def refused(import_id: int) -> ResponseReturnValue:
         for error in queries.refused_rows(session, import_id):
             yield [str(error.line), error.message, *error.cells]
 
-    return _download("linhas-recusadas.csv", lambda session: writing.csv_chunks(rows(session), for_excel=True))
+    return download("linhas-recusadas.csv", lambda session: writing.csv_chunks(rows(session), for_excel=True))
 
 
 @blueprint.get("/imports/template.csv")
 @allow(STAFF)
 def template() -> ResponseReturnValue:
-    return _download("modelo-contatos.csv", lambda session: [writing.template()])
-
-
-@blueprint.get("/export.csv")
-@allow(STAFF)
-def export() -> ResponseReturnValue:
-    filter_by_shop(remembered=False)
-    record_read(db(), actor(), "contact.exported", None)
-    scope = organization_id()
-    return _download("contatos.csv", lambda session: writing.export_contacts(session, scope, for_excel=True))
+    return download("modelo-contatos.csv", lambda session: [writing.template()])
