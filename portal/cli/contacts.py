@@ -18,8 +18,8 @@ from portal.core.errors import RefusedError
 from portal.imports import queries, service, work, writing
 from portal.imports.check import Survey
 from portal.imports.models import Import
-from portal.imports.reading import RowError, Table, on_disk, parts_of
-from portal.imports.rules import WORKING, Destination, State
+from portal.imports.reading import RowError, on_disk, parts_of
+from portal.imports.rules import MAX_VALIDITY_MONTHS, WORKING, Destination, State
 from portal.senders.queries import senders_of
 from portal.shops.service import require_shops
 
@@ -38,9 +38,21 @@ def contacts() -> None:
 @click.option("--sender", help="The sender of new contacts, by name; the only one by default.")
 @click.option("--shop", "company_id", metavar="EMP_ID", help="The shop whose customers these are.")
 @click.option("--consented-again", is_flag=True, help="Those marked S have consented after any revocation.")
+@click.option(
+    "--validity-months",
+    type=click.IntRange(1, MAX_VALIDITY_MONTHS),
+    metavar="N",
+    help="How long a prescription lasts, where the file has its date and no expiry.",
+)
 @on_the_portal
 def import_(
-    file: BinaryIO, slug: str, check: bool, sender: str | None, consented_again: bool, company_id: str | None = None
+    file: BinaryIO,
+    slug: str,
+    check: bool,
+    sender: str | None,
+    consented_again: bool,
+    company_id: str | None = None,
+    validity_months: int | None = None,
 ) -> None:
     """Import FILE and wait. Prints the counts and the refused rows as JSON."""
     with new_session() as session:
@@ -48,9 +60,11 @@ def import_(
         sender_id = _sender_id(session, actor, sender)
         if check:
             with on_disk(parts_of(file)) as copy:
-                _check(session, actor, copy, consented_again, company_id)
+                _check(session, actor, copy, consented_again, company_id, validity_months)
             return
-        upload = service.receive(session, actor, file, Path(file.name).name, sender_id, consented_again, company_id)
+        upload = service.receive(
+            session, actor, file, Path(file.name).name, sender_id, consented_again, company_id, validity_months
+        )
         _wait(session, upload)
         if upload.state is not State.CHECKED:
             problem = upload.problem or ""
@@ -68,10 +82,18 @@ def _sender_id(session: Session, actor: Actor, name: str | None) -> int | None:
     return ids[0] if len(ids) == 1 else None
 
 
-def _check(session: Session, actor: Actor, file: IO[bytes], consented_again: bool, company_id: str | None) -> None:
+def _check(
+    session: Session,
+    actor: Actor,
+    file: IO[bytes],
+    consented_again: bool,
+    company_id: str | None,
+    validity_months: int | None,
+) -> None:
     require_shops(session, actor, [company_id] if company_id else [], field="company_id")
     errors: list[RowError] = []
-    table = Table(file, clock.day_of(clock.now()))
+    unstored = Import(organization_id=actor.organization_id, validity_months=validity_months)
+    table = work.open_table(session, unstored, file)
     renewed_at = clock.now() if consented_again else None
     survey = Survey(
         session,

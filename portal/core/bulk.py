@@ -5,10 +5,10 @@ The session's own flush costs more for each row than all the rules that made it.
 
 import functools
 from collections.abc import Mapping, Sequence
-from typing import cast
+from typing import Any, cast
 
 from pydantic_core import to_json
-from sqlalchemy import ColumnDefault, Table, Text, bindparam, column, func, insert, select, update
+from sqlalchemy import ColumnDefault, Result, Table, Text, bindparam, column, func, insert, select, text, update
 from sqlalchemy.dialects.postgresql import JSON
 from sqlalchemy.orm import MANYTOONE, Session, make_transient_to_detached
 from sqlalchemy.sql.dml import ReturningInsert
@@ -63,6 +63,45 @@ def add_records(session: Session, records: Sequence[Record]) -> None:
         vars(record).update(dict.fromkeys(_inserted(type(record))) | vars(record))  # Or each NULL would be loaded.
         make_transient_to_detached(record)
     session.add_all(records)
+
+
+class ColumnStatement:
+    """SQL that reads thousands of rows from `given`. Each column travels as one text, which is the fastest way.
+
+    `statement` continues a WITH clause. No value may hold a tab. None and "" arrive as NULL.
+    """
+
+    def __init__(self, types: Mapping[str, str], statement: str) -> None:
+        self._names = [f"given_{name}" for name in types]
+        columns = (
+            rf"unnest(string_to_array(:given_{name}, E'\t', ''))::{kind} AS {name}" for name, kind in types.items()
+        )
+        self._statement = text(f"WITH given AS (SELECT {', '.join(columns)}) {statement}")
+
+    def execute(self, session: Session, columns: Sequence[Sequence[Any]], **shared: object) -> Result[Any]:
+        """A column left out at the end is all NULL."""
+        texts = dict.fromkeys(self._names, "") | dict(zip(self._names, map(_joined, columns), strict=False))
+        return session.execute(self._statement, shared | texts)
+
+
+class ColumnInsert(ColumnStatement):
+    """One INSERT, which returns the new ids. They are drawn in the rows' order."""
+
+    def __init__(self, types: Mapping[str, str], statement: str) -> None:
+        super().__init__(types, f", added AS ({statement} RETURNING id) SELECT array_to_json(array_agg(id)) FROM added")
+
+    def run(self, session: Session, rows: Sequence[Sequence[object]], **shared: object) -> list[int]:
+        return self.run_on_columns(session, list(zip(*rows, strict=True)), **shared) if rows else []
+
+    def run_on_columns(self, session: Session, columns: Sequence[Sequence[Any]], **shared: object) -> list[int]:
+        return sorted(self.execute(session, columns, **shared).scalar_one())
+
+
+def _joined(values: Sequence[Any]) -> str:
+    try:
+        return "\t".join(values)
+    except TypeError:
+        return "\t".join(["" if each is None else str(each) for each in values])
 
 
 def _table(model: type[Record]) -> Table:

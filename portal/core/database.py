@@ -222,6 +222,14 @@ def copy_rows(session: Session, table: str, columns: Sequence[str], rows: Iterab
         copy_into(cursor, table, columns, rows)
 
 
+def copy_lines(session: Session, table: str, lines: Sequence[str], separator: str) -> None:
+    """Runs COPY on rows that are already joined. No value may hold the separator or a line break."""
+    driver = cast(psycopg.Connection[Any], session.connection().connection.driver_connection)
+    statement = sql.SQL("COPY {} FROM STDIN (DELIMITER {})").format(sql.Identifier(table), separator)
+    with driver.cursor() as cursor, cursor.copy(statement) as copy:
+        copy.write("\n".join([*lines, ""]).replace("\\", "\\\\"))
+
+
 def copy_into(
     cursor: psycopg.Cursor[Any], table: str, columns: Sequence[str], rows: Iterable[Sequence[object]]
 ) -> None:

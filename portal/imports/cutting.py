@@ -14,9 +14,12 @@ from portal.automations.models import Automation
 from portal.core.phones import match_key
 from portal.imports.models import Batch, Import
 from portal.imports.queries import grants_of, id_array
+from portal.journeys import reminders
 
 T = TypeVar("T")
 MAX_WORK = 400
+IN_SQL = 0.1
+"""The share of that work which is left when it is done in sets of rows."""
 _AIM = 0.8
 """Pieces are uneven, and one just over the limit would be cut again."""
 
@@ -24,6 +27,11 @@ _AIM = 0.8
 def yearly_work(automations: Iterable[Automation]) -> float:
     """The work of planning one contact's yearly runs."""
     return sum((2 + len(each.steps)) / 2.5 for each in automations if each.trigger.is_yearly)
+
+
+def reminder_work(automations: Iterable[Automation]) -> float:
+    """The work of entering one prescription."""
+    return sum((3 + len(each.steps)) / 2.5 for each in reminders.following(automations))
 
 
 def cut_rows(session: Session, upload: Import, batch: Batch, work: float) -> bool:

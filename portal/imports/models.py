@@ -4,6 +4,8 @@ from sqlalchemy import ForeignKey, Index
 from sqlalchemy.orm import Mapped, mapped_column
 
 from portal.core.database import Base, CreatedAt, Json, Owned
+from portal.core.i18n import _
+from portal.imports.reading import HISTORY_COLUMNS, Column
 from portal.imports.rules import Destination, State
 
 
@@ -71,6 +73,21 @@ class Import(Owned):
     def company_ids(self) -> list[str] | None:
         """Its shop, as contacts and the ledger list it."""
         return [self.company_id] if self.company_id else None
+
+    @property
+    def layout(self) -> dict[Column, int]:
+        return {Column(name): index for name, index in (self.columns or {}).items()}
+
+    def header_of(self, index: int) -> str:
+        return "".join(self.headers[index : index + 1]) or _("Column %(number)d", number=index + 1)
+
+    def cells_under(self, index: int) -> list[str]:
+        """The first few of that column, until the import is confirmed."""
+        return [cell for cells in (self.samples or {}).get("cells", [])[index : index + 1] for cell in cells]
+
+    @property
+    def has_history(self) -> bool:
+        return any(column in (self.columns or {}) for column in HISTORY_COLUMNS)
 
     @property
     def destination(self) -> Destination:

@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import Any
 
 from pydantic_core import to_json
-from sqlalchemy import BigInteger, ColumnElement, Select, cast, literal, select, text
+from sqlalchemy import BigInteger, ColumnElement, Select, SQLColumnExpression, any_, cast, literal, select, text
 from sqlalchemy.dialects.postgresql import ARRAY
 from sqlalchemy.orm import Session
 from sqlalchemy.types import NullType
@@ -16,7 +16,7 @@ from portal.core.database import among, copy_rows, owned
 from portal.core.phones import match_key
 from portal.core.text import clean, fold
 from portal.imports.models import Batch, Import, RefusedRow
-from portal.imports.reading import Column, RowError, identity_in
+from portal.imports.reading import RowError, identity_in
 from portal.imports.rules import Holder, Person, State
 
 PAGE = 5000
@@ -24,7 +24,9 @@ PAGE = 5000
 
 # The subquery hides the phones from the planner, which would spend longer weighing them than finding them.
 _HOLDERS = text("""
-    SELECT id, name, name_key, phone, phone_key, to_char(birth_date, 'YYYY-MM-DD'), email, company_ids FROM contacts
+    SELECT id, name, name_key, phone, phone_key, to_char(birth_date, 'YYYY-MM-DD'), email, company_ids,
+           coalesce(array_to_string(tags, ';'), '')
+    FROM contacts
     WHERE organization_id = :organization_id AND phone_key = ANY ((SELECT CAST(:phone_keys AS text[]))::text[])
 """)
 _APPEND = text("""
@@ -49,6 +51,11 @@ def id_array(ids: Iterable[int]) -> ColumnElement[Any]:
     return cast(literal(_array(ids), NullType()), ARRAY(BigInteger))
 
 
+def one_of(column: SQLColumnExpression[int | None], ids: Iterable[int]) -> ColumnElement[bool]:
+    """Like `among`, for thousands of ids. The subquery keeps the planner from weighing each."""
+    return column == any_(cast(select(id_array(ids)).scalar_subquery(), ARRAY(BigInteger)))
+
+
 def holders_of(session: Session, organization_id: int, phone_keys: Iterable[str]) -> list[Holder]:
     rows = session.execute(_HOLDERS, {"organization_id": organization_id, "phone_keys": _array(phone_keys)})
     return [Holder(*row) for row in rows.all()]
@@ -69,7 +76,7 @@ def append_to_ledger(
 
 def grants_of(session: Session, batch: Batch) -> dict[int, int]:
     """The ids of the batch's grants, by contact."""
-    grants = select(ConsentEntry.contact_id, ConsentEntry.id).where(among(ConsentEntry.id, batch.grant_ids))
+    grants = select(ConsentEntry.contact_id, ConsentEntry.id).where(one_of(ConsentEntry.id, batch.grant_ids))
     return {row.contact_id: row.id for row in session.execute(grants)}
 
 
@@ -79,6 +86,13 @@ def due(now: datetime) -> Select[Import]:
 
 def history(organization_id: int) -> Select[Import]:
     return owned(Import, organization_id).where(Import.state != State.UNREADABLE)
+
+
+def columns_chosen_for(session: Session, organization_id: int, headers: list[str]) -> Import | None:
+    """The latest import with this very header whose columns a person chose, unless it was undone."""
+    chosen = owned(Import, organization_id).where(Import.columns_chosen_at.is_not(None))
+    standing = chosen.where(Import.headers == headers, Import.state.not_in([State.UNDOING, State.UNDONE]))
+    return session.scalar(standing.order_by(Import.id.desc()).limit(1))
 
 
 def earlier_import_of_same_file(session: Session, upload: Import) -> Import | None:
@@ -101,7 +115,7 @@ def store_refused(
 
 
 def _keys_of(upload: Import, error: RowError) -> tuple[str | None, str | None]:
-    name, phone = identity_in(error.cells, {Column(name): index for name, index in (upload.columns or {}).items()})
+    name, phone = identity_in(error.cells, upload.layout)
     return fold(name or "") or None, phone and match_key(phone)
 
 

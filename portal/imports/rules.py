@@ -2,16 +2,28 @@
 
 import functools
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
+from operator import attrgetter
 
-from portal.contacts.rules import PLACEHOLDER_BIRTH_DATE, Consent, Kind, Standing, first_names_differ
-from portal.core.codes import Labelled
+from portal.contacts.rules import (
+    MAX_TAGS,
+    PLACEHOLDER_BIRTH_DATE,
+    Consent,
+    Kind,
+    Standing,
+    first_name,
+    first_names_differ,
+)
+from portal.core.codes import Explained, Labelled
 from portal.core.i18n import lazy
-from portal.core.text import fold
+from portal.core.text import entries_in, fold
+from portal.imports.reading import History
 
 _fold_word = functools.lru_cache(50_000)(fold)  # Whole names seldom repeat, but their words do.
+_TYPES: dict[str, Callable[[str], object]] = {"birth_date": date.fromisoformat, "tags": lambda text: text.split(";")}
+MAX_VALIDITY_MONTHS = 60
 UNCONFIRMED_LIFETIME = timedelta(hours=24)
 UNDO_LIFETIME = timedelta(days=30)
 """How long refused rows and overwritten values are kept."""
@@ -32,9 +44,33 @@ WORKING = (State.CHECKING, State.APPLYING, State.UNDOING)
 UNCONFIRMED = (State.CHECKING, State.NEEDS_COLUMNS, State.UNREADABLE, State.CHECKED)
 
 
+class Refusal(Explained):
+    """Why rows that read well do not go in."""
+
+    AMBIGUOUS = (
+        "ambiguous",
+        lazy(
+            "Several contacts have this phone, and the name does not single one out. Write the name "
+            "exactly as it is in the portal, or edit the contact there."
+        ),
+    )
+    CODE_REPEATED = (
+        "code_repeated",
+        lazy("An earlier row gives this RB code to another name or phone. Make them agree, or empty the code."),
+    )
+    CODE_OF_ANOTHER = (
+        "code_of_another",
+        lazy("In the portal, this RB code is somebody else's. Check that the column holds RB's CLIE_ID, or empty it."),
+    )
+    TOO_MANY_TAGS = "too_many_tags", lazy("With these tags the contact would have too many. Remove some.")
+
+
 @dataclass(slots=True)
 class Person:
-    """The rows with one phone and one name. With line 0, all of them were refused. A blank cell is empty text."""
+    """The rows with one phone, and one RB code or else one name. With line 0, all of them were refused.
+
+    A blank cell is empty text.
+    """
 
     line: int
     name: str
@@ -46,6 +82,9 @@ class Person:
     later_lines: tuple[int, ...] = ()
     has_relatives: bool = False
     """The file, or the one that had refused this row, has another name with this phone."""
+    code: str = ""
+    histories: dict[int, History] | None = None
+    """Of each row that has any, by line."""
 
     @property
     def name_key(self) -> str:
@@ -56,6 +95,17 @@ class Person:
         self.birth_date, self.email = later.birth_date or self.birth_date, later.email or self.email
         if self.consent is None or later.consent is False:
             self.consent = later.consent
+        self.code = self.code or later.code
+        if self.histories is None:
+            self.histories = later.histories
+        elif later.histories:
+            self.histories.update(later.histories)
+
+    @property
+    def tags(self) -> str:
+        """Those of all its rows, joined by ";"."""
+        listed = dict.fromkeys(row.tags for row in self.histories.values() if row.tags) if self.histories else ()
+        return ";".join(entries_in(";".join(listed)) if len(listed) > 1 else listed)
 
 
 @dataclass(slots=True)
@@ -70,6 +120,8 @@ class Holder:
     birth_date: str | None
     email: str | None
     company_ids: Sequence[str] | None = None
+    tags: str = ""
+    """Joined by ";"."""
 
 
 @dataclass(frozen=True)
@@ -82,6 +134,16 @@ class Destination:
     def is_new_to(self, contact: Holder) -> bool:
         return self.company_id is not None and self.company_id not in (contact.company_ids or ())
 
+    def shops_of(self, person: Person) -> list[str]:
+        """Those that its rows name, the latest purchase's first. A row that names none is of the file's shop."""
+        if not person.histories:
+            return [self.company_id] if self.company_id else []
+        rows = sorted(person.histories.values(), key=attrgetter("bought_on"), reverse=True)
+        return [each for each in dict.fromkeys(row.company_id or self.company_id for row in rows) if each]
+
+    def shops_new_to(self, contact: Holder, person: Person) -> list[str]:
+        return [each for each in self.shops_of(person) if each not in (contact.company_ids or ())]
+
     def hides(self, company_ids: Sequence[str] | None) -> bool:
         """Whether the uploader cannot see a contact of those shops."""
         return self.limited_to is not None and set(self.limited_to).isdisjoint(company_ids or ())
@@ -90,11 +152,28 @@ class Destination:
 NO_SHOP = Destination()
 
 
+def name_keys(names: Sequence[str]) -> list[str]:
+    """The `name_key` of each, worked out for all at once."""
+    words = " \t ".join(names).split(" ")
+    folded = {word: _fold_word(word) for word in set(words)} | {"\t": "\t"}
+    keys = " ".join(filter(None, map(folded.__getitem__, words)))
+    return keys.replace(" \t", "\t").replace("\t ", "\t").split("\t")
+
+
 def merge(rows: Iterable[Person]) -> Iterator[Person]:
-    """The people behind one phone's rows. A name with no letter or digit is its own key."""
+    """The people behind one phone's rows. A name with no letter or digit is its own key.
+
+    A row with no code joins the one code that its name has. A code under another first name is not the same person.
+    """
+    rows = sorted(rows, key=lambda row: (not row.line, row.line))
+    codes = defaultdict(set)
+    for row in (each for each in rows if each.code):
+        codes[row.name_key or row.name].add(row.code)
     family = defaultdict(list)
-    for row in sorted(rows, key=lambda row: (not row.line, row.line)):
-        family[row.name_key or row.name].append(row)
+    for row in rows:
+        name = row.name_key or row.name
+        code = row.code or (min(codes[name]) if len(codes.get(name, ())) == 1 else "")
+        family[code, fold(first_name(row.name)) if code else name].append(row)
     for person, *later in family.values():
         for row in later:
             person.absorb(row)
@@ -117,13 +196,38 @@ def _is_somebody_else(contact: Holder, person: Person) -> bool:
 
 
 def changes_to(contact: Holder, person: Person) -> dict[str, str]:
-    said = {"name": person.name, "birth_date": person.birth_date, "email": person.email}
-    return {name: value for name, value in said.items() if value and value != getattr(contact, name)}
+    changes = {}
+    if person.name != contact.name:
+        changes["name"] = person.name
+    if person.birth_date and person.birth_date != contact.birth_date:
+        changes["birth_date"] = person.birth_date
+    if person.email and person.email != contact.email:
+        changes["email"] = person.email
+    if person.histories and (added := _tags_added(contact.tags, person)):
+        changes["tags"] = ";".join([contact.tags, *added] if contact.tags else added)
+    return changes
+
+
+def _tags_added(own: str, person: Person) -> list[str]:
+    """A file adds tags, and removes none."""
+    if (listed := person.tags) in ("", own):
+        return []
+    known = set(map(fold, own.split(";")))
+    return [tag for tag in listed.split(";") if fold(tag) not in known]
+
+
+def has_too_many_tags(own: str, person: Person) -> bool:
+    return len(added := _tags_added(own, person)) > 0 and len(added) + bool(own) + own.count(";") > MAX_TAGS
 
 
 def typed(values: Mapping[str, str | None]) -> dict[str, object]:
     """Converts cells to the types that a contact holds."""
-    return {name: date.fromisoformat(text) if text and name == "birth_date" else text for name, text in values.items()}
+    return {name: _TYPES.get(name, str)(text) if text else text for name, text in values.items()}
+
+
+def as_cell(value: object) -> str | None:
+    """The reverse of `typed`."""
+    return None if value is None else ";".join(value) if isinstance(value, list) else str(value)
 
 
 def entry_for(said: bool | None, consent: Consent, renewed_at: datetime | None) -> Kind | None:

@@ -43,6 +43,7 @@ def receive(
     sender_id: int | None,
     consented_again: bool,
     company_id: str | None = None,
+    validity_months: int | None = None,
 ) -> Import:
     """Stores the file for a worker to check. No contact changes yet."""
     require_shops(session, actor, [company_id] if company_id else [], field="company_id")
@@ -55,6 +56,7 @@ def receive(
         filename=one_line(filename)[:120],
         file_hash=b"",
         consented_again=consented_again,
+        validity_months=validity_months,
         language=language.get(),
     )
     _hand_to_worker(session, upload, State.CHECKING)
@@ -69,10 +71,16 @@ def receive(
 
 
 @use_case
-def choose_columns(session: Session, upload: Import, columns: Mapping[Column, int]) -> None:
+def choose_columns(
+    session: Session, upload: Import, columns: Mapping[Column, int], validity_months: int | None = None
+) -> None:
+    """Has the file checked again. The validity is for prescriptions that have a date and no expiry."""
     _require(session, upload, State.CHECKED, State.NEEDS_COLUMNS)
     if len(set(columns.values())) < len(columns):
         raise RefusedError(_("Use each column of the file for one thing only."))
+    upload.validity_months = validity_months
+    if columns != upload.layout or upload.state is State.NEEDS_COLUMNS:
+        upload.columns_chosen_at = clock.now()
     upload.columns, upload.readings = {column.value: index for column, index in columns.items()}, 0
     _hand_to_worker(session, upload, State.CHECKING)
 

@@ -6,71 +6,104 @@ What a later import has said too stays. The batch keeps just those contacts, to 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping
 
-from sqlalchemy import delete, literal, select, tuple_
+from sqlalchemy import delete, false, func, literal, or_, select, text, tuple_
 from sqlalchemy.orm import Session
 
 from portal.automations.queries import automations_of
-from portal.contacts.models import ConsentEntry, Contact, Link, shop_field
-from portal.contacts.queries import contacts_by_id
+from portal.contacts.models import ConsentEntry, Contact, shop_field
+from portal.contacts.queries import PRESENT, contacts_by_id
 from portal.contacts.rules import Kind, Source
-from portal.core import clock
-from portal.core.database import among, copy_rows
+from portal.core import bulk, clock
+from portal.core.database import among
 from portal.imports import cutting
 from portal.imports.effects import store_overruled, tell_journeys
+from portal.imports.history import storing
 from portal.imports.models import Batch, Import, Overwritten
-from portal.imports.queries import grants_of, id_array
+from portal.imports.queries import grants_of, id_array, one_of
 from portal.imports.rules import typed
+from portal.journeys import reminders
+from portal.journeys.facts import Facts
 from portal.journeys.models import Decision
 from portal.journeys.queries import with_records_at
 from portal.messages.models import Run, Send
 from portal.messages.states import MAY_HAVE_GONE
 
 Restated = Mapping[str, set[int]]
-"""For each field, and for consent, the contacts of which a later import has said it."""
+"""For each field, and for consent, the contacts of which a later import has said it. For history, the rows."""
+_SHOP_PREFIX = shop_field("")
+
+_WITHDRAW = bulk.ColumnInsert(
+    {"contact_id": "bigint", "refers_to_id": "bigint"},
+    f"""
+    INSERT INTO consent_entries (
+        contact_id, refers_to_id, organization_id, kind, source, observed_at, created_at, company_ids
+    )
+    SELECT contact_id, refers_to_id, :organization_id, '{Kind.WITHDRAWAL}', '{Source.IMPORT}', :now, :now,
+           CAST(:company_ids AS text[])
+    FROM given
+    """,
+)
+_IS_EDITED = text("""
+    jsonb_path_exists(
+        observed, 'strict $.* ? (@[0] != $at || @[1] != $at)', (SELECT jsonb_build_object('at', CAST(:at AS numeric)))
+    )
+""")
+_UNSYNCED = {"synchronize_session": False}
 
 
 def undo_batch(session: Session, upload: Import, batch: Batch) -> bool:
     """Returns False if it only cut the batch, which was too much work for one turn of the lock."""
     contact_ids = [*batch.created_ids, *batch.updated_ids]
-    yearly_work = cutting.yearly_work(automations_of(session, upload.organization_id))
-    work = len(contact_ids) * (0.6 + yearly_work / 10) + len(batch.updated_ids) * yearly_work
-    if cutting.cut_contacts(session, upload, batch, work):
+    automations = automations_of(session, upload.organization_id)
+    planning = cutting.yearly_work(automations) + cutting.reminder_work(automations) * upload.has_history
+    work = len(batch.created_ids) * cutting.IN_SQL * (1 + planning + 2 * upload.has_history)
+    if cutting.cut_contacts(session, upload, batch, work := work + len(batch.updated_ids) * (0.6 + planning)):
         return False
-    went = select(Send.contact_id).where(among(Send.contact_id, contact_ids), Send.state.in_(MAY_HAVE_GONE))
-    messaged = set(session.scalars(went.where(Send.started_at >= upload.applied_at)))
-    contacts = {each.id: each for each in contacts_by_id(session, upload.organization_id, set(contact_ids) - messaged)}
-    restated = _restated(session, batch, contacts)
-    created, updated = contacts.keys() & batch.created_ids, contacts.keys() & batch.updated_ids
+    present = set(session.scalars(select(Contact.id).where(one_of(Contact.id, contact_ids), PRESENT)))
+    went = select(Send.contact_id).where(one_of(Send.contact_id, contact_ids), Send.state.in_(MAY_HAVE_GONE))
+    messaged = set(filter(None, session.scalars(went.where(Send.started_at >= upload.applied_at))))
+    restated = _restated(session, batch, present)
+    created, updated = ((present - messaged).intersection(ids) for ids in (batch.created_ids, batch.updated_ids))
 
-    kept = _changed_since(session, upload, batch, [contacts[each] for each in created])
-    staying = kept | (created & restated["name"])  # Known only now, and each is planned again.
-    if cutting.cut_contacts(session, upload, batch, work + len(staying) * yearly_work):
+    kept = _changed_since(session, upload, batch, created)
+    removed = created - kept - restated["name"]
+    staying = (created - removed) | (messaged if upload.has_history else set())  # Each is planned again.
+    if cutting.cut_contacts(session, upload, batch, work + len(staying) * (0.6 + planning)):
         return False
-    grants = {contact_id: grant for contact_id, grant in grants_of(session, batch).items() if contact_id in contacts}
+    grants = {
+        its_id: grant for its_id, grant in grants_of(session, batch).items() if its_id in created or its_id in updated
+    }
     withdrawn = grants.keys() - restated["consent"]
     _withdraw(session, upload, {each: grants[each] for each in withdrawn})
-    restored, changed, waiting = _restore(session, upload, {each: contacts[each] for each in updated}, restated)
-    waiting |= (created & restated["name"]) | (grants.keys() - withdrawn)
+    for model in (Send, Run, Decision):  # Their journeys, scheduled and never sent.
+        session.execute(delete(model).where(one_of(model.contact_id, removed)), execution_options=_UNSYNCED)
+    history = storing.take_back(session, upload, present if upload.has_history else (), restated)
+    session.execute(delete(Contact).where(one_of(Contact.id, removed)), execution_options=_UNSYNCED)
 
-    removed = created - kept - waiting
+    contacts = {each.id: each for each in contacts_by_id(session, upload.organization_id, staying | updated)}
+    restored, changed, waiting = _restore(session, upload, {each: contacts[each] for each in updated}, restated)
+    waiting |= (created & restated["name"]) | (grants.keys() - withdrawn) | history.waiting
     # Other shops' contacts, which it had reported as created.
     gone = {each for each in updated - waiting if upload.destination.hides(contacts[each].company_ids)}
-    for model in (Send, Run, Decision):  # Their birthdays, scheduled and never sent.
-        session.execute(delete(model).where(among(model.contact_id, removed)))
-    session.execute(delete(Contact).where(among(Contact.id, removed)))
-    tell_journeys(session, upload.organization_id, (contacts[each] for each in contacts.keys() - removed), withdrawn)
+    tell_journeys(session, upload.organization_id, contacts.values(), withdrawn)
+    if lost_history := [contacts[each] for each in history.changed - removed if each in contacts]:
+        reminders.follow_new(Facts(session, upload.organization_id, lost_history), ())
 
-    batch.created_ids, batch.updated_ids = list(created & waiting), list(updated & waiting)
+    batch.created_ids, batch.updated_ids = (
+        list(waiting.intersection(ids)) for ids in (batch.created_ids, batch.updated_ids)
+    )
     batch.grant_ids, batch.listed_ids, batch.stated = [grants[each] for each in grants.keys() - withdrawn], [], None
     outcome: dict[str, Collection[object]] = {
         "removed": removed | gone,
-        "restored": (restored | (withdrawn & updated)) - changed - waiting - gone,
-        "left_messaged": messaged,
+        "restored": (restored | ((withdrawn | history.changed) & updated)) - changed - waiting - gone,
+        "left_messaged": messaged - waiting,
         "left_changed": (kept | changed) - waiting - gone,
         "left_listed": waiting,
         "left_without_consent": withdrawn & (kept | changed | waiting),
     }
-    upload.counts = dict(Counter(upload.counts) + Counter({name: len(ids) for name, ids in outcome.items()}))
+    counts = Counter({name: len(ids) for name, ids in outcome.items()})
+    counts.update(purchases_removed=history.purchases, prescriptions_removed=history.prescriptions)
+    upload.counts = dict(Counter(upload.counts) + counts)
     return True
 
 
@@ -88,39 +121,22 @@ def _restated(session: Session, batch: Batch, contact_ids: Collection[int]) -> R
     return restated
 
 
-def _changed_since(session: Session, upload: Import, batch: Batch, created: Collection[Contact]) -> set[int]:
-    """The created contacts that must stay: edited, moved, linked to RB, or with another entry in the ledger."""
-    ids, stamp = [contact.id for contact in created], upload.stamp
-    linked = set(session.scalars(select(Link.contact_id).where(among(Link.contact_id, ids))))
+def _changed_since(session: Session, upload: Import, batch: Batch, created: Collection[int]) -> set[int]:
+    """The created contacts that must stay: edited, moved, or with records or a ledger entry from elsewhere."""
+    is_changed = _IS_EDITED.bindparams(at=repr(upload.stamp[0]))
+    is_moved = Contact.sender_id.is_distinct_from(upload.sender_id) if upload.sender_id else false()
+    edited = set(session.scalars(select(Contact.id).where(one_of(Contact.id, created), or_(is_changed, is_moved))))
     ledger = select(ConsentEntry.id, ConsentEntry.contact_id, ConsentEntry.kind, ConsentEntry.refers_to_id)
-    entries = session.execute(ledger.where(among(ConsentEntry.contact_id, ids))).all()
+    others = ConsentEntry.id.not_in(select(func.unnest(id_array(batch.grant_ids))))
+    entries = session.execute(ledger.where(one_of(ConsentEntry.contact_id, created), others)).all()
     void = {each for entry in entries if entry.kind is Kind.WITHDRAWAL for each in (entry.id, entry.refers_to_id)}
-    void.update(batch.grant_ids)
-    edited = {each.id for each in created if any(its != stamp for its in each.observed.values())}
-    moved = {each.id for each in created if upload.sender_id not in (None, each.sender_id)}
-    return edited | moved | linked | {entry.contact_id for entry in entries if entry.id not in void}
+    with_entries = {entry.contact_id for entry in entries if entry.id not in void}
+    return edited | with_entries | storing.with_other_records(session, upload, created)
 
 
 def _withdraw(session: Session, upload: Import, grants: Mapping[int, int]) -> None:
-    columns = (
-        "contact_id",
-        "refers_to_id",
-        "organization_id",
-        "kind",
-        "source",
-        "observed_at",
-        "created_at",
-        "company_ids",
-    )
-    shared = (
-        upload.organization_id,
-        Kind.WITHDRAWAL.value,
-        Source.IMPORT.value,
-        clock.now(),
-        clock.now(),
-        upload.company_ids,
-    )
-    copy_rows(session, ConsentEntry.__tablename__, columns, (each + shared for each in grants.items()))
+    shared = {"organization_id": upload.organization_id, "now": clock.now(), "company_ids": upload.company_ids}
+    _WITHDRAW.run(session, sorted(grants.items()), **shared)
 
 
 def _restore(
@@ -128,19 +144,27 @@ def _restore(
 ) -> tuple[set[int], set[int], set[int]]:
     """Puts old values back. Returns the contacts with a field restored, changed since, and restated later."""
     restored, changed, waiting = set[int](), set[int](), set[int]()
-    stored = select(Overwritten).where(Overwritten.import_id == upload.id, among(Overwritten.contact_id, contacts))
-    shop = upload.company_id or ""
-    customers = with_records_at(session, contacts, shop) if shop else set()
-    for before in session.scalars(stored).all():
+    query = select(Overwritten).where(Overwritten.import_id == upload.id, among(Overwritten.contact_id, contacts))
+    stored = session.scalars(query).all() if contacts else ()
+    shops = {
+        name: name.removeprefix(_SHOP_PREFIX)
+        for each in stored
+        for name in each.fields
+        if name.startswith(_SHOP_PREFIX)
+    }
+    customers = {name: with_records_at(session, contacts, shop) for name, shop in shops.items()}
+    for before in stored:
         contact = contacts[before.contact_id]
-        ours = {name: was for name, was in before.fields.items() if contact.observed.get(name) == upload.stamp}
-        if contact.id in customers:
-            ours.pop(shop_field(shop), None)
+        ours = {
+            name: was
+            for name, was in before.fields.items()
+            if contact.observed.get(name) == upload.stamp and contact.id not in customers.get(name, ())
+        }
         back = {name: was for name, was in ours.items() if contact.id not in restated[name]}
-        values = {name: value for name, (value, _) in back.items() if name != shop_field(shop)}
+        values = {name: value for name, (value, _) in back.items() if name not in shops}
         contact.overrule(typed(values), {name: at for name, (_, at) in back.items()})
-        if shop_field(shop) in back:
-            contact.leave_shop(shop)
+        for name in back.keys() & shops:
+            contact.leave_shop(shops[name])
         (restored if ours == before.fields else changed).add(contact.id)
         if back != ours:
             waiting.add(contact.id)

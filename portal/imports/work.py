@@ -23,6 +23,7 @@ from portal.imports.rules import State
 from portal.imports.undo import undo_batch
 from portal.journeys import undoing
 from portal.notifications.service import Notice, announce
+from portal.shops.queries import shops_of
 
 MAX_READINGS = 3
 RETRY_AFTER = timedelta(seconds=30)
@@ -80,11 +81,27 @@ def _check(session: Session, upload: Import) -> bool:
     except ColumnsError as error:
         upload.state, upload.problem, upload.headers = State.NEEDS_COLUMNS, str(error), error.headers
         upload.columns = {column.value: index for column, index in error.columns.items()}
+        upload.samples = {"cells": error.samples}
     except RefusedError as error:
         upload.state, upload.problem = State.UNREADABLE, str(error)
         session.execute(delete(FilePart).where(FilePart.import_id == upload.id))
     upload.due_at = None
     return True
+
+
+def open_table(session: Session, upload: Import, file: IO[bytes]) -> Table:
+    """Takes the columns chosen for this file, or else for an earlier one with the same header."""
+
+    def recall(headers: list[str]) -> dict[Column, int] | None:
+        if (earlier := queries.columns_chosen_for(session, upload.organization_id, headers)) is None:
+            return None
+        upload.columns_chosen_at = earlier.columns_chosen_at
+        return earlier.layout
+
+    names = shops_of(session, upload.organization_id)
+    shops = {its_id: name for its_id, name in names.items() if not upload.destination.hides([its_id])}
+    columns = recall if upload.columns is None else upload.layout
+    return Table(file, clock.day_of(clock.now()), columns, shops, upload.validity_months)
 
 
 def _survey(session: Session, upload: Import, file: IO[bytes]) -> None:
@@ -96,8 +113,7 @@ def _survey(session: Session, upload: Import, file: IO[bytes]) -> None:
             )
         )
     query_plans.prefer_indexes(session)
-    chosen = None if upload.columns is None else {Column(name): index for name, index in upload.columns.items()}
-    table = Table(file, clock.day_of(clock.now()), chosen)
+    table = open_table(session, upload, file)
     upload.headers, upload.columns = table.headers, {column.value: index for column, index in table.columns.items()}
     refused: list[tuple[RowError, bool]] = []
 
@@ -117,7 +133,7 @@ def _survey(session: Session, upload: Import, file: IO[bytes]) -> None:
         pauses.after_batch(upload.organization_id)
     queries.store_refused(session, upload, refused)
     upload.state, upload.problem, upload.batches = State.CHECKED, None, count
-    upload.counts, upload.samples = dict(survey.counts), survey.samples
+    upload.counts, upload.samples = dict(+survey.counts), survey.samples | {"cells": table.samples}
 
 
 @use_case

@@ -14,7 +14,7 @@ from portal.contacts.queries import PRESENT
 from portal.contacts.rules import Consent
 from portal.core.database import owned
 from portal.imports.formulas import guard
-from portal.imports.history_export import Histories
+from portal.imports.history.export import Histories
 from portal.imports.reading import CONTACT_COLUMNS, HISTORY_COLUMNS
 
 BATCH_SIZE = 2_000

@@ -9,7 +9,8 @@ from sqlalchemy.orm import Session, aliased, selectinload
 from portal.core.database import among, owned
 from portal.journeys import scheduling
 from portal.journeys.models import Decision
-from portal.messages.models import Run
+from portal.messages.models import Run, Send
+from portal.messages.states import MAY_HAVE_GONE
 from portal.orders.events import OrderEvent
 from portal.orders.models import Order, Prescription
 from portal.reasons import Reason
@@ -98,3 +99,21 @@ def remove(
         for model in (Run, Prescription):
             session.execute(update(model).where(among(model.order_id, purchase_ids)).values(order_id=None))
         session.execute(delete(Order).where(among(Order.id, purchase_ids)))
+
+
+def delete_unsent_runs(session: Session, prescription_ids: Collection[int]) -> None:
+    """Deletes those of their runs in which no message was ever handed over, as if they had not entered."""
+    tried = Send.attempts.any() | Send.state.in_(MAY_HAVE_GONE)
+    unsent = select(Run.id).where(among(Run.prescription_id, prescription_ids), ~Run.sends.any(tried))
+    if run_ids := session.scalars(unsent).all():
+        session.execute(delete(Send).where(among(Send.run_id, run_ids)))
+        session.execute(delete(Run).where(among(Run.id, run_ids)))
+
+
+def forget_expiries(session: Session, organization_id: int, prescription_ids: Collection[int]) -> None:
+    """Empties their expiry, and cancels the reminders that counted from it."""
+    if prescription_ids:
+        theirs = scheduling.of_runs(among(Run.prescription_id, prescription_ids))
+        scheduling.cancel_where(session, organization_id, Reason.EXPIRY_CORRECTED, theirs)
+        for each in session.scalars(select(Prescription).where(among(Prescription.id, prescription_ids))):
+            each.overrule({"expires_on": None}, {"expires_on": None})

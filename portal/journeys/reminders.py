@@ -4,12 +4,12 @@ from collections.abc import Collection, Iterable, Sequence
 from datetime import date, datetime
 
 from sqlalchemy import ColumnElement, select
-from sqlalchemy.orm import joinedload, selectinload
+from sqlalchemy.orm import Session, joinedload, selectinload
 
 from portal.automations.models import Automation, first_sender
-from portal.core import clock
+from portal.core import bulk, clock
 from portal.core.database import among, owned
-from portal.journeys import scheduling
+from portal.journeys import diagnostics, scheduling
 from portal.journeys.entering import Enroller
 from portal.journeys.facts import Facts
 from portal.journeys.models import Decision
@@ -19,6 +19,13 @@ from portal.orders.models import Order, Prescription
 from portal.reasons import Reason
 
 WITH_ITS_RECORDS = (selectinload(Prescription.order).undefer(Order.items), joinedload(Prescription.contact))
+_NOTE_PAST = bulk.ColumnInsert(
+    {"prescription_id": "bigint", "contact_id": "bigint"},
+    f"""
+    INSERT INTO decisions (organization_id, automation_id, reason, created_at, prescription_id, contact_id)
+    SELECT :organization_id, :automation_id, '{Reason.ALREADY_PAST}', :now, prescription_id, contact_id FROM given
+    """,
+)
 
 
 def following(automations: Iterable[Automation]) -> list[Automation]:
@@ -73,6 +80,20 @@ def plan(facts: Facts, new_ids: Collection[int] = (), *, those_of_rb_too: bool =
                 if verdict.enters or not (its_run or verdict == last):  # A run speaks for itself.
                     enroller.batch.note(each.contact, automation, verdict.reason, None, each, verdict.condition)
     enroller.batch.store()
+
+
+def follow_new(facts: Facts, new_ids: Collection[int]) -> None:
+    """Applies a change of these contacts' prescriptions, which may have made another of them the newest."""
+    scheduling.cancel_stopped(facts)
+    plan(facts, new_ids, those_of_rb_too=True)
+    diagnostics.review(facts.session, facts.organization_id, facts.contacts)
+
+
+def note_past(session: Session, automations: Iterable[Automation], prescriptions: Sequence[Sequence[int]]) -> None:
+    """Notes that new prescriptions have no step ahead. Each is given as its id and its contact's."""
+    for automation in automations:
+        shared = {"organization_id": automation.organization_id, "automation_id": automation.id, "now": clock.now()}
+        _NOTE_PAST.run(session, prescriptions, **shared)
 
 
 def runs_of(facts: Facts, prescriptions: Iterable[Prescription]) -> Sequence[Run]:

@@ -17,6 +17,7 @@ ORDER_LABELS = {
     "rb.event_type": lazy("Event type"),
     "rb.company_id": lazy("Shop code"),
 }
+ONLY_FROM_RB = frozenset({"rb.order_number", "rb.event_type"})
 PRESCRIPTION_LABELS = {
     "rb.recipe_date": lazy("Prescription date"),
     "rb.recipe_expiry": lazy("Prescription expiry"),

@@ -39,7 +39,7 @@ def changes_by_step(shop, measure):
 
 
 def test_a_heavy_batch_is_applied_in_pieces_that_keep_a_family_together(shop, upload, monkeypatch):
-    monkeypatch.setattr(cutting, "MAX_WORK", 10)
+    monkeypatch.setattr(cutting, "MAX_WORK", 2)
     path = upload(shop, people(30) + f"Eva Luz;{phone(3)};03/04/2001;S;\n")
     assert shop.one(Import).batches == 1
     shop.admin.post(f"{path}/confirm")

@@ -93,7 +93,7 @@ def test_an_import_is_confirmed_only_with_the_columns_that_its_page_showed(shop)
     path = shop.admin.open("/contacts/imports").submit(file=file).page.request.path
     work()
     confirmation = shop.admin.open(path, "confirm")
-    shop.admin.open(path, "nome").submit(nome="2")
+    shop.admin.open(path, "column-0").submit({"column-0": "", "column-2": "nome"})
     work()
     assert "Isto mudou" in confirmation.submit().words and shop.one(Import).state == "checked"
 

@@ -5,21 +5,26 @@ from functools import partial
 from flask import Blueprint, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 from sqlalchemy.orm import Session
-from werkzeug.exceptions import RequestEntityTooLarge
+from werkzeug.exceptions import BadRequest, RequestEntityTooLarge
 
 from portal.accounts.guards import actor, allow, organization_id
 from portal.accounts.queries import names_of
 from portal.accounts.rules import STAFF
+from portal.automations.models import Automation
+from portal.automations.queries import automations_of
+from portal.automations.variables import names_in
 from portal.contacts.forms import offer_senders
 from portal.contacts.rules import Standing
 from portal.core.database import get_owned
 from portal.core.i18n import _
 from portal.imports import queries, service, writing
-from portal.imports.forms import UploadForm, columns_form
+from portal.imports.forms import UploadForm, columns_form, meanings_form
 from portal.imports.models import Import
 from portal.imports.reading import MAX_FILE_BYTES, Column, file_too_large
 from portal.imports.rules import WORKING
 from portal.imports.views.downloads import download, export
+from portal.journeys.reminders import following
+from portal.orders.variables import ONLY_FROM_RB
 from portal.senders.queries import senders_of
 from portal.shops.queries import open_shops
 from portal.shops.views.filter import filter_by_shop
@@ -39,7 +44,7 @@ def _upload(import_id: int) -> Import:
 
 
 def _version_of_check(upload: Import) -> str:
-    return version_of(upload.columns, upload.counts)
+    return version_of(upload.columns, upload.counts, upload.validity_months)
 
 
 @blueprint.route("/imports", methods=["GET", "POST"])
@@ -87,12 +92,12 @@ def _upload_page(form: UploadForm) -> str:
 @allow(STAFF)
 def show(import_id: int) -> ResponseReturnValue:
     upload = _upload(import_id)
-    form = editing(partial(columns_form, upload))
+    if Column.NAME in request.form:
+        return _choose_by_field(upload)
+    form = editing(partial(meanings_form, upload))
     if form.validate_on_submit():
         with form.showing_refusals():
-            service.choose_columns(
-                db(), upload, {column: int(form[column].data) for column in Column if form[column].data}
-            )
+            service.choose_columns(db(), upload, form.chosen(), form.validity_months.data)
             return redirect(url_for(".show", import_id=import_id))
     return render_template(
         "imports/show.html",
@@ -103,13 +108,26 @@ def show(import_id: int) -> ResponseReturnValue:
         author=names_of(db(), [upload.affiliation_id]).get(upload.affiliation_id),
         earlier=queries.earlier_import_of_same_file(db(), upload),
         errors=list(itertools.islice(queries.refused_rows(db(), upload.id, ERRORS_SHOWN), ERRORS_SHOWN)),
-        ignored=[
-            header
-            for index, header in enumerate(upload.headers)
-            if header and index not in (upload.columns or {}).values()
-        ],
         standings={standing.value: standing for standing in Standing},
+        reminders=_reminders() if upload.count("expiring", "expired") else {},
     )
+
+
+def _choose_by_field(upload: Import) -> ResponseReturnValue:
+    if not (form := columns_form(upload)).validate():
+        raise BadRequest
+    with flashing_refusals():
+        columns = {column: int(form[column].data) for column in Column if form[column].data}
+        service.choose_columns(db(), upload, columns, upload.validity_months)
+    return redirect(url_for(".show", import_id=upload.id))
+
+
+def _reminders() -> dict[Automation, set[str]]:
+    """The automations that prescriptions enter, each with the variables that it uses and no spreadsheet has."""
+    return {
+        each: {name for step in each.steps for text in step.as_draft().texts for name in names_in(text)} & ONLY_FROM_RB
+        for each in following(automations_of(db(), organization_id()))
+    }
 
 
 @blueprint.post("/imports/<id:import_id>/confirm")
@@ -143,6 +161,8 @@ def undo(import_id: int) -> ResponseReturnValue:
             "The contacts that it created are removed, the values that it replaced come back, and the "
             "consents that it brought are withdrawn."
         ),
+        *[_("Its purchases and prescriptions go too, with their reminders, unless RB or staff have confirmed them.")]
+        * upload.has_history,
         _(
             "A contact or a value that has changed since stays, but without this file's consent. Whoever has had a "
             "message since is left alone. Revocations always stay."

@@ -13,7 +13,7 @@ from portal.core.actor import Actor
 from portal.core.database import get_owned, lock_organization, use_case
 from portal.core.errors import RefusedError
 from portal.core.i18n import _
-from portal.journeys import diagnostics, entered_history, reminders, scheduling
+from portal.journeys import entered_history, reminders
 from portal.journeys.entering import Enroller
 from portal.journeys.facts import Facts
 from portal.orders.models import Prescription, own_shop
@@ -120,9 +120,5 @@ def _check(issued_on: date | None, expires_on: date | None, today: date) -> None
 
 
 def _follow(session: Session, contact: Contact, new_ids: Collection[int]) -> None:
-    """Any change may make another of the contact's prescriptions the newest."""
     session.flush()
-    facts = Facts(session, contact.organization_id, [contact])
-    scheduling.cancel_stopped(facts)
-    reminders.plan(facts, new_ids, those_of_rb_too=True)
-    diagnostics.review(session, contact.organization_id, [contact])
+    reminders.follow_new(Facts(session, contact.organization_id, [contact]), new_ids)

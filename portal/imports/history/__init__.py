@@ -1,0 +1,1 @@
+"""The purchases, prescriptions and RB codes that a file brings: judged, stored, taken back and exported."""

@@ -1,0 +1,360 @@
+"""Purchases, prescriptions, shops, RB codes and tags in a file. Today is 20 October 2026."""
+
+import csv
+import io
+import json
+from datetime import date
+from decimal import Decimal
+
+import pytest
+
+from portal.contacts.models import Contact, Link
+from portal.imports import batching, writing
+from portal.imports.models import Import
+from portal.journeys import dispatch
+from portal.journeys.services import prescriptions
+from portal.messages.models import Send
+from portal.orders.models import Order, Prescription
+from portal.privacy import erasure, export
+from tests.imports.helpers import HISTORY, counts, refusals, row, undo
+from tests.journeys.helpers import (
+    CANCELLATION,
+    DAY,
+    DELIVERY,
+    HOUR,
+    PRESCRIPTION,
+    REVOCATION,
+    SALE,
+    SENT,
+    automation,
+    decisions,
+    due,
+    recipes,
+    standings,
+    work_at,
+)
+from tests.support.shop import phone, work
+
+REMINDER = {"text": "{primeiro_nome} {rb.recipe_expiry}", "offset": -30 * DAY + 9 * HOUR}
+SAME_SALE = {"order.issued_at": "2026-03-31", "customer.name": "Dora Leme"}
+
+
+@pytest.fixture
+def shop(new_shop):
+    return new_shop(automation(PRESCRIPTION, **REMINDER))
+
+
+@pytest.fixture
+def history(bring, clock):
+    def bring_rows(shop, *rows):
+        """An import has an instant of its own, by which undo knows what it wrote."""
+        clock.shift(1)
+        path = bring(shop, "".join(rows), header=HISTORY)
+        clock.shift(1)
+        return path
+
+    return bring_rows
+
+
+def purchases(shop):
+    return [
+        (str(each.bought_on), each.total, [item["description"] for item in each.items or ()])
+        for each in shop.all(Order)
+    ]
+
+
+def exported(shop, for_excel=False):
+    return "".join(writing.export_contacts(shop.db, shop.id, for_excel, history=True))
+
+
+def test_a_person_takes_a_row_for_each_purchase(shop, history):
+    later = row(
+        shop="Loja Sul", bought="10/09/2026", total="80", product="Estojo", issued="", expires="", tags="Lentes"
+    )
+    history(shop, row(tags="vip, lentes"), later, later)
+    contact = shop.one(Contact)
+    assert (contact.company_id, contact.company_ids, contact.tags) == ("2", ["2", "1"], ["vip", "lentes"])
+    assert purchases(shop) == [("2026-03-31", Decimal("1234.50"), ["Armação"]), ("2026-09-10", 80, ["Estojo"])]
+    assert (shop.one(Link).customer_id, shop.one(Prescription).order.total) == ("1", Decimal("1234.50"))
+    assert counts(shop, "created merged purchases prescriptions links") == [1, 2, 2, 1, 1]
+
+
+def test_a_purchase_fires_no_order_trigger_and_only_reminders_ahead_are_scheduled(new_shop, history, clock):
+    shop = new_shop(automation(SALE), automation(DELIVERY), automation(PRESCRIPTION, **REMINDER))
+    history(shop, row(), row(2, "Enzo Reis", issued="", expires="01/11/2026"), row(3, "Gil Paz", consent=""))
+    assert sorted(decisions(shop)) == ["already_past", "enrolled", "no_consent"]
+    work_at(clock, "2027-03-01 09:00")
+    assert shop.texts() == ["Dora 31/03/2027"]
+
+
+def test_a_reminder_can_give_the_details_of_its_rows_purchase(new_shop, history, clock):
+    text = "{rb.items} por {rb.order_total} em {rb.order_issued_at}, {loja}"
+    shop = new_shop(automation(PRESCRIPTION, text, conditions={"items_contain": ["armacao"]}))
+    history(shop, row(shop="2"), row(2, "Enzo Reis", product="Estojo"))
+    work_at(clock, "2027-03-31 00:00")
+    assert shop.texts() == ["Armação por R$ 1.234,50 em 31/03/2026, Loja Sul"]
+
+
+def test_the_same_file_twice_changes_nothing(shop, history):
+    rows = row(tags="vip"), row(bought="01/02/2020", issued="01/02/2020", expires=""), row(2, "Enzo Reis", code="")
+    history(shop, *rows)
+    before = exported(shop), shop.outcomes(), decisions(shop)
+    history(shop, *rows)
+    assert counts(shop, "created updated unchanged merged") == [0, 0, 2, 1]
+    assert (exported(shop), shop.outcomes(), decisions(shop)) == before
+
+
+def test_history_joins_the_contacts_that_the_portal_has(shop, bring, history):
+    bring(shop, f"Dora Leme;{phone(1)};;S;\n")
+    history(shop, row(tags="vip"))
+    history(shop, row(tags="VIP, lentes"))
+    contact = shop.one(Contact)
+    assert (contact.company_ids, contact.tags, due(shop)) == (["1"], ["vip", "lentes"], ["2027-03-01 09:00"])
+
+
+def test_a_newer_imported_prescription_stops_the_older_ones_reminders_until_it_is_undone(new_shop, history):
+    shop = new_shop(automation(PRESCRIPTION, **REMINDER, stop_on_new_prescription=True))
+    shop.send(DELIVERY, changes={"customer.name": "Dora Leme", **recipes("2027-01-31", issued_at="2026-01-31")})
+    path = history(shop, row())
+    assert due(shop) == ["2027-03-01 09:00"]
+    undo(shop, path)
+    assert due(shop) == ["2027-01-01 09:00"]
+
+
+def test_no_validity_is_presumed_until_the_uploader_states_one(shop, upload, history):
+    history(shop, row(expires=""))
+    assert (shop.one(Prescription).expires_on, due(shop)) == (None, [])
+    path = upload(shop, row(expires=""), header=HISTORY)
+    shop.admin.open(path, "validity_months").submit(validity_months="12")
+    work()
+    shop.admin.post(f"{path}/confirm")
+    work()
+    assert (shop.one(Prescription).expires_on, due(shop)) == (date(2027, 3, 31), ["2027-03-01 09:00"])
+    undo(shop, path)
+    assert (shop.one(Prescription).expires_on, due(shop)) == (None, [])
+
+
+class TestRbReportsItToo:
+    def test_later_it_counts_once_and_is_reminded_of_once(self, shop, history, clock):
+        history(shop, row(), row(product="Lentes", issued="", expires=""))
+        work_at(clock, "2027-03-01 09:00")
+        shop.send(DELIVERY, changes=SAME_SALE | recipes("2027-03-31"))
+        assert (shop.one(Order).number, shop.one(Prescription).rb_id, shop.outcomes()) == ("A-100", "rx-1", [SENT])
+
+    def test_on_the_day_of_the_sale_whenever_the_order_was_issued(self, shop, history):
+        history(shop, row(bought="20/10/2026"))
+        shop.send(SALE, changes={"customer.name": "Dora Leme", **recipes()})
+        assert (shop.one(Order).number, shop.one(Prescription).order.number) == ("A-100", "A-100")
+
+    def test_a_purchase_of_another_day_is_another(self, shop, history):
+        history(shop, row())
+        shop.send(SALE, changes={"customer.name": "Dora Leme"})
+        assert (len(shop.all(Order)), len(shop.all(Prescription)), len(shop.all(Contact))) == (2, 2, 1)
+
+    def test_earlier_the_file_adds_nothing_even_after_a_cancellation(self, shop, history):
+        shop.send(DELIVERY, changes=SAME_SALE | recipes("2027-03-31"))
+        shop.send(CANCELLATION)
+        history(shop, row())
+        assert (counts(shop, "updated unchanged"), len(shop.all(Order)), due(shop)) == ([0, 1], 1, [])
+
+    def test_undo_leaves_what_rb_confirmed(self, shop, history):
+        path = history(shop, row())
+        shop.send(DELIVERY, changes=SAME_SALE | recipes("2027-03-31"))
+        undo(shop, path)
+        assert (len(shop.all(Order)), len(shop.all(Link)), due(shop)) == (1, 1, ["2027-03-01 09:00"])
+
+
+class TestRbCodes:
+    def test_events_and_revocations_find_the_contact_whatever_its_phone(self, shop, history):
+        history(shop, row(code="7"))
+        shop.send(SALE, who=7, changes={"customer.name": "Dora Leme", **recipes()})
+        assert shop.one(Contact).phone == phone(7)
+        shop.send(REVOCATION, who=7)
+        assert (standings(shop), due(shop)) == (["revoked"], [])
+
+    def test_a_revocation_that_came_first_holds(self, shop, history):
+        shop.send(REVOCATION, who=2)
+        history(shop, row(), row(2, "Enzo Reis"), row(3, "Gil Paz"))
+        assert (standings(shop), len(due(shop))) == (["granted", "revoked", "granted"], 2)
+        assert counts(shop, "stay_revoked") == [1]
+
+    @pytest.mark.parametrize(("cell", "standing"), [("N", "revoked"), ("S", "granted")])
+    def test_a_rows_own_word_stands_when_a_link_takes_a_relatives_revocation_off_the_phone(
+        self, shop, history, cell, standing
+    ):
+        shop.send(REVOCATION, who=9, customer={"phone": phone(1)})
+        history(shop, row(consent=cell))
+        assert standings(shop) == [standing]
+
+    def test_a_linked_contact_keeps_its_phone(self, shop, upload, history):
+        shop.send(SALE, who=7, changes={"customer.name": "Dora Leme", **recipes()})
+        assert "contato com outro telefone: 1" in shop.admin.get(upload(shop, row(code="7"), header=HISTORY)).text
+        history(shop, row(code="7"))
+        assert (shop.one(Contact).phone, len(shop.all(Order))) == (phone(7), 2)
+
+    def test_somebody_elses_code_is_refused(self, shop, history):
+        shop.send(SALE, who=7)
+        history(shop, row(code="7"))
+        assert refusals(shop) == {2: "No portal, este código do RB é de outra pessoa"}
+        assert shop.one(Contact).name == "Marina Lopes"
+
+    def test_one_code_for_two_people_is_refused_in_any_batch(self, shop, history, monkeypatch):
+        monkeypatch.setattr(batching, "BATCH_ROWS", 1)
+        history(
+            shop, row(5, code="7"), row(2, code="7"), row(5, "Enzo Leme", code="7"), row(5, "Dora M. Leme", code="7")
+        )
+        assert refusals(shop) == dict.fromkeys(
+            [3, 4], "Uma linha anterior dá este código do RB a outro nome ou telefone"
+        )
+        assert counts(shop, "created merged errors") == [1, 1, 2]
+
+    def test_two_codes_on_one_phone_are_two_people_even_with_one_name(self, shop, bring, history):
+        bring(shop, f"Dora Leme;{phone(1)};;S;\n")
+        for _ in range(2):
+            history(shop, row(code="7"), row(code="8"))
+        assert [each.contact_id for each in shop.all(Link)] in (
+            [each.id for each in shop.all(Contact)][::step] for step in (1, -1)
+        )
+        assert counts(shop, "unchanged") == [2]
+
+    def test_a_relative_with_a_code_of_their_own_does_not_take_over_a_linked_contact(self, shop, history):
+        history(shop, row())
+        history(shop, row(1, "Enzo Leme", code="2"))
+        assert [each.name for each in shop.all(Contact)] == ["Dora Leme", "Enzo Leme"]
+
+    def test_refused_rows_come_back_with_their_history(self, shop, history):
+        shop.send(SALE, who=7)
+        path = history(shop, row(code="7", tags="a, b"))
+        [_, cells] = csv.reader(io.StringIO(shop.admin.get(f"{path}/refused.csv").text), delimiter=";")
+        assert cells[6:] == ["1", "7", "2026-03-31", "1234.50", "Armação", "2026-03-31", "2027-03-31", "a;b"]
+
+
+def test_an_unknown_shop_and_too_many_tags_are_row_errors(shop, history):
+    history(shop, row(tags=", ".join(f"a{number}" for number in range(30))))
+    history(shop, row(tags="outra"), row(2, "Enzo Reis", shop="Norte"))
+    assert refusals(shop) == {
+        2: "Com estas etiquetas, o contato passaria do limite",
+        3: "“Norte” não é uma das suas lojas",
+    }
+
+
+class TestUndo:
+    def test_it_takes_the_history_back(self, shop, bring, history, clock):
+        bring(shop, f"Dora Leme;{phone(1)};;S;\n")
+        clock.shift(60)
+        before = exported(shop)
+        undo(shop, history(shop, row(tags="vip"), row(shop="2", bought="01/01/2020"), row(2, "Enzo Reis")))
+        assert (exported(shop), shop.all(Order), shop.all(Link)) == (before, [], [])
+        assert shop.outcomes() == []
+        assert counts(shop, "removed restored purchases_removed prescriptions_removed") == [1, 1, 3, 2]
+
+    def test_whoever_was_reminded_keeps_the_message_and_gets_it_no_second_time(self, shop, history, clock):
+        rows = row(issued="", expires="25/11/2026")
+        path = history(shop, rows)
+        work_at(clock, "2026-10-26 09:00")
+        undo(shop, path)
+        assert (shop.all(Prescription), shop.all(Order), counts(shop, "left_messaged")) == ([], [], [1])
+        history(shop, rows)
+        assert shop.outcomes() == [SENT]
+        assert "Dora 25/11/2026" in shop.admin.get(f"/contacts/{shop.one(Contact).id}").text
+
+    def test_no_reminder_starts_once_it_is_confirmed(self, shop, history, clock):
+        shop.send(SALE, changes={"customer.name": "Dora Leme", **recipes()})
+        path = history(shop, row(issued="", expires="20/11/2026"))
+        clock.shift(DAY * 60)
+        shop.admin.post(f"{path}/undo", confirmed="yes")
+        assert dispatch.start_sends(shop.db, shop.id, shop.first_sender_id, 10) == []
+        work()
+        assert shop.outcomes() == []
+
+    def test_what_a_later_file_lists_stays_until_that_is_undone(self, shop, history, clock):
+        first = history(shop, row(), row(bought="01/01/2020", issued="", expires=""))
+        clock.shift(60)
+        second = history(shop, row(), row(2, "Enzo Reis"))
+        undo(shop, first)
+        assert [day for day, *_ in purchases(shop)] == ["2026-03-31"] * 2
+        assert (len(shop.all(Link)), len(due(shop))) == (2, 2)
+        undo(shop, second)
+        undo(shop, first)
+        assert (shop.all(Contact), shop.all(Order), shop.all(Send)) == ([], [], [])
+
+    def test_a_link_that_brought_a_revocation_stays(self, shop, history):
+        shop.send(REVOCATION, who=1)
+        undo(shop, history(shop, row()))
+        assert (standings(shop), shop.all(Order)) == (["revoked"], [])
+
+    def test_a_prescription_that_staff_corrected_stays(self, shop, history):
+        path = history(shop, row())
+        prescriptions.correct(shop.db, shop.actor, shop.one(Prescription), None, date(2027, 5, 31))
+        undo(shop, path)
+        assert (shop.one(Prescription).order, counts(shop, "left_changed")) == (None, [1])
+
+
+@pytest.mark.parametrize("for_excel", [False, True])
+def test_importing_the_export_changes_nothing_here_and_copies_it_elsewhere(shop, new_shop, bring, history, for_excel):
+    history(
+        shop,
+        row(product="=1+1", tags="lente 1,67, vip"),
+        row(expires="30/09/2026"),
+        row(2, "Gil", bought="", total="", product="", shop=""),
+    )
+    shop.send(DELIVERY, who=3, changes=recipes("2027-10-01", "2027-04-01"))
+    file = exported(shop, for_excel)
+    assert len(file.splitlines()) == 6
+    bring(shop, file.encode())
+    assert counts(shop, "created updated errors") == [0, 0, 0]
+    bring(other := new_shop(), file.encode())
+    assert exported(other, for_excel) == file
+
+
+def test_the_subjects_export_and_erasure_cover_it(shop, history):
+    history(shop, row())
+    document = json.loads(export.export(shop.db, shop.actor, shop.one(Contact)))
+    assert [(each["bought_on"], each["items"][0]["description"]) for each in document["orders"]] == [
+        ("2026-03-31", "Armação")
+    ]
+    assert [each["expires_on"] for each in document["prescriptions"]] == ["2027-03-31"]
+    erasure.erase(shop.db, shop.actor, shop.one(Contact))
+    work()
+    assert (shop.one(Order).items, shop.one(Prescription).expires_on, shop.all(Link), due(shop)) == (None, None, [], [])
+
+
+class TestCheckPage:
+    def test_it_says_what_the_file_will_set_going(self, shop, upload):
+        rows = [
+            row(1),
+            row(2, consent=""),
+            row(3, issued="", expires="19/10/2026"),
+            row(4, expires="20/10/2027"),
+            row(5, expires=""),
+        ]
+        page = " ".join(shop.admin.get(upload(shop, "".join(rows), header=HISTORY)).text.split())
+        assert "2 receitas vencem nos próximos 12 meses; 1 já venceu." in page
+        assert "sem consentimento para mensagens: 1" in page and "que ficam sem lembrete: 1" in page
+        assert shop.all(Order) == []
+
+    @pytest.mark.parametrize(
+        ("automations", "warning"),
+        [
+            ((), "Nenhuma automação de receita está ativa"),
+            ([automation(PRESCRIPTION, "{rb.order_number}")], "{rb.order_number}, que nenhuma"),
+        ],
+    )
+    def test_it_warns_when_no_reminder_will_go(self, new_shop, upload, automations, warning):
+        shop = new_shop(*automations)
+        assert warning in shop.admin.get(upload(shop, row(), header=HISTORY)).text
+
+    def test_a_correction_of_the_columns_is_remembered_for_the_same_header_here_only(
+        self, shop, new_shop, upload, clock
+    ):
+        header, rows = "Nome;Celular;Até\n", f"Dora Leme;{phone(1)};31/03/2027\n"
+        path = upload(shop, rows, header=header)
+        assert "31/03/2027" in shop.admin.get(path).text
+        assert "Outra coluna já é" in shop.admin.open(path, "column-2").submit({"column-2": "telefone"}).words
+        shop.admin.open(path, "column-2").submit({"column-2": "validade_receita"})
+        work()
+        clock.shift(60)
+        assert "com este mesmo cabeçalho" in shop.admin.get(upload(shop, rows, header=header)).text
+        upload(shop, rows, header=header.replace("Até", "Fim"))
+        upload(other := new_shop(), rows, header=header)
+        assert [each.count("prescriptions") for each in (*shop.all(Import), *other.all(Import))] == [1, 1, 0, 0]
