@@ -45,6 +45,10 @@ class Reason(Explained):
         "import_undoing",
         lazy("Waiting: an import is being undone, and this message rests on what a spreadsheet said."),
     )
+    STOP_IN_DOUBT = (
+        "stop_in_doubt",
+        lazy("Waiting: this is marketing, and a reply from this phone may be a request to stop. Decide under Replies."),
+    )
     PREVIOUS_STEP = "previous_step", lazy("Waiting for the previous message of this journey.")
     TWIN_SENDING = "twin_sending", lazy("Waiting to see whether an identical message goes.")
     OUTSIDE_HOURS = "outside_hours", lazy("Waiting for the next sending hours.")
@@ -68,6 +72,10 @@ class Reason(Explained):
     CONSENT_REVOKED = "consent_revoked", lazy("The customer revoked consent.")
     OPTED_OUT = "opted_out", lazy("The customer asked on WhatsApp to get no more messages.")
     OFFERS_REFUSED = "offers_refused", lazy("The customer refused offers, and this is marketing.")
+    FILLER_PHONE = (
+        "filler_phone",
+        lazy("The contact's phone is a filler, such as 99999-9999, and nothing is sent to one. Correct the phone."),
+    )
     STEP_SKIPPED = "step_skipped", lazy("Skipped by a condition of this message; the journey goes on.")
     SUPERSEDED = "superseded", lazy("A later message of this journey was due too, and only the latest goes.")
     REPEAT = "repeat", lazy("This same text had been handed over for the customer less than 20 hours before.")

@@ -12,7 +12,7 @@ from portal.core.database import Record
 from portal.messages.models import Send
 from portal.orders.models import Order
 from portal.whatsapp_inbound.models import Reply
-from portal.whatsapp_inbound.queries import unanswered
+from portal.whatsapp_inbound.queries import NOT_IN_DOUBT, unanswered
 
 R = TypeVar("R", bound=Record)
 SHOWN, MOST_COUNTED = 5, 50
@@ -38,7 +38,7 @@ class CounterWork:
 
 def counter_work(session: Session, organization_id: int) -> CounterWork:
     return CounterWork(
-        _head(session, Reply, unanswered(organization_id)),
+        _head(session, Reply, unanswered(organization_id).order_by(NOT_IN_DOUBT)),
         _to_call(session, Order, queries.uncollected_orders(organization_id, queries.USUAL_DAYS)),
         _to_call(session, Send, queries.undelivered_messages(organization_id)),
         _head(session, Order, queries.ready_orders(organization_id)),

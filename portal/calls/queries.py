@@ -1,4 +1,4 @@
-"""Whom to phone today: what WhatsApp did not settle. Nobody who revoked or opted out is listed."""
+"""Whom to phone today: what WhatsApp did not settle. Nobody who revoked, opted out or has a filler is listed."""
 
 from datetime import timedelta
 from typing import TypeVar
@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session, selectinload
 
 from portal.contacts.ledger import consents_of
 from portal.contacts.rules import Consent, Purpose
-from portal.core import clock
+from portal.core import clock, phones
 from portal.core.database import owned
 from portal.messages.models import Run, Send
 from portal.messages.queries import sends
@@ -55,11 +55,15 @@ def to_call(
         older = query if before is None else query.where(model.id < before)
         if not (subjects := session.scalars(older.order_by(model.id.desc()).limit(most)).all()):
             break
-        contacts = {each.id: each.contact for each in subjects if each.contact and each.contact.phone}
+        contacts = {each.id: each.contact for each in subjects if each.contact and _can_be_rung(each.contact.phone)}
         consents = consents_of(session, subjects[0].organization_id, set(contacts.values()))
         found += [each for each in subjects if each.id in contacts and _may_call(each, consents[contacts[each.id].id])]
         before = subjects[-1].id
     return found
+
+
+def _can_be_rung(phone: str) -> bool:
+    return bool(phone) and not phones.is_filler(phone)
 
 
 def _may_call(subject: Order | Send, consent: Consent) -> bool:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection
+from datetime import datetime
 
 from sqlalchemy.orm import Session
 
@@ -24,6 +25,17 @@ def is_somebody_else(session: Session, contact: Contact, profile: Profile) -> bo
     return has_other_birth or queries.has_history(session, contact)
 
 
+def observe_profile(contact: Contact, profile: Profile, observed_at: datetime, received_at: datetime) -> None:
+    """Takes in what an event says of the person. In any order of events, a real phone outranks a filler."""
+    values = vars(profile)
+    if phones.is_filler(profile.phone):
+        contact.phone = contact.phone or profile.phone
+        values = values | {"phone": None}
+    elif contact.phone and phones.is_filler(contact.phone):
+        contact.overrule({}, {"phone": None})
+    contact.observe(values, observed_at, received_at)
+
+
 class Directory:
     """Use it under the organization's lock, or two workers could create one customer twice."""
 
@@ -32,7 +44,8 @@ class Directory:
     ) -> None:
         self._session, self._organization_id, self._access_version = session, organization_id, access_version
         self._linked = queries.linked_contacts(session, organization_id, access_version, (id for id, _ in customers))
-        numbers = [profile.phone for customer_id, profile in customers if customer_id not in self._linked]
+        unlinked = (profile.phone for customer_id, profile in customers if customer_id not in self._linked)
+        numbers = [phone for phone in unlinked if not phones.is_filler(phone)]
         self._unlinked: dict[str, list[Contact]] = defaultdict(list)
         for contact in queries.contacts_with_phones(session, organization_id, numbers, unlinked_in=access_version):
             self._unlinked[contact.phone_key].append(contact)

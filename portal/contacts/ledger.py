@@ -88,7 +88,8 @@ def _about(
     hash_phone = phone_hasher(session, organization_id)
     holders = defaultdict(list)
     for contact in contacts:
-        holders[hash_phone(contact.phone)].append(contact.id)
+        if not phones.is_filler(contact.phone):  # Those who share one are strangers.
+            holders[hash_phone(contact.phone)].append(contact.id)
     by_phone = select(ConsentEntry.phone_hash, ConsentEntry.access_version, ConsentEntry.spared_ids, entry).where(
         ours,
         among(ConsentEntry.phone_hash, holders),
@@ -137,6 +138,8 @@ def refusal_heard_at(session: Session, organization_id: int, phone: str) -> date
 
 def _ledgers_of_phone(session: Session, organization_id: int, phone: str) -> Iterable[Collection[ConsentEntry]]:
     """The entries of each contact with the phone, or of the phone alone if nobody has it."""
+    if phones.is_filler(phone):
+        return []
     if contacts := queries.contacts_with_phones(session, organization_id, [phone]):
         return entries_about(session, organization_id, contacts).values()
     about_phone = ConsentEntry.phone_hash == phone_hasher(session, organization_id)(phone)

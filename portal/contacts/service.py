@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 from portal.contacts import ledger, queries
 from portal.contacts.models import ConsentEntry, Contact
 from portal.contacts.rules import Kind, Source
-from portal.core import bulk
+from portal.core import bulk, phones
 
 
 def record_rb_grants(
@@ -36,6 +36,7 @@ def record_rb_revocation(
     observed_at: datetime,
 ) -> Sequence[Contact]:
     """Returns the contacts that it covers today: the linked one, or else the unlinked ones with the phone."""
+    phone = None if phone and phones.is_filler(phone) else phone
     linked = queries.linked_contacts(session, organization_id, access_version, [customer_id]).get(customer_id)
     entry = insert(ConsentEntry).values(
         organization_id=organization_id,

@@ -23,6 +23,7 @@ from portal.contacts.rules import Consent
 from portal.core import clock
 from portal.core.database import among, owned
 from portal.journeys.daily_limits import count_today
+from portal.journeys.doubts import contacts_in_doubt
 from portal.journeys.recent_sends import RecentSends
 from portal.journeys.repeats import Words
 from portal.journeys.rules import StopFacts
@@ -89,6 +90,14 @@ class Facts:
 
     def consent_of(self, contact: Contact) -> Consent:
         return self.consents[contact.id]
+
+    @functools.cached_property
+    def _in_doubt(self) -> set[int]:
+        return contacts_in_doubt(self.session, self.organization_id, self.contacts)
+
+    def is_in_doubt(self, contact: Contact) -> bool:
+        """Whether a reply that may be a request to stop holds the contact's marketing."""
+        return contact.id in self._in_doubt
 
     def prescriptions_of(self, contact: Contact) -> Sequence[tuple[int, date]]:
         """The contact's prescriptions, each as its `_source` and the day that it `ranks_from`."""

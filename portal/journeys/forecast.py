@@ -12,8 +12,9 @@ from sqlalchemy.orm import Session
 from portal.automations.models import Automation, Step
 from portal.automations.wording import is_deliverable
 from portal.contacts.rules import Purpose
+from portal.core.phones import is_filler
 from portal.journeys.rules import SendFacts, SendTiming, decide_send
-from portal.messages.models import Send
+from portal.messages.models import Run, Send
 from portal.messages.states import SendKind, SendState
 from portal.reasons import Reason
 from portal.senders.models import Sender
@@ -21,6 +22,7 @@ from portal.senders.models import Sender
 _OPEN_ENDED = (
     Reason.EVENT_PENDING,
     Reason.IMPORT_UNDOING,
+    Reason.STOP_IN_DOUBT,
     Reason.PREVIOUS_STEP,
     Reason.TWIN_SENDING,
     Reason.WRITING,
@@ -58,6 +60,11 @@ def hold_on(
 def gap_in(automation: Automation | None, step: Step | None, company_id: str | None) -> Reason | None:
     """What keeps one shop's send waiting. Other shops share its queue, so this holds no more than the send."""
     return next(iter(automation.gaps_at(company_id, [step])), None) if automation and step else None
+
+
+def filler_in(run: Run) -> Reason | None:
+    """Ends a send only once it is due, so that the run's later steps go if the phone is mended by then."""
+    return Reason.FILLER_PHONE if is_filler(run.contact.phone) else None
 
 
 def timing_of(
@@ -103,6 +110,8 @@ def forecast(timing: SendTiming, start: datetime, later_steps: Sequence[SendTimi
 
 def forecast_of(send: Send, now: datetime, *, is_paused: bool) -> Forecast:
     """When a scheduled send will go. A wait that only the dispatcher sees, such as the cap, is read from the send."""
+    if send.run and (filler := filler_in(send.run)):
+        return Forecast(filler)
     automation, shop = send.run.automation if send.run else None, send.company_id
     held_by = gap_in(automation, send.step, shop) or hold_on(send.sender, automation, send.step, is_paused=is_paused)
     if held_by is None and send.reason in _OPEN_ENDED:

@@ -14,10 +14,12 @@ from portal.conditions.base import Case
 from portal.conditions.rules import Conditions, given
 from portal.contacts.ledger import refusal_heard_at, refusal_of_phone
 from portal.contacts.rules import Consent, Purpose
+from portal.core.phones import is_filler
 from portal.journeys.ai_text import is_by_ai
 from portal.journeys.daily_limits import was_greeted_today
+from portal.journeys.doubts import is_phone_in_doubt
 from portal.journeys.facts import Facts
-from portal.journeys.forecast import gap_in, timing_of
+from portal.journeys.forecast import filler_in, gap_in, timing_of
 from portal.journeys.repeats import twin_of, words_of, would_repeat
 from portal.journeys.rules import EntryFacts, EntryVerdict, SendFacts, SendTiming, StopFacts, decide_entry
 from portal.messages.models import Run, Send
@@ -70,7 +72,7 @@ def send_facts(
             step,
             send.kind,
             send.due_at,
-            held_by or gap_in(automation, step, run.company_id),
+            held_by or gap_in(automation, step, run.company_id) or _doubt(facts, run, step, sender),
             run.company_id,
         ),
         previous_step_until=previous_step_until(send, run.sends, facts.now),
@@ -78,7 +80,7 @@ def send_facts(
     )
     found = SendFacts(
         timing,
-        facts.reason_to_stop(run, step, sender) or outdated or _already_greeted(facts, send, run),
+        facts.reason_to_stop(run, step, sender) or outdated or filler_in(run) or _already_greeted(facts, send, run),
         facts.restored_at,
         already_received=len(run.sends) > 1
         and would_repeat(send, run, run.sends, sender, values_for(facts, run), by_ai=is_by_ai(send, sender)),
@@ -96,6 +98,11 @@ def send_facts(
     )
 
 
+def _doubt(facts: Facts, run: Run, step: Step, sender: Sender) -> Reason | None:
+    is_offer = run.automation.purpose_of(step, sender) is Purpose.MARKETING
+    return Reason.STOP_IN_DOUBT if is_offer and facts.is_in_doubt(run.contact) else None
+
+
 def _facts_without_a_run(facts: Facts, send: Send, sender: Sender, held_by: Reason | None) -> SendFacts:
     phone, purpose = send.phone or "", send.purpose or Purpose.SERVICE
     if send.kind is SendKind.REPLY:
@@ -105,6 +112,10 @@ def _facts_without_a_run(facts: Facts, send: Send, sender: Sender, held_by: Reas
     stop = None
     if refusal:  # A bare phone needs no consent on record, so only its refusal counts.
         stop = StopFacts(refusal).reason_to_stop if refusal.is_refused else Reason.OFFERS_REFUSED
+    elif send.kind is SendKind.TEST and is_filler(phone):
+        stop = Reason.FILLER_PHONE
+    elif purpose is Purpose.MARKETING and is_phone_in_doubt(facts.session, send.organization_id, phone):
+        held_by = held_by or Reason.STOP_IN_DOUBT
     window_closed = send.template is None and not facts.window_is_open(sender, phone)
     return SendFacts(SendTiming(send.due_at, held_by=held_by), stop, facts.restored_at, window_closed=window_closed)
 
@@ -161,7 +172,7 @@ def _later_steps(facts: Facts, send: Send, run: Run, sender: Sender) -> list[Sen
         for other in run.sends
         if other.state is SendState.SCHEDULED and other.kind is SendKind.JOURNEY and other.step
         if send.due_at < other.due_at <= facts.now and is_deliverable(other.step.as_draft(), sender)
-        if not gap_in(run.automation, other.step, run.company_id)
+        if not (gap_in(run.automation, other.step, run.company_id) or _doubt(facts, run, other.step, sender))
         if not (facts.reason_to_stop(run, other.step, sender) or _unmet_by_step(facts, run, other.step))
     ]
 

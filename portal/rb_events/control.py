@@ -13,7 +13,7 @@ from portal.connections import service as connections
 from portal.connections.models import Connection
 from portal.connections.queries import connection_of
 from portal.connections.rules import ConnectionDraft
-from portal.contacts.directory import Directory
+from portal.contacts.directory import Directory, observe_profile
 from portal.contacts.models import Contact, Link
 from portal.core import clock
 from portal.core.actor import Actor
@@ -161,7 +161,7 @@ def pick_contact(session: Session, actor: Actor, event: Event, contact: Contact 
     if contact is not None and contact not in directory.candidates(content.profile):
         raise RefusedError(_("This contact is no longer a candidate. Choose again."))
     contact = directory.link(content.customer_id, contact)
-    contact.observe(vars(content.profile), event.occurred_at, event.received_at)
+    observe_profile(contact, content.profile, event.occurred_at, event.received_at)
     contact.join_shop(event.company_id)
     directory.store()
     stops.reconsider(session, actor.organization_id, [contact, *directory.relatives])  # A revocation follows the link.

@@ -37,7 +37,7 @@ def from_before_erasure(
     hash_person, late = person_hasher(session, organization_id), []
     for event, content in contents.items():
         erased_at = by_id.get(content.customer_id)
-        if erased_at is None and content.customer_id not in linked:
+        if erased_at is None and content.customer_id not in linked and not phones.is_filler(content.profile.phone):
             erased_at = by_person.get(hash_person(content.profile.name, content.profile.phone))
         if erased_at and event.occurred_at <= erased_at:
             late.append(event)

@@ -6,6 +6,7 @@ from sqlalchemy.orm import Mapped, column_property, mapped_column, relationship
 
 from portal.connections.rules import EventType
 from portal.contacts.models import Contact
+from portal.core import phones
 from portal.core.database import CreatedAt, Owned, Record
 from portal.rb_events import contract
 from portal.rb_events.rules import EventState, Problem, Refusal
@@ -56,6 +57,12 @@ class Event(Owned):
 
     def read(self) -> contract.Envelope:
         return contract.read(self.body, self.received_at)
+
+    def filler_phone(self) -> str | None:
+        """The phone that a message event gave, if it is nobody's."""
+        content = self.read() if self.body else None
+        phone = content.customer.phone if isinstance(content, contract.MessageEvent) else None
+        return phone if phone and phones.is_filler(phone) else None
 
     def erase(self) -> None:
         self.body, self.contact_id = b"", None

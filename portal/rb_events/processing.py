@@ -17,7 +17,7 @@ from portal.connections import homologation
 from portal.connections.models import Connection
 from portal.connections.queries import connection_of
 from portal.connections.rules import Case
-from portal.contacts.directory import AmbiguousContactError, Directory
+from portal.contacts.directory import AmbiguousContactError, Directory, observe_profile
 from portal.contacts.models import Contact
 from portal.contacts.rules import is_greeted
 from portal.contacts.service import record_rb_grants
@@ -213,7 +213,7 @@ def _identify(
     contact.sender_id = sender_id
     # A closed shop's late event must not take the customer back from an open one.
     profile = dataclasses.replace(content.profile, company_id=None) if is_archived else content.profile
-    contact.observe(vars(profile), event.occurred_at, event.received_at)
+    observe_profile(contact, profile, event.occurred_at, event.received_at)
     contact.join_shop(content.company_id)
     return contact
 

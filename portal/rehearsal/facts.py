@@ -77,6 +77,9 @@ class PastFacts(Facts):
             self._consents[contact.id] = self.now, consent_from(known)
         return self._consents[contact.id][1]
 
+    def is_in_doubt(self, contact: Contact) -> bool:
+        return False  # As if staff had read each reply at once.
+
     def prescriptions_of(self, contact: Contact) -> Sequence[tuple[int, date]]:
         return list(self._latest_issue[contact.id].items())
 

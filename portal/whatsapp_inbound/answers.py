@@ -18,7 +18,7 @@ from portal.messages.states import MAY_HAVE_GONE, SendKind, SendState
 from portal.senders.queries import window_is_open
 from portal.visibility.limits import limit_of
 from portal.whatsapp_inbound.models import Reply
-from portal.whatsapp_inbound.queries import UNANSWERED, in_conversation_of, written_by_hand_to
+from portal.whatsapp_inbound.queries import NOT_IN_DOUBT, UNANSWERED, in_conversation_of, written_by_hand_to
 
 DOUBLE_SUBMISSION = timedelta(minutes=1)
 
@@ -53,7 +53,7 @@ def answer(session: Session, actor: Actor, reply: Reply, text: str) -> Send:
         send.contact_id = reply.contact_id
     manual.queue(session, send)
     _mark(session, reply, Reply.company_id.is_not_distinct_from(reply.company_id), answer_id=send.id)
-    _mark(session, reply, needs_answer=False)  # Those for other shops, which cannot see this answer.
+    _mark(session, reply, NOT_IN_DOUBT, needs_answer=False)  # Those for other shops, which cannot see this answer.
     audit.record(session, actor, "send.answered", send.id)
     return send
 
@@ -61,7 +61,7 @@ def answer(session: Session, actor: Actor, reply: Reply, text: str) -> Send:
 @use_case
 def dismiss(session: Session, reply: Reply) -> None:
     lock_organization(session, reply.organization_id)
-    _mark(session, reply, needs_answer=False)
+    _mark(session, reply, NOT_IN_DOUBT, needs_answer=False)
 
 
 def _mark(session: Session, last_read: Reply, *which: ColumnElement[bool], **values: object) -> None:

@@ -41,6 +41,8 @@ def follow(session: Session, reply: Reply) -> None:
 
 def carry_refusals(session: Session, organization_id: int, old_key: str, new_key: str) -> None:
     """Repeats for the new phone, under their own dates, the customer's refusals that stand for the old one."""
+    if phones.is_filler(old_key) or phones.is_filler(new_key):
+        return
     ledgers = _ledgers(session, organization_id, old_key)
     standing = {
         _Refusal(each.kind, each.observed_at, each.written_at)

@@ -8,7 +8,7 @@ from portal.core.database import CreatedAt, Owned
 from portal.core.i18n import _
 from portal.providers.events import Content, Status
 from portal.senders.models import Sender
-from portal.whatsapp_inbound.rules import CONTENT_LABELS, Wish
+from portal.whatsapp_inbound.rules import CONTENT_LABELS, Doubt, Wish
 
 
 class EarlyReceipt(Owned):
@@ -40,6 +40,7 @@ class Reply(Owned):
         Index(None, "shared_by", postgresql_using="gin", postgresql_where="shared_by IS NOT NULL"),
         Index("replies_without_phone", "sender_id", "user_id", postgresql_where="phone_key IS NULL"),
         Index("replies_needing_answer", "organization_id", postgresql_where="needs_answer"),
+        Index("replies_in_doubt", "organization_id", postgresql_where="doubt = 'open'"),
     )
 
     sender_id: Mapped[int] = mapped_column(ForeignKey("senders.id"))
@@ -59,6 +60,7 @@ class Reply(Owned):
     """The provider's id of the message that the customer edited into this."""
     deleted_at: Mapped[datetime | None]
     wish: Mapped[Wish | None]
+    doubt: Mapped[Doubt | None]
     simulated: Mapped[bool]
     """Typed by staff in a sandbox's chat."""
     needs_answer: Mapped[bool]
@@ -68,6 +70,10 @@ class Reply(Owned):
 
     sender: Mapped[Sender] = relationship()
     contact: Mapped[Contact | None] = relationship()
+
+    @property
+    def is_in_doubt(self) -> bool:
+        return self.doubt is Doubt.OPEN
 
     @property
     def wording(self) -> str:

@@ -12,11 +12,14 @@ from portal.messages.queries import sandbox_messages, sends
 from portal.messages.states import SendState
 from portal.senders.models import Sender
 from portal.whatsapp_inbound.models import Reply
+from portal.whatsapp_inbound.rules import Doubt
 
 CONVERSATION_LENGTH = 60
 _LOST = (SendState.FAILED, SendState.CANCELLED, SendState.EXPIRED)
-UNANSWERED = Reply.needs_answer & ~exists().where(Send.id == Reply.answer_id, Send.state.not_in(_LOST))
-"""An answer that did not go leaves the customer waiting."""
+IN_DOUBT = Reply.doubt == Doubt.OPEN
+NOT_IN_DOUBT = Reply.doubt.is_distinct_from(Doubt.OPEN)
+UNANSWERED = Reply.needs_answer & (IN_DOUBT | ~exists().where(Send.id == Reply.answer_id, Send.state.not_in(_LOST)))
+"""An answer that did not go leaves the customer waiting, and no answer decides a doubt."""
 
 Line = Reply | Send
 
@@ -26,8 +29,9 @@ def replies(organization_id: int) -> Select[Reply]:
 
 
 def unanswered(organization_id: int) -> Select[Reply]:
-    """The latest unanswered reply of each conversation."""
-    latest = select(func.max(Reply.id)).where(Reply.organization_id == organization_id, UNANSWERED)
+    """One reply for each conversation that waits: its latest in doubt, or else its latest unanswered."""
+    shown = func.coalesce(func.max(Reply.id).filter(IN_DOUBT), func.max(Reply.id))
+    latest = select(shown).where(Reply.organization_id == organization_id, UNANSWERED)
     latest = latest.group_by(Reply.sender_id, func.coalesce(Reply.phone_key, Reply.user_id))
     return replies(organization_id).where(Reply.id.in_(latest))
 
@@ -40,6 +44,10 @@ def in_conversation_of(reply: Reply) -> ColumnElement[bool]:
 
 def awaits_answer(session: Session, reply: Reply) -> bool:
     return session.scalar(select(Reply.id).where(in_conversation_of(reply), UNANSWERED).limit(1)) is not None
+
+
+def doubts_in_conversation(session: Session, reply: Reply) -> Sequence[Reply]:
+    return _latest(session, select(Reply).where(in_conversation_of(reply), IN_DOUBT))
 
 
 def conversation_of(session: Session, reply: Reply) -> list[Line]:

@@ -9,21 +9,20 @@ from sqlalchemy.orm import Session
 
 from portal.audit import service as audit
 from portal.contacts.models import Contact
-from portal.contacts.queries import contacts_with_phones
 from portal.core import clock, phones
 from portal.core.actor import Actor
 from portal.core.database import among, lock_organization, owned, use_case
 from portal.core.errors import RefusedError
 from portal.core.i18n import _
-from portal.journeys import stops
+from portal.journeys.sandbox import is_simulated as is_simulated  # Released under this module's name.
 from portal.messages.models import Send
 from portal.providers.events import Content, DeletionEvent, NumberChangeEvent, ReplyEvent
 from portal.senders.models import Conversation, Sender
 from portal.shops.models import Shop
-from portal.whatsapp_inbound import changed_numbers
+from portal.whatsapp_inbound import changed_numbers, wishes
 from portal.whatsapp_inbound.models import Reply
 from portal.whatsapp_inbound.queries import in_conversation_of
-from portal.whatsapp_inbound.rules import PREFERENCES, calls_for_answer, may_mean_the_order, time_of, wish_in
+from portal.whatsapp_inbound.rules import PREFERENCES, Doubt, calls_for_answer, may_ask_to_stop, time_of, wish_in
 
 LATELY = timedelta(days=30)
 
@@ -36,7 +35,7 @@ def hear(session: Session, sender: Sender, event: ReplyEvent) -> None:
         return
     if event.edit_of and (original := _stored(session, sender, event.edit_of)):
         event = replace(event, phone=event.phone or original.phone_key, user_id=event.user_id or original.user_id)
-        original.needs_answer &= original.wish is not None
+        original.needs_answer &= original.wish is not None or original.is_in_doubt
     if not (event.phone or event.user_id):
         return  # An edit of something that no customer wrote.
     phone_key = phones.match_key(event.phone) if event.phone else _phone_behind(session, sender, event.user_id)
@@ -56,6 +55,8 @@ def hear(session: Session, sender: Sender, event: ReplyEvent) -> None:
         written_at=time_of(event.at, now),
         created_at=now,
     )
+    if reply.wish is None and calls_for_answer(event.content) and may_ask_to_stop(event.text, event.payload):
+        reply.doubt = Doubt.OPEN
     # Without a phone, even an opt-out needs a person: it cannot be applied to anybody.
     reply.needs_answer = calls_for_answer(event.content) or bool(reply.wish and reply.wish.is_refusal)
     reply.company_id = _shop_with_number(session, sender)
@@ -66,14 +67,14 @@ def hear(session: Session, sender: Sender, event: ReplyEvent) -> None:
 
 @use_case
 def note_deletion(session: Session, sender: Sender, event: DeletionEvent) -> None:
-    """Empties a message and its edits. One that asked for something keeps its words, since its wish stands."""
+    """Empties a message and its edits. One that asked, or may have asked, for something keeps its words."""
     lock_organization(session, sender.organization_id)
     if (original := _stored(session, sender, event.message_id)) is None:
         return
     edits = select(Reply).where(in_conversation_of(original), Reply.edit_of == event.message_id)
     for reply in (original, *session.scalars(edits)):
         reply.deleted_at = reply.deleted_at or clock.now()
-        if reply.wish is None:
+        if reply.wish is None and not reply.is_in_doubt:
             reply.text, reply.needs_answer = "", False
 
 
@@ -103,11 +104,6 @@ def simulate(session: Session, actor: Actor, sender: Sender, contact: Contact, t
         raise RefusedError(_("Replies can be simulated only for the contacts of this sandbox."))
     hear(session, sender, ReplyEvent(uuid.uuid4().hex, contact.phone, None, Content.TEXT, text))
     audit.record(session, actor, "contact.reply_simulated", contact.id)
-
-
-def is_simulated(session: Session, contact: Contact) -> bool:
-    """Whether the contact's own sender is a sandbox. What is typed in one never touches anybody else."""
-    return contact.sender_id is not None and session.get_one(Sender, contact.sender_id).is_sandbox
 
 
 def recognise(session: Session, sender: Sender, phone_key: str, user_id: str) -> None:
@@ -143,16 +139,14 @@ def _conversation(session: Session, sender: Sender, phone_key: str) -> Conversat
 
 
 def _attribute(session: Session, sender: Sender, reply: Reply, phone_key: str) -> None:
-    holders = [
-        contact
-        for contact in contacts_with_phones(session, sender.organization_id, [phone_key])
-        if not sender.is_sandbox or is_simulated(session, contact)
-    ]
+    holders = wishes.holders_of(session, sender, phone_key)
     reply.phone_key, reply.contact_id = phone_key, _likeliest_author(session, sender, holders)
     of_author = next((each.company_id for each in holders if each.id == reply.contact_id), None)
     reply.company_id = _shop_that_wrote(session, sender, phone_key) or reply.company_id or of_author
     possible_authors = {contact.id for contact in holders} | _written_to_lately(session, sender, phone_key)
-    reply.shared_by = sorted(possible_authors) if len(possible_authors) > 1 else None
+    reply.shared_by = (
+        sorted(possible_authors) if len(possible_authors) > 1 and not phones.is_filler(phone_key) else None
+    )
     earliest = min(reply.written_at, reply.created_at)
     if reply.content is Content.NUMBER_CHANGED:
         changed_numbers.follow(session, reply)
@@ -161,17 +155,7 @@ def _attribute(session: Session, sender: Sender, reply: Reply, phone_key: str) -
         conversation.last_heard_at = max(conversation.last_heard_at or reply.written_at, reply.written_at)
         if reply.wish is None and calls_for_answer(reply.content):
             conversation.last_asked_at = max(conversation.last_asked_at or earliest, earliest)
-    if reply.wish is None:
-        return
-    reply.needs_answer = may_mean_the_order(reply.text)
-    only = holders if sender.is_sandbox else None
-    # Against the shop's records, a refusal counts as late as it may and its lifting as early.
-    observed_at = reply.created_at if reply.wish.is_refusal else earliest
-    stops.hear_customer(
-        session, sender.organization_id, phone_key, reply.wish.kind, observed_at, only, reply.written_at
-    )
-    if reply.wish.is_refusal:
-        changed_numbers.follow(session, reply)  # It may have been overtaken by the news of a change.
+    wishes.apply(session, sender, reply, holders)
 
 
 def _written_to_lately(session: Session, sender: Sender, phone_key: str) -> set[int]:

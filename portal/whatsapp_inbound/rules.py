@@ -9,6 +9,8 @@ from portal.core.i18n import lazy
 from portal.core.text import fold
 from portal.messages.states import WENT, SendState
 from portal.providers.events import Content, Status
+from portal.whatsapp_inbound import stop_requests
+from portal.whatsapp_inbound.stop_requests import Reading
 
 
 class Wish(StrEnum):
@@ -29,6 +31,18 @@ class Wish(StrEnum):
         return self not in (Wish.OPT_IN, Wish.OFFERS_ON)
 
 
+class Doubt(StrEnum):
+    """The state of a reply that may be a request to stop."""
+
+    OPEN = "open"
+    """It holds its phone's marketing until staff read it."""
+    DECIDED = "decided"
+    """Staff read it. The reply's wish, or the lack of one, is their reading."""
+    OVERTAKEN = "overtaken"
+    """The phone opted out or back in afterwards."""
+
+
+WISHES = {Reading.EVERYTHING: Wish.OPT_OUT, Reading.OFFERS: Wish.NO_OFFERS}
 _WORDS = dict.fromkeys(("sair", "parar", "cancelar", "stop"), Wish.OPT_OUT) | {"voltar": Wish.OPT_IN}
 _WORDS |= dict.fromkeys(("pararpromocoes", "pararpromocao", "stoppromotions"), Wish.NO_OFFERS)
 PREFERENCES = (Content.MARKETING_STOPPED, Content.MARKETING_RESUMED)
@@ -59,14 +73,19 @@ def time_of(stated: datetime | None, now: datetime) -> datetime:
 
 
 def wish_in(content: Content, text: str, payload: str | None = None) -> Wish | None:
-    """What a reply asks for. Only the words by themselves count, and a tapped button says its payload."""
+    """What a reply plainly asks for. A tapped button says its payload."""
     if content in PREFERENCES:
         return Wish.OFFERS_OFF if content is Content.MARKETING_STOPPED else Wish.OFFERS_ON
-    word = _as_word(text if payload is None else payload)
+    word = _as_word(said := text if payload is None else payload)
     # For a button with no payload Meta gives its label, and these two are everyday labels for other things.
     if payload is not None and word == _as_word(text) and word in ("cancelar", "voltar"):
         return None
-    return _WORDS.get(word) if content is Content.TEXT else None
+    return (_WORDS.get(word) or WISHES.get(stop_requests.read(said))) if content is Content.TEXT else None
+
+
+def may_ask_to_stop(text: str, payload: str | None = None) -> bool:
+    """Whether a person must read a reply that has no wish. A request in a caption may be about the picture."""
+    return payload is None and stop_requests.read(text) is not Reading.NOTHING
 
 
 def may_mean_the_order(text: str) -> bool:

@@ -11,11 +11,13 @@ from portal.shops.queries import senders_for
 from portal.shops.views.filter import filter_by_shop
 from portal.web.fields import flashing_refusals
 from portal.web.pages import done
-from portal.web.paging import newest_first
+from portal.web.paging import PAGE_SIZE, newest_first
 from portal.web.requests import db
-from portal.whatsapp_inbound import answers, queries, replies
+from portal.whatsapp_inbound import answers, queries, replies, wishes
 from portal.whatsapp_inbound.forms import AnswerForm
 from portal.whatsapp_inbound.models import Reply
+from portal.whatsapp_inbound.rules import WISHES
+from portal.whatsapp_inbound.stop_requests import Reading
 
 blueprint = Blueprint("replies", __name__, url_prefix="/replies")
 
@@ -28,9 +30,11 @@ def _reply(reply_id: int) -> Reply:
 @allow(MEMBERS)
 def index() -> ResponseReturnValue:
     filter_by_shop()
-    return render_template(
-        "whatsapp_inbound/index.html", page=newest_first(queries.unanswered(organization_id()), Reply)
-    )
+    waiting = queries.unanswered(organization_id())
+    # The oldest first: they have held marketing the longest, and each decision brings up another.
+    doubts = db().scalars(waiting.where(queries.IN_DOUBT).order_by(Reply.id).limit(PAGE_SIZE)).all()
+    page = newest_first(waiting.where(queries.NOT_IN_DOUBT), Reply)
+    return render_template("whatsapp_inbound/index.html", page=page, doubts=doubts)
 
 
 @blueprint.get("/all")
@@ -66,6 +70,7 @@ def _conversation(reply: Reply, form: AnswerForm) -> str:
         lines=lines,
         form=form,
         obstacle=answers.obstacle_to_answering(db(), reply),
+        doubts=queries.doubts_in_conversation(db(), reply),
         awaits_answer=queries.awaits_answer(db(), reply),
     )
 
@@ -75,6 +80,24 @@ def _conversation(reply: Reply, form: AnswerForm) -> str:
 def dismiss(reply_id: int) -> ResponseReturnValue:
     answers.dismiss(db(), _reply(reply_id))
     return done(_("Marked as needing no answer."), url_for(".index"))
+
+
+@blueprint.post("/<id:reply_id>/reading")
+@allow(STAFF)
+def decide(reply_id: int) -> ResponseReturnValue:
+    reply, reading = _reply(reply_id), request.form.get("reading", "")
+    said: dict[str, str] = {
+        Reading.EVERYTHING: _("Recorded as a request to get no more messages."),
+        Reading.OFFERS: _("Recorded as a refusal of offers."),
+        Reading.NOTHING: _("Recorded as no request to stop."),
+    }
+    if reading not in said:
+        abort(400)
+    with flashing_refusals():
+        wishes.decide(db(), reply, WISHES.get(Reading(reading)))
+        if reply.phone_key or reply.wish is None:
+            return done(said[reading], url_for(".index"))
+    return redirect(url_for(".show", reply_id=reply_id))  # It shows the other decision, or that none is in force.
 
 
 @blueprint.post("/simulate/<id:sender_id>/<id:contact_id>")

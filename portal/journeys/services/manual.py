@@ -18,7 +18,9 @@ from portal.core.i18n import _
 from portal.core.queue import Job, wake_after_commit
 from portal.journeys import bulk_changes, scheduling
 from portal.journeys.ai_text import kept_text
+from portal.journeys.doubts import is_phone_in_doubt
 from portal.journeys.facts import Facts
+from portal.journeys.forecast import filler_in
 from portal.journeys.judging import values_of
 from portal.journeys.models import ChangeKind
 from portal.journeys.passes import ResendFailed
@@ -107,6 +109,8 @@ def _obstacle_to_resending(session: Session, send: Send, run: Run) -> Reason | N
         run, send.step, send.sender
     ) or outdated(send, run):
         return stop
+    if filler := filler_in(run):
+        return filler
     its_day_is_over = run.hours.next_opening(clock.now()) >= clock.end_of_day(send.due_at)
     return Reason.DAY_ENDED if its_day_is_over and run.automation.trigger.is_yearly else None
 
@@ -160,10 +164,14 @@ def send_test(
         raise RefusedError(_("It has no sender."), field="sender_id")
     if (phone := phones.normalize(typed_phone)) is None:
         raise RefusedError(_("Type the phone with its area code, such as (41) 99999-0000."), field="test_phone")
+    if phones.is_filler(phone):
+        raise RefusedError(_("This phone is a filler, and nothing is sent to one."), field="test_phone")
     if refusal := refusal_of_phone(session, organization_id, phone, purpose):
         if refusal.is_refused:
             raise RefusedError(_("Somebody with this phone asked to get no messages."), field="test_phone")
         raise RefusedError(_("Somebody with this phone refused offers, and this is marketing."), field="test_phone")
+    if purpose is Purpose.MARKETING and is_phone_in_doubt(session, organization_id, phone):
+        raise RefusedError(_("This phone may have asked to stop, and this is marketing."), field="test_phone")
     recent = select(func.count()).where(
         Send.organization_id == organization_id, Send.run_id.is_(None), Send.kind == SendKind.TEST
     )
