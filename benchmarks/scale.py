@@ -38,6 +38,8 @@ def _pages() -> dict[str, tuple[str, str]]:
     """Each page's path, and something that it shows only if it did its work."""
     month_ago = clock.day_of(clock.now()) - timedelta(days=30)
     month = f"since={month_ago - timedelta(days=30)}&until={month_ago}"
+    lapsed = f"last_purchase_before={month_ago - timedelta(days=150)}"
+    expiring = f"expiry_from={month_ago + timedelta(days=60)}&expiry_to={month_ago + timedelta(days=150)}"
     return {
         "home": ("/", "<rect"),
         "home, a year of one shop": ("/?days=365&shop=1", "<rect"),
@@ -49,6 +51,19 @@ def _pages() -> dict[str, tuple[str, str]]:
         "contacts by an absent name": ("/contacts?q=quiteria", "Ninguém"),
         "contacts by phone": ("/contacts?q=41960007919", '/contacts/1"'),
         "contacts by order": ("/contacts?q=A-77", '/contacts/77"'),
+        "contacts by a phone's last digits": ("/contacts?q=7919", "-7919"),
+        "contacts by a phone without its area code": ("/contacts?q=96000-7919", '/contacts/1"'),
+        "contacts who consented": ("/contacts?consent=granted", 'rel="next"'),
+        "contacts with no consent": ("/contacts?consent=unknown", 'rel="next"'),
+        "contacts who opted out": ("/contacts?consent=opted_out", 'rel="next"'),
+        "contacts by a common tag": ("/contacts?tags_any=convenio", 'rel="next"'),
+        "contacts by a rare tag": ("/contacts?tags_any=atacado", "Zuleica"),
+        "contacts without a tag": ("/contacts?tags_none=convenio", 'rel="next"'),
+        "contacts by last purchase": (f"/contacts?{lapsed}", 'rel="next"'),
+        "contacts by expiry": (f"/contacts?{expiring}", 'rel="next"'),
+        "contacts by birthday": ("/contacts?birthday_month=3", 'rel="next"'),
+        "contacts by three filters": (f"/contacts?{lapsed}&consent=granted&tags_none=convenio", 'rel="next"'),
+        "contacts by name and consent": ("/contacts?q=silva&consent=granted", 'rel="next"'),
         "revocations without a contact": ("/contacts/revocations", "Toda revogação"),
         "one contact": ("/contacts/77", "Obrigado pela compra"),
         "events": ("/events", 'rel="next"'),

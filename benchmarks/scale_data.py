@@ -6,6 +6,8 @@ from portal.core.text import fold
 
 # Row n of each table belongs to one sale. One in fifty is still to be sent, one in a hundred is failed or uncollected,
 # and one in a thousand needs a person. Each kind is spread over the shops, and the first has the rows searched for.
+# Of the contacts, one in twenty has no consent, one in fifty opted out, one in a hundred revoked, and one in seven has
+# a tag. Every other sale has a prescription.
 _SALES = """
     CREATE TEMPORARY TABLE sale AS
     SELECT n, now() - (%(rows)s - n) * interval '365 days' / %(rows)s AS at,
@@ -19,11 +21,18 @@ _SALES = """
 """
 _TABLES = """
     INSERT INTO contacts (id, organization_id, name, name_key, phone, phone_key, observed, sender_id, company_id,
-                          company_ids, created_at)
-    SELECT n, 1, initcap(name), name, phone, phone, '{}', 1, shop, ARRAY[shop], at FROM sale;
+                          company_ids, created_at, birth_date, tags)
+    SELECT n, 1, initcap(name), name, phone, phone, '{}', 1, shop, ARRAY[shop], at, date '1950-01-01' + n * 37 % 20000,
+           CASE WHEN name LIKE '% zuleica' THEN ARRAY['Atacado'] WHEN n % 7 = 3 THEN ARRAY['Convênio'] END FROM sale;
+
+    INSERT INTO contact_links (organization_id, access_version, customer_id, contact_id) SELECT 1, 1, n, n FROM sale;
 
     INSERT INTO consent_entries (organization_id, kind, source, observed_at, contact_id, created_at)
-    SELECT 1, 'grant', 'rb', at, n, at FROM sale;
+    SELECT 1, 'grant', 'rb', at, n, at FROM sale WHERE n % 20 <> 9;
+
+    INSERT INTO consent_entries (organization_id, kind, source, observed_at, contact_id, phone_hash, created_at)
+    SELECT 1, 'revocation', CASE WHEN n % 50 = 13 THEN 'customer' ELSE 'staff' END, at, n,
+           CASE WHEN n % 50 = 13 THEN sha256(phone::bytea) END, at FROM sale WHERE n % 50 = 13 OR n % 100 = 11;
 
     INSERT INTO events (id, organization_id, access_version, rb_event_id, type, body, body_hash, occurred_at,
                         received_at, company_id, customer_id, order_number, state, problem, failures, contact_id)
@@ -32,8 +41,12 @@ _TABLES = """
            CASE WHEN n % 1000 = 0 THEN 'RB_PROCESSING_FAILED' END, 0, n FROM sale;
 
     INSERT INTO orders (id, organization_id, access_version, company_id, rb_id, number, contact_id, total,
-                        converted_at, released_at, delivered_at, observed)
-    SELECT n, 1, 1, shop, n, 'A-' || n, n, 500, at, at, CASE WHEN n % 100 > 0 THEN at END, '{}' FROM sale;
+                        converted_at, released_at, delivered_at, observed, bought_on)
+    SELECT n, 1, 1, shop, n, 'A-' || n, n, 500, at, at, CASE WHEN n % 100 > 0 THEN at END, '{}', at::date FROM sale;
+
+    INSERT INTO prescriptions (organization_id, order_id, rb_id, contact_id, issued_on, expires_on, event_id,
+                               delivered_at, observed)
+    SELECT 1, n, n, n, at::date, at::date + 365, n, at, '{}' FROM sale WHERE n % 2 = 1;
 
     INSERT INTO runs (id, organization_id, automation_id, identity, contact_id, order_id, event_id, occurred_at,
                       anchor_at, data, created_at)

@@ -28,7 +28,10 @@ BLUEPRINTS = (
     "calls.views",
     "connections.api",
     "connections.views",
-    "contacts.views",
+    "contacts.views.history",
+    "contacts.views.notes",
+    "contacts.views.pages",
+    "contacts.views.tags",
     "dashboard.views",
     "emails.views",
     "imports.views",
@@ -75,4 +78,5 @@ def all_tables() -> MetaData:
     """Loads every feature's models. Foreign keys name tables by string, so none resolves until all are loaded."""
     for models in sorted(Path(__file__).parent.glob("*/models.py")):
         importlib.import_module(f"portal.{models.parent.name}.models")
+    importlib.import_module("portal.orders.history")  # It declares the indexes of the list's filters.
     return Base.metadata

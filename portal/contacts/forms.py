@@ -5,12 +5,23 @@ from wtforms import DateField, RadioField, SelectField, ValidationError
 from wtforms.validators import InputRequired, Optional
 
 from portal.accounts.guards import actor
+from portal.contacts.models import Contact
 from portal.contacts.rules import MAX_NAME_LENGTH, Kind, Profile, is_possible_birth_date
 from portal.core import clock, phones
 from portal.core.i18n import _, lazy
 from portal.senders.models import Sender
 from portal.shops.models import Shop
+from portal.shops.views.filter import shop_names
 from portal.web.fields import EmailField, Form, LineField, ParagraphField, choices, optional_id
+
+MAX_NOTE_LENGTH = 2000
+
+
+class DayField(DateField):
+    """A date that may be left empty."""
+
+    def __init__(self, label: str, **options: Any) -> None:
+        super().__init__(label, [Optional()], format=["%Y-%m-%d", "%d/%m/%Y"], **options)
 
 
 class ShopField(SelectField):
@@ -32,13 +43,15 @@ class ShopField(SelectField):
 class ContactForm(Form):
     name = LineField(lazy("Name"), [InputRequired()], max_length=MAX_NAME_LENGTH)
     phone = LineField(lazy("Phone"), [InputRequired()], render_kw={"type": "tel"})
-    birth_date = DateField(lazy("Birth date (optional)"), [Optional()], format=["%Y-%m-%d", "%d/%m/%Y"])
+    birth_date = DayField(lazy("Birth date (optional)"))
     email = EmailField(lazy("E-mail (optional)"))
     company_id = ShopField(description=lazy("Its people see the contact, and the birthday greeting comes from it."))
 
     def validate_phone(self, field: LineField) -> None:
-        if phones.normalize(field.text) is None:
+        if (phone := phones.normalize(field.text)) is None:
             raise ValidationError(_("Type the phone with its area code, such as (41) 99999-0000."))
+        if phones.is_filler(phone) and phone != field.object_data:  # One that it has must not stop other edits.
+            raise ValidationError(_("That is nobody's phone. Type the customer's own."))
 
     def validate_birth_date(self, field: DateField) -> None:
         if field.data and not is_possible_birth_date(field.data, clock.day_of(clock.now())):
@@ -66,6 +79,46 @@ class NewContactForm(ContactForm):
 
 class TagsForm(Form):
     tags = LineField(lazy("Tags"), max_length=2000, description=lazy("Separate them with commas."))
+
+
+class NewTagsForm(Form):
+    tags = LineField(lazy("Tags"), [InputRequired()], max_length=2000, description=lazy("Separate them with commas."))
+
+
+class ManyTagsForm(NewTagsForm):
+    change = RadioField(
+        lazy("What to do"),
+        choices=choices({"add": lazy("Add these tags"), "remove": lazy("Remove these tags")}),
+        default="add",
+    )
+
+
+class AtOneOfItsShops(Form):
+    """For a new record of a contact. It asks for the shop only if the person and the contact share several."""
+
+    company_id = SelectField(lazy("Shop"))
+
+    def __init__(self, contact: Contact, **options: Any) -> None:
+        names = shop_names()
+        shared = {each: names[each] for each in (contact.company_id, *(contact.company_ids or ())) if each in names}
+        super().__init__(company_id=next(iter(shared), None), **options)
+        if len(shared) > 1:
+            self.company_id.choices = choices(shared)
+        else:
+            del self.company_id
+
+
+class NoteForm(AtOneOfItsShops):
+    text = ParagraphField(lazy("New note"), [InputRequired()], max_length=MAX_NOTE_LENGTH)
+
+
+class PrescriptionForm(Form):
+    issued_on = DayField(lazy("Prescription date"))
+    expires_on = DayField(lazy("Prescription expiry"), description=lazy("Without it, no reminder goes."))
+
+
+class NewPrescriptionForm(PrescriptionForm, AtOneOfItsShops):
+    pass
 
 
 class ConsentForm(Form):

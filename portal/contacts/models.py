@@ -18,6 +18,9 @@ from portal.core.text import fold
 NAME_WORDS = """array_to_tsvector(string_to_array(rtrim("left"(name_key, 500)), ' '::text))"""
 SHOP_WORDS = "shop_words(company_ids, name_key)"
 """Each of those words behind each of the contact's shops, so that one shop's search reads none of the others'."""
+PHONE_END = """"right"(phone_key, 4)"""
+TAG_KEYS = "tag_keys(tags)"
+"""The tags as `fold` would give them. Only Latin letters are sure to lose their case, whatever the server's locale."""
 
 
 def _checked_by_statement() -> Any:
@@ -84,6 +87,8 @@ class Contact(Observed, Owned):
             postgresql_where="company_ids IS NOT NULL",
         ),
         Index("contacts_name_words_idx", text(NAME_WORDS), postgresql_using="gin"),
+        Index("contacts_phone_end_idx", text(PHONE_END)),
+        Index("contacts_tag_keys_idx", text(TAG_KEYS), postgresql_using="gin", postgresql_where="tags IS NOT NULL"),
     )
 
     organization_id: Mapped[int] = _checked_by_statement()
@@ -151,6 +156,19 @@ class Link(Owned):
     contact: Mapped[Contact] = relationship()
 
 
+class Note(Owned):
+    """What staff wrote down about a contact."""
+
+    __tablename__ = "contact_notes"
+
+    contact_id: Mapped[int] = mapped_column(ForeignKey("contacts.id"), index=True)
+    company_id: Mapped[str | None]
+    """The shop whose people see it. With none, only those of the whole chain do."""
+    affiliation_id: Mapped[int | None] = mapped_column(ForeignKey("affiliations.id"))
+    text: Mapped[str]
+    created_at: Mapped[CreatedAt]
+
+
 class ErasedIdentity(Owned):
     """Recognises an erased person in a late event: by RB's id, or by a keyed hash of a name with a phone."""
 
@@ -173,6 +191,7 @@ class ConsentEntry(Owned):
     __tablename__ = "consent_entries"
     __table_args__ = (
         Index(None, "contact_id"),
+        Index("consent_entries_beyond_grants", "contact_id", postgresql_where="kind <> 'grant'"),
         Index(None, "phone_hash", postgresql_where="phone_hash IS NOT NULL"),
         Index(
             "consent_entries_refusing_offers",

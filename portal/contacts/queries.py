@@ -1,28 +1,13 @@
 from collections.abc import Iterable, Sequence
 
-from sqlalchemy import (
-    ColumnElement,
-    Select,
-    SQLColumnExpression,
-    and_,
-    cast,
-    column,
-    exists,
-    literal_column,
-    or_,
-    select,
-    table,
-    true,
-)
-from sqlalchemy.dialects.postgresql import TSQUERY
+from sqlalchemy import Select, and_, column, exists, or_, select, table
 from sqlalchemy.orm import Session, aliased
 
-from portal.contacts.models import NAME_WORDS, SHOP_WORDS, ConsentEntry, Contact, ErasedIdentity, Link
+from portal.contacts.models import ConsentEntry, Contact, ErasedIdentity, Link, Note
 from portal.contacts.rules import OFFER_REFUSALS, Kind, Source
+from portal.contacts.search import matching as matching
 from portal.core import phones
 from portal.core.database import among, get_owned, owned
-from portal.core.text import fold
-from portal.visibility.limits import shops_on_show, whole_chain
 
 ABOUT_LINKED_CUSTOMER = and_(
     Link.organization_id == ConsentEntry.organization_id,
@@ -69,13 +54,14 @@ def refusers_of_offers(session: Session, organization_id: int) -> Sequence[Conta
 
 def has_history(session: Session, contact: Contact) -> bool:
     """Whether the records hold more on the contact than a spreadsheet's row with an `S`."""
-    sends, replies = table("sends", column("contact_id"), column("started_at")), table("replies", column("contact_id"))
+    sends = table("sends", column("contact_id"), column("started_at"))
+    others = [table(name, column("contact_id")) for name in ("replies", "orders", "prescriptions", Note.__tablename__)]
     said = (ConsentEntry.source != Source.IMPORT) | (ConsentEntry.kind == Kind.REVOCATION)
     records = or_(
         exists().where(Link.contact_id == contact.id),
         exists().where(ConsentEntry.contact_id == contact.id, said),
         exists().where(sends.c.contact_id == contact.id, sends.c.started_at.is_not(None)),
-        exists().where(replies.c.contact_id == contact.id),
+        *(exists().where(each.c.contact_id == contact.id) for each in others),
     )
     return bool(session.scalar(select(records)))
 
@@ -86,49 +72,6 @@ def linked_contacts(
     query = select(Link.customer_id, Contact).join(Link.contact)
     query = query.where(Link.organization_id == organization_id, Link.access_version == access_version)
     return {row.customer_id: row.Contact for row in session.execute(query.where(among(Link.customer_id, customer_ids)))}
-
-
-def matching(session: Session, organization_id: int, typed: str, most: int, before: int | None = None) -> list[int]:
-    """The ids of the newest contacts with that phone, or with words that start as those typed, accents ignored."""
-    theirs = [Contact.organization_id == organization_id, true() if before is None else Contact.id < before]
-    if phone := phones.normalize(typed):
-        return list(session.scalars(select(Contact.id).where(*theirs, Contact.phone_key == phones.match_key(phone))))
-    if not (words := fold(typed).split()):
-        return []
-    # Few names hold a digit, so the index is asked for those words alone. The "a" of "A-77" starts very many.
-    if numbered := [word for word in words if not word.isalpha()]:
-        theirs += _has_words(Contact.name_key, words)
-        words = numbered
-    if shops := shops_on_show(session):
-        of_shops = " | ".join(f"({_starts(words, f'{shop} ')})" for shop in shops)
-        with whole_chain(session):  # The query names the shops. Said twice, they draw PostgreSQL to the slower index.
-            return _newest_indexed(session, SHOP_WORDS, of_shops, theirs, most)
-    # PostgreSQL cannot tell a common prefix from a rare one. A common one fills up from the newest rows alone.
-    newest = (
-        select(Contact.id, Contact.name_key).where(*theirs).order_by(Contact.id.desc()).limit(100 * most).subquery()
-    )
-    named = select(newest.c.id).where(*_has_words(newest.c.name_key, words)).order_by(newest.c.id.desc())
-    if not numbered and len(ids := list(session.scalars(named.limit(most)))) == most:
-        return ids
-    return _newest_indexed(session, NAME_WORDS, _starts(words), theirs, most)
-
-
-def _has_words(name_key: SQLColumnExpression[str], words: Iterable[str]) -> list[ColumnElement[bool]]:
-    return [(" " + name_key).contains(f" {word}") for word in words]
-
-
-def _starts(words: Iterable[str], prefix: str = "") -> str:
-    """A `tsquery` for entries that start with each word."""
-    quoted = prefix.replace("\\", "\\\\").replace("'", "''")
-    return " & ".join(f"'{quoted}{word[:200]}':*" for word in words)
-
-
-def _newest_indexed(
-    session: Session, index: str, query: str, theirs: Iterable[ColumnElement[bool]], most: int
-) -> list[int]:
-    matches = literal_column(index).bool_op("@@")(cast(query, TSQUERY))
-    indexed = select(Contact.id).where(*theirs, matches).cte().prefix_with("MATERIALIZED")
-    return list(session.scalars(select(indexed.c.id).order_by(indexed.c.id.desc()).limit(most)))
 
 
 def loose_revocations(organization_id: int) -> Select[ConsentEntry]:

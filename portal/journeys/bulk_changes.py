@@ -4,6 +4,7 @@ The decision commits with the first batch, which is all that a small organizatio
 an organization's changes in order. Meanwhile the last recheck honours the decision, or the sends at stake wait.
 """
 
+import math
 from collections.abc import Collection, Sequence
 from typing import Any, ClassVar
 
@@ -31,6 +32,8 @@ class Pass(BaseModel):
     table: ClassVar[type[Owned]]
     batch: ClassVar[int] = 500
     """As many rows as take about a tenth of a second."""
+    slowness: ClassVar[int] = 1
+    """How many times longer than usual it takes to tell whether a row is wanted."""
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
@@ -44,6 +47,10 @@ class Pass(BaseModel):
     def wants(self) -> ColumnElement[bool]:
         """The rows to change."""
         return true()
+
+    def wants_in(self, session: Session, organization_id: int) -> ColumnElement[bool]:
+        """The same, for a pass that must read something to say it."""
+        return self.wants()
 
     def apply(self, session: Session, organization_id: int, ids: Sequence[int]) -> None:
         raise NotImplementedError
@@ -105,7 +112,8 @@ def _count_work(session: Session, organization_id: int) -> None:
         if change.total is None:
             total = change.done
             for place, each in enumerate(_passes_of(change)):
-                rows = _rows(each, organization_id, 0 if place else change.after_id).where(each.wants())
+                rows = _rows(each, organization_id, 0 if place else change.after_id)
+                rows = rows.where(each.wants_in(session, organization_id))
                 total += session.scalar(select(func.count()).select_from(rows.subquery())) or 0
             session.execute(update(BulkChange).where(BulkChange.id == change.id).values(total=total))
 
@@ -124,15 +132,17 @@ def _do_batch(session: Session, change: BulkChange) -> None:
     spent = 0.0
     for walk in _passes_of(change):
         rows = _rows(walk, change.organization_id, change.after_id).order_by(walk.table.id)
-        window = rows.limit(MOST_READ).subquery()
+        most_read = math.ceil(MOST_READ / walk.slowness)
+        window = rows.limit(most_read).subquery()
         read, last_id = session.execute(select(func.count(), func.max(window.c.id))).one()
-        wanted = rows.where(walk.table.id <= last_id, walk.wants()).limit(walk.batch) if read else None
+        wants = walk.wants_in(session, change.organization_id)
+        wanted = rows.where(walk.table.id <= last_id, wants).limit(walk.batch) if read else None
         if ids := [] if wanted is None else session.scalars(wanted).all():
             walk.apply(session, change.organization_id, ids)
         change.done, change.advanced_at = change.done + len(ids), clock.now()
-        if len(ids) == walk.batch or read == MOST_READ:
+        if len(ids) == walk.batch or read == most_read:
             change.after_id = ids[-1] if len(ids) == walk.batch else last_id
             return
         change.passes, change.after_id = {"left": change.passes["left"][1:]}, 0
-        if (spent := spent + len(ids) / walk.batch + read / MOST_READ) >= 1:
+        if (spent := spent + len(ids) / walk.batch + read / most_read) >= 1:
             return

@@ -5,8 +5,9 @@ from sqlalchemy.orm import Session, joinedload, selectinload
 
 from portal.automations.models import Automation, Step
 from portal.automations.rules import AutomationDraft
-from portal.contacts.models import Contact
-from portal.contacts.queries import PRESENT, matching
+from portal.contacts.models import Contact, Note
+from portal.contacts.queries import PRESENT
+from portal.contacts.search import Conditions, matching
 from portal.core.database import among, count_rows, owned
 from portal.journeys.models import BulkChange, Decision, Diagnostic
 from portal.messages.models import IS_NOT_YEARLY, Send
@@ -56,10 +57,11 @@ def _of_shops(company_ids: Collection[str]) -> ColumnElement[bool]:
 
 
 def with_records_at(session: Session, contact_ids: Collection[int], company_id: str) -> set[int | None]:
-    """Those of the contacts whom that shop's orders or past messages name, and who therefore stay its customers."""
+    """Those of the contacts whom that shop's orders, notes or past messages name, and who so stay its customers."""
     orders = select(Order.contact_id).where(among(Order.contact_id, contact_ids), Order.company_id == company_id)
     sends = select(Send.contact_id).where(among(Send.contact_id, contact_ids), Send.company_id == company_id)
-    return set(session.scalars(orders.union(sends.where(Send.state != SendState.SCHEDULED))))
+    notes = select(Note.contact_id).where(among(Note.contact_id, contact_ids), Note.company_id == company_id)
+    return set(session.scalars(orders.union(notes, sends.where(Send.state != SendState.SCHEDULED))))
 
 
 def steps_under_way(session: Session, whose: ColumnElement[bool]) -> list[tuple[Automation, Step]]:
@@ -107,15 +109,19 @@ def count_held_by(session: Session, sender: Sender) -> tuple[int, int, int]:
     return contacts, automations, pending
 
 
+def buyers_of(session: Session, organization_id: int, text: str, shops: Collection[str] = ()) -> list[int]:
+    """The contacts of the orders with that number or id."""
+    named = among(Order.number, {text, text.upper()}) | (Order.rb_id == text)
+    query = select(Order.contact_id).where(Order.organization_id == organization_id, named)
+    return list(filter(None, session.scalars(query.where(among(Order.company_id, shops)) if shops else query)))
+
+
 def search_contacts(
-    session: Session, organization_id: int, text: str, most: int, before: int | None
+    session: Session, organization_id: int, text: str, most: int, before: int | None, where: Conditions = ()
 ) -> Select[Contact]:
     """Finds contacts by name, phone, or an order's number or id."""
-    query = owned(Contact, organization_id).where(PRESENT)
+    query = owned(Contact, organization_id).where(PRESENT, *where)
     if not text:
         return query
-    by_order = (Order.organization_id == organization_id) & (
-        among(Order.number, {text, text.upper()}) | (Order.rb_id == text)
-    )
-    buyers = session.scalars(select(Order.contact_id).where(by_order))
-    return query.where(among(Contact.id, [*buyers, *matching(session, organization_id, text, most, before)]))
+    found = matching(session, organization_id, text, most, before, where)
+    return query.where(among(Contact.id, [*buyers_of(session, organization_id, text), *found]))

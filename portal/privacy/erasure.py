@@ -12,7 +12,7 @@ from sqlalchemy.orm import Session
 from portal.audit import service as audit
 from portal.connections.queries import connection_of
 from portal.contacts import ledger
-from portal.contacts.models import ConsentEntry, ConsentNote, Contact, ErasedIdentity, Link
+from portal.contacts.models import ConsentEntry, ConsentNote, Contact, ErasedIdentity, Link, Note
 from portal.contacts.rules import LIFTED_BY, OFFER_REFUSALS, Kind, Source, revocations_in
 from portal.core import clock, query_plans
 from portal.core.actor import Actor
@@ -91,6 +91,7 @@ def _decide(session: Session, actor: Actor, contact: Contact) -> None:
         event.erase()
     entries = select(ConsentEntry.id).where(ConsentEntry.contact_id == contact.id)
     session.execute(delete(ConsentNote).where(ConsentNote.entry_id.in_(entries)))
+    session.execute(delete(Note).where(Note.contact_id == contact.id))
     session.execute(delete(Link).where(Link.contact_id == contact.id))
     contact.name = contact.phone = ""
     contact.email = contact.birth_date = contact.company_id = contact.sender_id = contact.former_names = None

@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session, undefer
 from portal.accounts.models import Organization
 from portal.audit import service as audit
 from portal.contacts import ledger
-from portal.contacts.models import Contact
+from portal.contacts.models import Contact, Note
 from portal.contacts.rules import consent_from
 from portal.core import clock
 from portal.core.actor import Actor
@@ -37,6 +37,9 @@ def export(session: Session, actor: Actor, contact: Contact) -> str:
         "contact": _fields(contact, "name phone email birth_date company_id company_ids tags former_names created_at"),
         "rb_customer_ids": sorted({customer_id for _, customer_id in held.customers}),
         "consent": _consent(held),
+        "notes": [
+            _fields(each, "created_at company_id text") for each in _rows(held, Note, Note.contact_id == contact.id)
+        ],
         **_purchases(held),
         **_journeys(held),
         "events": [

@@ -48,7 +48,7 @@ def erase(contact_id: int) -> ResponseReturnValue:
 def _consequences(contact: Contact) -> Iterator[str]:
     yield _(
         "What goes: name, phone, e-mail and birth date; the content of RB's events; prescription "
-        "data; messages and replies; consent notes; and rows left by spreadsheets. Pending messages"
+        "data; messages and replies; notes and tags; and rows left by spreadsheets. Pending messages"
         " are cancelled. This cannot be undone."
     )
     yield _(

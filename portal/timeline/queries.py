@@ -1,7 +1,7 @@
-"""One contact's story: events, consent, replies, and past and coming messages, each with its reason."""
+"""One contact's story: events, entered history, notes, consent, replies, and messages with their reasons."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 from portal.accounts.queries import names_of
 from portal.connections.queries import sends_are_paused
 from portal.contacts.ledger import entries_about
-from portal.contacts.models import ConsentEntry, Contact
+from portal.contacts.models import ConsentEntry, Contact, Note
 from portal.contacts.queries import links_of
 from portal.contacts.rules import Kind, Purpose, Source, consent_from, deciding_entry
 from portal.core import clock
@@ -22,6 +22,8 @@ from portal.journeys.models import Decision
 from portal.messages.models import Send
 from portal.messages.queries import sends
 from portal.messages.states import SendState
+from portal.orders import history
+from portal.orders.models import Order, Prescription
 from portal.rb_events.models import Event
 from portal.visibility.limits import limit_of
 from portal.whatsapp_inbound.queries import replies_of
@@ -66,9 +68,15 @@ class Permission:
     since: datetime | None = None
 
 
-def permissions_of(session: Session, contact: Contact) -> list[Permission]:
+def ledger_of(session: Session, contact: Contact) -> Collection[ConsentEntry]:
+    return entries_about(session, contact.organization_id, [contact])[contact.id]
+
+
+def permissions_of(
+    session: Session, contact: Contact, entries: Collection[ConsentEntry] | None = None
+) -> list[Permission]:
     """For service and for marketing, whether the contact gets it, and the entry of the ledger that decides."""
-    entries = entries_about(session, contact.organization_id, [contact])[contact.id]
+    entries = ledger_of(session, contact) if entries is None else entries
     consent, shown = consent_from(entries), _visible(session, entries)
 
     def permission(purpose: Purpose) -> Permission:
@@ -93,9 +101,11 @@ def _visible(session: Session, entries: Collection[ConsentEntry]) -> Collection[
     return session.scalars(select(ConsentEntry).where(among(ConsentEntry.id, (each.id for each in entries)))).all()
 
 
-def timeline_of(session: Session, contact: Contact) -> list[Moment]:
+def timeline_of(session: Session, contact: Contact, entries: Collection[ConsentEntry] | None = None) -> list[Moment]:
     """The contact's moments, the latest first, with the coming messages on top."""
-    moments = [*_consent(session, contact), *_events_and_decisions(session, contact), *_sends(session, contact)]
+    moments = _consent(session, ledger_of(session, contact) if entries is None else entries)
+    for read in (_entered_history, _events_and_decisions, _sends, _notes):
+        moments += read(session, contact)
     if not (limit := limit_of(session)) or set(contact.company_ids or ()) <= set(limit):  # They name no shop.
         moments += _renamings(contact)
     moments += (Moment(reply.created_at, "reply", reply) for reply in reversed(replies_of(session, contact, LATEST)))
@@ -112,8 +122,27 @@ def _renamings(contact: Contact) -> list[Moment]:
     ]
 
 
-def _consent(session: Session, contact: Contact) -> list[Moment]:
-    its_own = entries_about(session, contact.organization_id, [contact])[contact.id]
+def _notes(session: Session, contact: Contact) -> list[Moment]:
+    notes = session.scalars(
+        select(Note).where(Note.contact_id == contact.id).order_by(Note.id.desc()).limit(LATEST)
+    ).all()
+    names = names_of(session, (note.affiliation_id for note in notes))
+    return [Moment(note.created_at, "note", note, author=names.get(note.affiliation_id)) for note in reversed(notes)]
+
+
+def _entered_history(session: Session, contact: Contact) -> list[Moment]:
+    """The purchases and prescriptions that came in a spreadsheet or were typed. RB's events tell of the others."""
+    imported = history.purchases(contact).where(Order.is_imported).order_by(Order.bought_on.desc(), Order.id.desc())
+    entered = select(Prescription).where(Prescription.contact_id == contact.id).order_by(Prescription.id.desc())
+    orders = session.scalars(imported.limit(LATEST)).all()
+    prescriptions = session.scalars(entered.where(Prescription.entered_at.is_not(None)).limit(LATEST)).all()
+    return [
+        *(Moment(clock.at(each.bought_on), "purchase", each) for each in reversed(orders) if each.bought_on),
+        *(Moment(each.entered_at, "prescription", each) for each in reversed(prescriptions) if each.entered_at),
+    ]
+
+
+def _consent(session: Session, its_own: Collection[ConsentEntry]) -> list[Moment]:
     entries = sorted(_visible(session, its_own), key=lambda entry: entry.id)
     # An opt-out has an entry for each contact with the phone, and is told once.
     once = {(entry.kind, entry.source, entry.observed_at or entry.id): entry for entry in entries}
@@ -140,10 +169,9 @@ def _events_and_decisions(session: Session, contact: Contact) -> list[Moment]:
         )
         events.update(session.scalars(waiting.where(Event.contact_id.is_(None)).limit(LATEST)))
     decisions = defaultdict(list)
-    shown = among(Decision.event_id, (event.id for event in events)) | Decision.event_id.is_(None)
-    for decision in session.scalars(
-        select(Decision).where(Decision.contact_id == contact.id, shown).order_by(Decision.id)
-    ):
+    theirs = select(Decision).where(Decision.contact_id == contact.id).order_by(Decision.id.desc())
+    of_events = session.scalars(theirs.where(among(Decision.event_id, (event.id for event in events))))
+    for decision in reversed([*of_events, *session.scalars(theirs.where(Decision.event_id.is_(None)).limit(LATEST))]):
         decisions[decision.event_id].append(decision)
     return [
         *(
@@ -154,12 +182,23 @@ def _events_and_decisions(session: Session, contact: Contact) -> list[Moment]:
     ]
 
 
+def next_messages(session: Session, contact: Contact, most: int) -> list[Moment]:
+    """The first of the contact's scheduled messages, the soonest on top."""
+    query = sends(contact.organization_id, state=SendState.SCHEDULED, contact_id=contact.id)
+    first = session.scalars(query.order_by(Send.due_at, Send.id).limit(most)).all()
+    return sorted(_as_moments(session, contact, first), key=lambda moment: moment.at)
+
+
 def _sends(session: Session, contact: Contact) -> list[Moment]:
     query = sends(contact.organization_id, contact_id=contact.id).order_by(Send.id.desc()).limit(LATEST)
+    return _as_moments(session, contact, session.scalars(query).all()[::-1])
+
+
+def _as_moments(session: Session, contact: Contact, its_sends: Sequence[Send]) -> list[Moment]:
     is_paused, now = sends_are_paused(session, contact.organization_id), clock.now()
 
     def moment(send: Send) -> Moment:
         ahead = forecast_of(send, now, is_paused=is_paused) if send.state is SendState.SCHEDULED else None
         return Moment(time_shown(send, ahead), "send", send, is_coming=ahead is not None)
 
-    return [moment(send) for send in reversed(session.scalars(query).all())]
+    return list(map(moment, its_sends))

@@ -30,6 +30,7 @@ RULES = {
     # A shop's old message still names the automation that has since been given to other shops.
     "automations": Rule("(cardinality(company_ids) = 0 OR company_ids && :shops)", open_by_reference=True),
     "contacts": Rule("company_ids && :shops"),
+    "contact_notes": Rule(OWN_SHOP),
     "events": Rule(OWN_SHOP),
     "orders": Rule(OWN_SHOP),
     "replies": Rule(OWN_SHOP),
@@ -44,7 +45,10 @@ RULES = {
     "import_refused_rows": _OF_AN_IMPORT,
     "diagnostics": Rule(_follows("events", "event_id")),
     "event_attempts": Rule(if_limited=_follows("events", "event_id")),
-    "prescriptions": Rule(if_limited=f"(company_id = ANY (:limit) OR {_follows('orders', 'order_id')})"),
+    # Not an EXISTS, for which PostgreSQL would first read all of the shops' orders.
+    "prescriptions": Rule(
+        if_limited="(company_id = ANY (:limit) OR (SELECT true FROM orders WHERE orders.id = order_id))"
+    ),
     "send_attempts": Rule(if_limited=_follows("sends", "send_id")),
     "runs": Rule(if_limited="EXISTS (SELECT FROM sends WHERE sends.run_id = runs.id)"),
     # One with no event or prescription is about a birthday, which is the business of the contact's own shop.

@@ -1,10 +1,10 @@
 """Paging by key instead of offset: page one thousand costs what page one does."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
-from typing import Generic, TypeVar
+from datetime import UTC, date, datetime, timedelta
+from typing import Any, Generic, TypeVar
 
 from flask import request
 from sqlalchemy import BigInteger, Select, SQLColumnExpression, asc, desc, literal, tuple_
@@ -17,6 +17,7 @@ R = TypeVar("R")
 PAGE_SIZE = 50
 _EPOCH, _MICROSECOND = datetime(1, 1, 1, tzinfo=UTC), timedelta(microseconds=1)
 _LAST_SEEN = re.compile("([0-9]{1,17}|[12][0-9]{17})_([0-9]{1,18})")  # Up to the year 9507.
+_LAST_DAY_SEEN = re.compile("([1-9][0-9]{0,5}|[12][0-9]{6}|3[0-5][0-9]{5})_([0-9]{1,18})")  # Up to the year 9857.
 
 
 @dataclass(frozen=True)
@@ -59,10 +60,41 @@ def by_time(
     if last:
         seen = tuple_(literal(_EPOCH + int(last[1]) * _MICROSECOND), literal(int(last[2]), BigInteger))
         query = query.where(key > seen if looks_ahead else key < seen)
+    return _keyed(query, instant, model.id, _microseconds, is_first=not last, looks_ahead=looks_ahead)
+
+
+def by_day(
+    query: Select[R],
+    day: SQLColumnExpression[date | None],
+    tie_breaker: SQLColumnExpression[int | None],
+    *,
+    looks_ahead: bool = False,
+) -> Page[R]:
+    """As `by_time`, for rows that are ordered by a date."""
+    key, last = tuple_(day, tie_breaker), _LAST_DAY_SEEN.fullmatch(request.args.get("past", ""))
+    if last:
+        seen = tuple_(literal(date.fromordinal(int(last[1]))), literal(int(last[2]), BigInteger))
+        query = query.where(key > seen if looks_ahead else key < seen)
+    return _keyed(query, day, tie_breaker, date.toordinal, is_first=not last, looks_ahead=looks_ahead)
+
+
+def _keyed(
+    query: Select[R],
+    first: SQLColumnExpression[Any],
+    second: SQLColumnExpression[Any],
+    as_number: Callable[[Any], int],
+    *,
+    is_first: bool,
+    looks_ahead: bool,
+) -> Page[R]:
     order = asc if looks_ahead else desc
-    keyed = query.add_columns(instant, model.id).order_by(order(instant), order(model.id))
+    keyed = query.add_columns(first, second).order_by(order(first), order(second))
     rows, next_url = db().execute(keyed.limit(PAGE_SIZE + 1)).all(), None
     if len(rows) > PAGE_SIZE:
-        _, its_time, its_id = rows[PAGE_SIZE - 1]
-        next_url = this_page(past=f"{(its_time - _EPOCH) // _MICROSECOND}_{its_id}")
-    return Page([row[0] for row in rows[:PAGE_SIZE]], this_page(past="") if last else None, next_url, looks_ahead)
+        _, its_first, its_second = rows[PAGE_SIZE - 1]
+        next_url = this_page(past=f"{as_number(its_first)}_{its_second}")
+    return Page([row[0] for row in rows[:PAGE_SIZE]], None if is_first else this_page(past=""), next_url, looks_ahead)
+
+
+def _microseconds(instant: datetime) -> int:
+    return (instant - _EPOCH) // _MICROSECOND

@@ -5,6 +5,7 @@ import pytest
 from portal.contacts.models import Contact
 from portal.journeys.models import Decision
 from portal.orders.models import Order
+from tests.contacts.helpers import panel
 from tests.journeys.helpers import SALE, automation, items
 
 
@@ -17,7 +18,7 @@ def tags_page(shop):
 def test_staff_type_tags_once_each_and_can_clear_them(shop, tags_page):
     page = tags_page().submit(tags=" VIP, convênio;vip,, Convenio, <b>1,67</b>")
     assert shop.one(Contact).tags == ["VIP", "convênio", "<b>1,67</b>"]
-    assert "Etiquetas VIP convênio <b>1,67</b>" in page.words
+    assert "VIP convênio <b>1,67</b>" in panel(page.page, "its-tags")
     tags_page().submit(tags="")
     assert shop.one(Contact).tags is None
 

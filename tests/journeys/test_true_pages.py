@@ -78,12 +78,12 @@ def test_a_message_is_listed_for_when_it_will_go(new_shop, clock, now, shown, to
     assert shown in words(shop.admin.get("/messages")) and shop.texts() == ["Oi"]
 
 
-def test_a_timeline_orders_coming_messages_by_the_time_that_it_shows(new_shop, clock):
+def test_a_contact_s_page_orders_coming_messages_by_the_time_that_it_shows(new_shop, clock):
     shop = new_shop(automation(SALE, offset=HOUR, **WEEKDAYS), automation(SALE, offset=DAY))
     clock.move_to(local("2026-10-24 14:48").timestamp())
     shop.send()
     page = words(shop.admin.get(f"/contacts/{shop.one(Contact).id}"))
-    assert page.index("26/10/2026 09:00") < page.index("25/10/2026 14:48")
+    assert page.index("25/10/2026 14:48") < page.index("26/10/2026 09:00")
 
 
 def test_a_message_that_will_lapse_or_is_held_says_so_beforehand(new_shop, clock):

@@ -13,12 +13,12 @@ from sqlalchemy import text, update
 from portal.accounts.guards import rule_of
 from portal.audit.models import AuditEntry
 from portal.automations.models import Automation
-from portal.contacts.models import ConsentEntry
+from portal.contacts.models import ConsentEntry, Note
 from portal.core.database import Base
 from portal.imports.models import Import
 from portal.messages.models import Send
 from portal.notifications.models import Notification
-from portal.orders.models import Order
+from portal.orders.models import Order, Prescription
 from portal.rb_events.models import Event
 from portal.visibility.rules import RULES, SHARED
 from tests.journeys.helpers import BIRTHDAY, DAY, DELIVERY, PRESCRIPTION, RELEASE, REVOCATION, SALE, recipes
@@ -35,6 +35,7 @@ ROLES = ("administrator", "staff")  # A viewer's pages are among the administrat
 OF_THE_CHAIN = ("agents", "connections", "organizations", "senders", "templates")
 """But for the columns that sending moves, and the name of shop B."""
 FILTERS = (f"?shop={A}", f"?shop={B}&q=zq&after=0&days=365", f"?q={phone(101)[3:]}&state=failed")
+FILTERS += ("?expiry_from=2031-01-01&expiry_to=2031-12-31", "?expiry_from=2033-01-01&history=1", "?consent=opted_out")
 
 
 def sell(chain, shop, word, who, kind=SALE, number=0, born=None, **changes):
@@ -54,6 +55,9 @@ def fill(chain, shop, word, first):
     sell(chain, shop, word, SHARED_CUSTOMER, number=first)
     write_to(chain, number, f"Pergunta {word}", SHARED_CUSTOMER)
     manager.post(f"/contacts/{contact(chain, SHARED_CUSTOMER).id}/consent", kind="grant", note=f"Nota {word}")
+    shared = f"/contacts/{contact(chain, SHARED_CUSTOMER).id}"
+    manager.post(f"{shared}/notes", text=f"Anotação {word}")
+    manager.post(f"{shared}/prescriptions/new", expires_on=f"{2030 + first // 100}-05-01")
     for who, state, reason in ((first + 2, "failed", "refused"), (first + 3, "unknown", "maybe_sent")):
         sell(chain, shop, word, who)
         its = update(Send).where(Send.contact_id == contact(chain, who).id, Send.started_at.is_not(None))
@@ -74,6 +78,8 @@ def fill(chain, shop, word, first):
     revocation = chain.all(ConsentEntry)[-1]
     order = sell(chain, shop, word, first + 1, RELEASE, born="1990-12-01")
     manager.post(f"/contacts/{order.contact_id}/tags", tags=word)
+    manager.post(f"/contacts/{order.contact_id}/notes", text=f"Anotação {word}")
+    manager.post(f"/contacts/{order.contact_id}/prescriptions/new", expires_on="2028-05-01")
     reply = write_to(chain, number, f"Dúvida {word}", first + 1)
     upload(manager, f"{word} Novo;{phone(first + 8)};;S;{word}@example.com\n", company_id=shop, name=f"{word} 2.csv")
     return {
@@ -83,8 +89,10 @@ def fill(chain, shop, word, first):
         "entry_id": revocation.id,
         "event_id": blocked.id,
         "import_id": chain.all(Import)[-2].id,
+        "note_id": chain.all(Note)[-1].id,
         "notification_id": chain.all(Notification, Notification.notifiable_id == manager.id)[-1].id,
         "order_id": order.id,
+        "prescription_id": chain.all(Prescription)[-1].id,
         "reply_id": reply.id,
         "send_id": chain.all(Send, Send.state == "unknown")[-1].id,
         "sender_id": sender_id(chain, number),
@@ -180,6 +188,9 @@ def rows_beyond_b(chain):
         stable = "to_jsonb(t) - 'next_send_at'" + (" #- '{companies,2}'" if name == "connections" else "")
         beyond = f"t::text ILIKE '%{MARKER}%' OR to_jsonb(t) @> '{{\"company_id\": \"{A}\"}}'"
         beyond += " OR to_jsonb(t) -> 'company_ids' IN ('[]', '[\"1\"]')"
+        if name == "contacts":  # Tagging all of B's contacts rightly reaches the one who is A's too.
+            untagged = f"{stable} - 'tags' #- '{{observed,tags}}'"
+            stable = f"CASE WHEN '{B}' = ANY (company_ids) THEN {untagged} ELSE {stable} END"
         if name == "steps":
             beyond = f"automation_id IN (SELECT id FROM automations WHERE company_ids <> '{{{B}}}')"
         if name != "tallies":  # The worker folds them.

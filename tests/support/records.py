@@ -7,12 +7,13 @@ from flask import url_for
 from portal.accounts.guards import rule_of
 from portal.accounts.models import Affiliation
 from portal.automations.models import Automation
+from portal.contacts import notes
 from portal.contacts.models import ConsentEntry, Contact
 from portal.emails.models import EmailMessage
 from portal.imports.service import receive
 from portal.messages.models import Send
 from portal.notifications.models import Notification
-from portal.orders.models import Order
+from portal.orders.models import Order, Prescription
 from portal.rb_events.models import Event
 from portal.senders.models import Agent, Sender
 from portal.shops.models import Shop as ShopRecord
@@ -51,9 +52,11 @@ RECORDS = {
     "event_id": newest(Event),
     "import_id": lambda shop: receive(shop.db, shop.actor, io.BytesIO(b"nome;telefone"), "a.csv", None, False).id,
     "message_id": lambda shop: shop.all(EmailMessage, EmailMessage.purpose == "account_created")[-1].id,
+    "note_id": lambda shop: notes.add(shop.db, shop.actor, shop.all(Contact)[0], "Prefere de manhã").id,
     "notification_id": notification,
     "order_id": newest(Order),
     "organization_id": lambda shop: shop.id,
+    "prescription_id": newest(Prescription),
     "reply_id": customer_reply,
     "send_id": newest(Send),
     "sender_id": newest(Sender),

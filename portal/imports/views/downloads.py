@@ -9,6 +9,7 @@ from sqlalchemy.orm import Session
 from portal.accounts.guards import actor, allow, organization_id
 from portal.accounts.rules import STAFF
 from portal.audit.service import record_read
+from portal.contacts.views.filters import stated_audience
 from portal.imports import writing
 from portal.shops.views.filter import filter_by_shop
 from portal.web.requests import db
@@ -27,6 +28,7 @@ def download(name: str, write: Callable[[Session], Iterable[str]]) -> Response:
 @allow(STAFF)
 def export() -> ResponseReturnValue:
     filter_by_shop(remembered=False)
-    record_read(db(), actor(), "contact.exported", None)
     scope, history = organization_id(), bool(request.args.get("history"))
-    return download("contatos.csv", lambda session: writing.export_contacts(session, scope, True, history))
+    where = stated_audience().filters(db(), scope)
+    record_read(db(), actor(), "contact.exported", None)
+    return download("contatos.csv", lambda session: writing.export_contacts(session, scope, True, history, where))

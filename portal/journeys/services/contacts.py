@@ -81,6 +81,15 @@ def set_tags(session: Session, actor: Actor, contact: Contact, tags: Sequence[st
     """Replaces the contact's tags."""
     lock_organization(session, actor.organization_id)
     contact.require_present()
+    require_tags(tags)
+    if list(tags) != (contact.tags or []):
+        contact.overrule({"tags": list(tags) or None}, {"tags": [clock.now().timestamp()] * 2})
+        audit.save(session, actor, "contact", contact)
+        stops.reconsider(session, actor.organization_id, [contact])
+
+
+def require_tags(tags: Sequence[str]) -> None:
+    """Refuses what one contact could not have."""
     if len(tags) > MAX_TAGS or not all(fold(tag) and len(tag) <= MAX_TAG_LENGTH for tag in tags):
         message = _(
             "Use at most %(most)d tags, each with a letter or a digit and at most %(length)d characters.",
@@ -88,10 +97,6 @@ def set_tags(session: Session, actor: Actor, contact: Contact, tags: Sequence[st
             length=MAX_TAG_LENGTH,
         )
         raise RefusedError(message, field="tags")
-    if list(tags) != (contact.tags or []):
-        contact.overrule({"tags": list(tags) or None}, {"tags": [clock.now().timestamp()] * 2})
-        audit.save(session, actor, "contact", contact)
-        stops.reconsider(session, actor.organization_id, [contact])
 
 
 def _append(session: Session, actor: Actor, contact: Contact, entry: ConsentEntry) -> None:

@@ -1,0 +1,65 @@
+"""The list's filters in an address. The list, its download and its change of tags all read them here."""
+
+from typing import Any
+
+from babel.dates import get_month_names
+from flask import request
+from wtforms import SelectField, ValidationError
+
+from portal.accounts.guards import actor
+from portal.contacts.forms import DayField
+from portal.contacts.rules import Standing
+from portal.core.errors import RefusedError
+from portal.core.i18n import _, language, lazy
+from portal.core.text import entries_in
+from portal.journeys.audience import Audience
+from portal.shops.views.filter import stated_shop
+from portal.web.fields import Form, LineField, choices
+from portal.web.requests import text_argument
+
+
+class FilterForm(Form):
+    """A filter that cannot be read is an error. Leaving it out would widen the list, and what is done to it."""
+
+    consent = SelectField(lazy("Consent"), default="")
+    tags_any = LineField(lazy("With a tag"), max_length=400)
+    tags_none = LineField(lazy("Without a tag"), max_length=400)
+    birthday_month = SelectField(lazy("Birthday in"), default="")
+    last_purchase_after = DayField(lazy("Last purchase after"))
+    last_purchase_before = DayField(lazy("Last purchase before"))
+    expiry_from = DayField(lazy("Prescription expires from"))
+    expiry_to = DayField(lazy("Prescription expires until"))
+
+    def __init__(self) -> None:
+        super().__init__(formdata=request.args)
+        months = get_month_names("wide", "stand-alone", language.get())
+        self.consent.choices = choices({"": _("Any"), **{each.value: each.label for each in Standing}})
+        self.birthday_month.choices = choices({"": _("Any"), **{str(n): months[n].title() for n in range(1, 13)}})
+
+    def validate_last_purchase_before(self, field: DayField) -> None:
+        _require_order(self.last_purchase_after, field)
+
+    def validate_expiry_to(self, field: DayField) -> None:
+        _require_order(self.expiry_from, field)
+
+    def audience(self) -> Audience:
+        values: dict[str, Any] = {field.name: field.data for field in self if field.data}
+        values |= {field.name: entries_in(field.text) for field in (self.tags_any, self.tags_none)}
+        companies = (shop,) if (shop := stated_shop()) else actor().company_ids
+        return Audience(companies=companies, search=text_argument("q"), **values)
+
+    def stated(self) -> dict[str, str]:
+        """The arguments that carry these filters to another address."""
+        return {name: value for name in ("q", "shop", *self.data) if (value := request.args.get(name))}
+
+
+def _require_order(first: DayField, last: DayField) -> None:
+    if first.data and last.data and last.data < first.data:
+        raise ValidationError(_("The period ends before it starts."))
+
+
+def stated_audience() -> Audience:
+    """For a request with no form of filters to come back to."""
+    if not (form := FilterForm()).validate():
+        raise RefusedError(" ".join(f"{field.label.text}: {error}" for field in form for error in field.errors))
+    return form.audience()

@@ -1,0 +1,126 @@
+"""Says which contacts are meant: by a list, by its download, or by a change to many of them."""
+
+from collections.abc import Collection
+from datetime import date
+
+from pydantic import BaseModel, ConfigDict, Field
+from sqlalchemy import ColumnElement, SQLColumnExpression, Text, and_, exists, extract, func, literal, true, tuple_
+from sqlalchemy.dialects.postgresql import ARRAY
+from sqlalchemy.orm import Session, aliased
+
+from portal.contacts.models import Contact
+from portal.contacts.queries import PRESENT
+from portal.contacts.rules import PLACEHOLDER_BIRTH_DATE, Standing
+from portal.contacts.search import found_by, in_shops
+from portal.contacts.standing import has_standing
+from portal.core.database import among
+from portal.core.text import fold
+from portal.journeys.queries import buyers_of
+from portal.orders.history import is_purchase, prescription_stands
+from portal.orders.models import Order, Prescription
+from portal.visibility.limits import shops_on_show
+
+
+class Audience(BaseModel):
+    """Filters on contacts, all of which must hold. With none it means everybody."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    companies: tuple[str, ...] = ()
+    """The customers of these shops, judged by the purchases and prescriptions of these shops alone."""
+    search: str = ""
+    consent: Standing | None = None
+    tags_any: tuple[str, ...] = ()
+    tags_none: tuple[str, ...] = ()
+    last_purchase_after: date | None = None
+    last_purchase_before: date | None = None
+    """Neither includes its own day, nor anybody who never bought."""
+    expiry_from: date | None = None
+    expiry_to: date | None = None
+    """Some prescription expires on one of these days or between them."""
+    birthday_month: int | None = Field(None, ge=1, le=12)
+
+    @property
+    def asks_last_purchase(self) -> bool:
+        return bool(self.last_purchase_after or self.last_purchase_before)
+
+    @property
+    def asks_expiry(self) -> bool:
+        return bool(self.expiry_from or self.expiry_to)
+
+    def without(self, *names: str) -> "Audience":
+        return Audience(**self.model_dump(exclude=set(names)))
+
+    def shops(self, session: Session) -> Collection[str]:
+        """The shops whose history counts. Empty means all."""
+        return self.companies or shops_on_show(session)
+
+    def conditions(self, session: Session, organization_id: int) -> list[ColumnElement[bool]]:
+        """What to ask of `Contact`, in a query of this session."""
+        return [Contact.organization_id == organization_id, PRESENT, *self.filters(session, organization_id)]
+
+    def filters(self, session: Session, organization_id: int) -> list[ColumnElement[bool]]:
+        """The same, for a query that already keeps to the organization's contacts who were not erased."""
+        conditions = []
+        # If the session says so already, a repeat would only mislead PostgreSQL's estimates.
+        if self.companies and set(self.companies) != set(shops_on_show(session)):
+            conditions.append(in_shops(Contact.company_ids, self.companies))
+        if self.search:
+            buyers = buyers_of(session, organization_id, self.search, self.shops(session))
+            conditions.append(found_by(self.search) | among(Contact.id, buyers))
+        if self.consent:
+            conditions.append(has_standing(session, organization_id, self.consent))
+        if self.tags_any:
+            conditions.append(has_any_tag(self.tags_any))
+        if self.tags_none:
+            conditions.append(~has_any_tag(self.tags_none))
+        if self.asks_last_purchase:
+            conditions.append(_has(Order, self.is_last_purchase(session)))
+        if self.asks_expiry:
+            conditions.append(_has(Prescription, self.is_first_expiry(session)))
+        if self.birthday_month:
+            conditions.append(extract("month", Contact.birth_date) == self.birthday_month)
+            conditions.append(Contact.birth_date != PLACEHOLDER_BIRTH_DATE)
+        return conditions
+
+    def is_last_purchase(self, session: Session) -> ColumnElement[bool]:
+        """Holds for the one `Order` of a contact that is its last purchase, if that falls in the period."""
+        shops, later = self.shops(session), aliased(Order)
+        bought_again = exists().where(
+            later.contact_id == Order.contact_id,
+            is_purchase(later, shops),
+            tuple_(later.bought_on, later.id) > tuple_(Order.bought_on, Order.id),
+        )
+        return and_(
+            is_purchase(Order, shops),
+            Order.bought_on > self.last_purchase_after if self.last_purchase_after else true(),
+            Order.bought_on < self.last_purchase_before if self.last_purchase_before else true(),
+            ~bought_again,
+        )
+
+    def is_first_expiry(self, session: Session) -> ColumnElement[bool]:
+        """Holds for the one `Prescription` of a contact that is its first to expire in the period."""
+        shops, earlier = self.shops(session), aliased(Prescription)
+        has_earlier = exists().where(
+            earlier.contact_id == Prescription.contact_id,
+            self.is_in_expiry_period(earlier),
+            prescription_stands(earlier, shops),
+            tuple_(earlier.expires_on, earlier.id) < tuple_(Prescription.expires_on, Prescription.id),
+        )
+        return and_(self.is_in_expiry_period(Prescription), prescription_stands(Prescription, shops), ~has_earlier)
+
+    def is_in_expiry_period(self, prescription: type[Prescription]) -> ColumnElement[bool]:
+        return prescription.expires_on.between(self.expiry_from or date.min, self.expiry_to or date.max)
+
+
+def _has(model: type[Order | Prescription], which: ColumnElement[bool]) -> ColumnElement[bool]:
+    theirs = (model.contact_id == Contact.id) & (model.organization_id == Contact.organization_id)
+    return exists().where(theirs, which).correlate_except(model)
+
+
+def has_any_tag(
+    tags: Collection[str], own: SQLColumnExpression[list[str] | None] = Contact.tags
+) -> ColumnElement[bool]:
+    """Ignores case and accents, as an automation's condition does."""
+    wanted = func.tag_keys(literal([*tags, *map(fold, tags)], ARRAY(Text)))
+    return own.is_not(None) & func.tag_keys(own).bool_op("&&")(wanted)
