@@ -4,7 +4,7 @@ It says what `ledger.consents_of` and `rules.consent_from` say, and a test holds
 `whole_ledger` is the ledger under a name that no limit to shops narrows, since a refusal at one shop holds at all.
 """
 
-from sqlalchemy import Boolean, ColumnElement, LargeBinary, bindparam, text, type_coerce
+from sqlalchemy import Boolean, ColumnElement, LargeBinary, Text, bindparam, text, type_coerce
 from sqlalchemy.orm import Session
 
 from portal.accounts.models import Organization
@@ -72,7 +72,7 @@ def has_standing(session: Session, organization_id: int, standing: Standing) -> 
         bindparam(name, bytes(each ^ pad for each in key.ljust(_BLOCK_BYTES, b"\0")), LargeBinary, unique=True)
         for name, pad in (("inner_key", 0x36), ("outer_key", 0x5C))
     ]
-    filler = bindparam("filler", f"^(?:{phones._FILLER.pattern})$", unique=True)
+    filler = bindparam("filler", f"^(?:{phones._FILLER.pattern})$", Text, unique=True)
     usual = _WITH_GRANTS_ALONE.get(standing, "false")
     holds = f"CASE WHEN {_HAS_MORE_THAN_GRANTS} THEN ({_STANDING}) = '{standing}' ELSE {usual} END"
     return type_coerce(text(holds).bindparams(*padded, filler), Boolean)
