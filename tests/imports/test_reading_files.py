@@ -31,6 +31,7 @@ SAME_PEOPLE = {
     "old Mac line ends": CLEAN.replace("\n", "\r"),
     "no last line end": CLEAN.strip(),
     "mark and quotes": "\ufeff" + "".join('"' + line.replace(";", '";"') + '"\n' for line in CLEAN.splitlines()),
+    "code fence": f"```csv\n{CLEAN}```\n",
     "separator hint": f"sep=;\n{CLEAN}",
     "titles": f"Clientes, por nome\nEmitido em;20/10/2026\n\n{CLEAN}",
     "empty first column": "".join(f";{line}\n" for line in CLEAN.splitlines()),

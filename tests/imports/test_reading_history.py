@@ -1,9 +1,13 @@
 from datetime import date
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from portal.imports.reading import HISTORY_COLUMNS, Column, ColumnsError, History, Row, RowError
-from tests.support.sheets import read, table, workbook
+from portal.imports.reading.block import Block
+from portal.imports.reading.rows import RowReader
+from tests.support.sheets import TODAY, read, table, workbook
 
 SHOPS = {"1": "Ótica São José", "2": "Centro", "12": "Shopping", "B7": "Shopping"}
 RITA = "Rita Paz|47988887766"
@@ -37,7 +41,10 @@ def test_blank_cells_are_no_history(blank):
         *(("loja", each, "1") for each in ("1", "01", "1.0", "1,00", " OTICA SAO JOSE", "01 - Ótica São José")),
         ("loja", "b7", "B7"),
         ("loja", "Shopping (12)", "12"),
-        *(("codigo_rb", each, "9001") for each in (" 9001 ", "9001.0", "9.001", "9,001.00", '="9001"', "'9001")),
+        *(
+            ("codigo_rb", each, "9001")
+            for each in (" 9001 ", "9001.0", "9.001", "9 001", "９００１", "9,001.00", '="9001"', "'9001")
+        ),
         ("codigo_rb", "009001", "009001"),
         ("codigo_rb", "C-17", "C-17"),
         ("data_compra", "20/10/2026 18:32:10", "2026-10-20"),
@@ -48,7 +55,15 @@ def test_blank_cells_are_no_history(blank):
             ("valor_compra", each, "1234.50")
             for each in (
                 *("R$ 1.234,50", "R$\u00a01.234,50", "r$1234,50", "1234,5", "1234.50", "1,234.50", "1 234,50"),
-                *("1234.5000", "1234.4999999999998", "1.234,50 R$", "BRL 1,234.5", "001234,50"),
+                *(
+                    "1234.5000",
+                    "1234.4999999999998",
+                    "1.234,50 R$",
+                    "BRL 1,234.5",
+                    "001234,50",
+                    "1.23450E+03",
+                    "１２３４，５０",
+                ),
             )
         ),
         ("valor_compra", "R$ 1.234", "1234.00"),
@@ -87,7 +102,7 @@ def test_ordinary_spellings_give_the_value(column, written, value):
         *(("valor_compra", each, "negative") for each in ("-50,00", "R$ -50", "-R$ 50", "(50,00)", "50,00-")),
         *(
             ("valor_compra", each, "not an amount")
-            for each in ("US$ 50", "12.34,50", "1.234.50", "1.,50", "3x 100", "1E+3", "47988887766")
+            for each in ("US$ 50", "12.34,50", "1.234.50", "1.,50", "3x 100", "1,23E+03", "47988887766")
         ),
         ("valor_compra", "333,3333", "two decimals"),
         ("produto", "x" * 501, "500 characters"),
@@ -140,6 +155,16 @@ def test_a_column_whose_dates_all_read_both_ways_follows_the_others():
     assert purchase("25/12/1990", "12/25/2024") is RowError
     text = f"nome|telefone|nascimento|data_compra\n{RITA}||05/03/2024\n{RITA}|12/25/1990|\n"
     assert "could be either" in read(text)[0].message
+
+
+@settings(derandomize=True, database=None, deadline=None, max_examples=500)
+@given(st.sampled_from(list(Column)), st.text("0129.,/-+E R$()x:*;\t\n\x00\x1c\x85\u2028²٣９") | st.text())
+def test_any_cell_gives_an_error_or_values_of_one_line(column, written):
+    cells = {"nome": "Rita", "telefone": "47988887766", "data_compra": "25/03/2024", column: written}
+    block = Block([list(cells.values())], {Column(name): index for index, name in enumerate(cells)})
+    (result,) = RowReader(TODAY, SHOPS, 12, lambda column: False).read([2], block)
+    texts = block.faults.get(0) or [result.name, result.phone, *(result.history or ())]
+    assert len("".join(texts).splitlines()) == 1 and not {"\t", "\x00"} & set("".join(texts))
 
 
 def understood(headers, cells):

@@ -1,7 +1,10 @@
+from datetime import date, timedelta
+
 import pytest
 
-from portal.imports.reading import Row, RowError
-from tests.support.sheets import read
+from portal.imports.reading import Column, Row, RowError, dates
+from portal.imports.reading.values import CellError
+from tests.support.sheets import TODAY, read
 
 HEADER = "nome;telefone;data_nascimento;consentimento_whatsapp;email\n"
 
@@ -21,6 +24,8 @@ def row(name="Rita Paz", phone="47988887766", birth_date="", consent="", email="
         ("name", "'=Rita", "=Rita"),
         ("name", "'t Hart", "'t Hart"),
         ("phone", "(47) 98888-7766", "+5547988887766"),
+        ("phone", "(0XX47) 98888-7766", "+5547988887766"),
+        ("phone", "0 15 47 98888-7766", "+5547988887766"),
         ("phone", "47 9 8888 7766", "+5547988887766"),
         ("phone", "047988887766", "+5547988887766"),
         ("phone", "'+5547988887766", "+5547988887766"),
@@ -38,6 +43,7 @@ def row(name="Rita Paz", phone="47988887766", birth_date="", consent="", email="
         ("phone", "+1 202 555 0143", "+12025550143"),
         ("phone", "351912345678", "+351912345678"),
         ("birth_date", "7/4/1982", "1982-04-07"),
+        ("birth_date", "０７／０４／１９８２", "1982-04-07"),
         ("birth_date", "07-04-1982", "1982-04-07"),
         ("birth_date", "07.04.1982", "1982-04-07"),
         ("birth_date", "1982/4/7", "1982-04-07"),
@@ -80,8 +86,8 @@ def test_ordinary_spellings_give_the_value(field, written, value):
         ("phone", "479888877664733221100", "too many digits"),
         ("phone", "479888877665", "not a phone"),
         ("phone", "+55 47 8888-776", "not a phone"),
-        ("phone", "123.456.789-09", "not a phone"),
-        ("phone", "0000000000", "not a phone"),
+        ("phone", "083.456.719-09", "not a phone"),
+        ("phone", "0000000000", "filler"),
         ("phone", "não tem", "not a phone"),
         ("birth_date", "07/04/82", "four digits"),
         ("birth_date", "07-abr-82", "four digits"),
@@ -107,6 +113,21 @@ def test_one_error_names_every_fault_of_its_row_and_keeps_its_cells():
     result = row(name="'=Rita", phone="123", consent="talvez")
     assert "“123”" in result.message and "“talvez”" in result.message
     assert result.cells == ["=Rita", "123", "", "talvez", ""]
+
+
+@pytest.mark.parametrize("column", [Column.BIRTH_DATE, Column.BOUGHT_ON, Column.EXPIRES_ON])
+@pytest.mark.parametrize("month_first", [False, True])
+def test_the_quick_way_with_dates_agrees_with_the_slow_one(column, month_first):
+    def outcome(read, *arguments):
+        try:
+            return read(*arguments)
+        except CellError as error:
+            return str(error)
+
+    quick = dates.reader_of(column, TODAY, lambda: month_first)
+    days = [date(year, 1, 1) + timedelta(n) for year in (1899, 1900, 1949, 1950, 2026) for n in range(365)]
+    for cell in (f"{day:{spelling}}" for day in days for spelling in ("%d/%m/%Y", "%m/%d/%Y", "%Y-%m-%d")):
+        assert outcome(quick, cell) == outcome(dates.read_date, cell, column, TODAY, lambda: month_first)
 
 
 def dated(*dates):

@@ -9,7 +9,7 @@ from portal.core.i18n import _
 from portal.core.text import one_line
 from portal.imports.reading.fields import REQUIRED, Column
 from portal.imports.reading.files import PHONE_CELL, Record, Sheet
-from portal.imports.reading.synonyms import MAX_HEADER_LENGTH, recognise
+from portal.imports.reading.synonyms import MAX_HEADER_LENGTH, names_a_phone, recognise
 from portal.imports.reading.values import plain, shown
 
 ROWS_SEARCHED = 50
@@ -129,7 +129,7 @@ def survey(sheet: Sheet) -> Layout:
 
 
 def is_header(cells: list[str]) -> bool:
-    return not _has_phone(cells) and _has_required(recognise(cells))
+    return not _has_phone(cells) and names_a_phone(cells) and _has_required(recognise(cells))
 
 
 def _ambiguous(candidates: Mapping[Column, list[int]], headers: list[str]) -> str | None:

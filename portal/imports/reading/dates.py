@@ -5,17 +5,18 @@ import re
 from collections.abc import Callable, Iterable
 from datetime import date
 
-from portal.contacts.rules import is_possible_birth_date
+from portal.contacts.rules import PLACEHOLDER_BIRTH_DATE, is_possible_birth_date
 from portal.core.i18n import _
 from portal.core.text import fold
 from portal.imports.reading.fields import Column
-from portal.imports.reading.values import CellError, optional, shown
+from portal.imports.reading.values import CellError, Remembered, numeric, shown
 
 EARLIEST_HISTORY = date(1950, 1, 1)
 MAX_VALIDITY_YEARS = 10
 NO_YEAR = re.compile(r"\s*--[0-9]{2}-?[0-9]{2}\s*")
 """A birthday as Google Contacts writes it when the year is unknown."""
 _ORDINARY = re.compile(r"[0-9][0-9/-]*")
+_IN_EVERY_YEAR = re.compile(r"[0-9]{4}-(?:0[1-9]|1[0-2])-(?:0[1-9]|1[0-9]|2[0-8])")
 _TIME = re.compile(r",?[ T][0-9]{1,2}:[0-9]{2}(:[0-9]{2}(\.[0-9]+)?)? ?([AP]M|Z|UTC|[+-][0-9:]{2,5})?$", re.IGNORECASE)
 _EMPTY_MASK = re.compile(r"[\s/_.-]*|00?/00?/00(00)?|0000-00-00")
 # What databases and spreadsheets print for a date that was never filled in.
@@ -46,8 +47,8 @@ def month_first_lead(cells: Iterable[str]) -> int:
     """By how many dates the month-first ones lead. Counts only until either side's lead is convincing."""
     lead = 0
     for cell in cells:
-        if cell[4:5] != "-" or cell[1:2] == "-":  # Spares the commonest spelling, 1971-03-05, the work below.
-            if match := _YEAR_LAST.match(cell.strip()):
+        if cell and (cell[4:5] != "-" or cell[1:2] == "-"):  # Spares blanks and 1971-03-05 the work below.
+            if match := _YEAR_LAST.match(cell if cell.isascii() and cell[:1].isdigit() else numeric(cell)):
                 lead += (int(match[2]) > 12) - (int(match[1]) > 12)
             if abs(lead) == _CONVINCING_LEAD:
                 break
@@ -55,7 +56,7 @@ def month_first_lead(cells: Iterable[str]) -> int:
 
 
 def looks_like_date(cell: str) -> bool:
-    text = _TIME.sub("", optional(cell))
+    text = _TIME.sub("", numeric(cell))
     return bool(_YEAR_FIRST.fullmatch(text) or _YEAR_LAST.fullmatch(text) or _in_words(text))
 
 
@@ -70,9 +71,29 @@ def read_birth_date(cell: str, today: date, month_first: bool) -> str | None:
     return read_date(cell, Column.BIRTH_DATE, today, lambda: month_first)
 
 
+def reader_of(column: Column, today: date, month_first: Callable[[], bool]) -> Callable[[str], str | None]:
+    """`read_date` for a whole column: it remembers, and is quick with an ordinary past date."""
+    first, last = EARLIEST_HISTORY.isoformat(), today.isoformat()
+    if column is Column.BIRTH_DATE:
+        first = PLACEHOLDER_BIRTH_DATE.isoformat()
+
+    def read(cell: str) -> str | None:
+        is_day_first = cell[2:6:3] == "//"
+        day = f"{cell[6:]}-{cell[3:5]}-{cell[:2]}" if is_day_first else cell
+        if (
+            _IN_EVERY_YEAR.fullmatch(day)
+            and first <= day <= last
+            and not (is_day_first and cell < "13" and month_first())
+        ):
+            return day
+        return read_date(cell, column, today, month_first)
+
+    return Remembered(read).__getitem__
+
+
 def read_date(cell: str, column: Column, today: date, month_first: Callable[[], bool]) -> str | None:
     """The date in ISO form. `month_first` is asked only about a date that reads both ways, as it reads the file."""
-    text = cell if _ORDINARY.fullmatch(cell) else _TIME.sub("", optional(cell))
+    text = cell if _ORDINARY.fullmatch(cell) else _TIME.sub("", numeric(cell))
     if _EMPTY_MASK.fullmatch(text) or (column is Column.BIRTH_DATE and NO_YEAR.fullmatch(text)):
         return None
     year, month, day = _parts(text, column, month_first)

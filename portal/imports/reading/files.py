@@ -20,6 +20,7 @@ SEPARATORS = ";,\t|"
 ENCODING_SAMPLE_BYTES = 8 * limits.MEGABYTE
 BLOCK_LENGTH = 8192
 _SEPARATOR_HINT = re.compile(r'"?sep=([^\w\s"]|\t)"?[;,\s]*', re.IGNORECASE)
+_MARKUP = re.compile(r"[\ufeff\s]*<[!?a-z]", re.IGNORECASE)
 _PHONE = re.compile(r"(?:[0-9][ ().-]{0,2}){10}")
 PHONE_CELL = re.compile(r"['\s+(]*(?:[0-9][\s().-]{0,2}){10,15}")
 _OTHER_FORMATS = {
@@ -27,10 +28,6 @@ _OTHER_FORMATS = {
     (b"\x89PNG", b"\xff\xd8\xff", b"GIF8"): lazy(
         "This file is a picture, not a spreadsheet. Export the list as CSV or .xlsx."
     ),
-    (b"\xd0\xcf\x11\xe0",): lazy(
-        "This file is in an old Office format (.xls) or has a password. Save it as .xlsx or CSV, with no password."
-    ),
-    (b"<", b"\xef\xbb\xbf<"): lazy("This file is a web page or XML. Open it in Excel and save it as .xlsx or CSV."),
 }
 
 Record = tuple[int, list[str]]
@@ -73,6 +70,10 @@ class TextSheet:
     separator: str
     most_rows: int
 
+    @property
+    def is_markup(self) -> bool:
+        return _MARKUP.match(start_of(self.file, 4096).decode(self.encoding, "ignore")) is not None
+
     def records(self) -> Iterator[Record]:
         lines, separator = self._lines(), self.separator
         first = pending = ""  # The row's first line, and all its text, which spans lines when a cell does.
@@ -105,7 +106,7 @@ class TextSheet:
                 if cells[0].strip() or "".join(cells).strip():
                     yield line, cells
         except UnicodeError:
-            raise _unknown_encoding() from None
+            raise unknown_encoding() from None
 
     def _lines(self) -> Iterator[str]:
         return itertools.chain.from_iterable(self._blocks())
@@ -174,15 +175,16 @@ def text_sheets(file: IO[bytes]) -> list[TextSheet]:
     file.seek(0)
     line_ends = [(part.count(b"\n"), part.count(b"\r")) for part in parts_of(file)]
     most_rows = max(map(sum, zip(*line_ends, strict=True)), default=0) + 1
-    if most_rows > limits.MAX_LINES:
-        raise limits.too_many_rows()
     match = from_bytes(sample, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
     if match is None:
-        raise _unknown_encoding()
-    return [TextSheet(file, match.encoding, separator, most_rows) for separator in SEPARATORS]
+        raise unknown_encoding()
+    sheets = [TextSheet(file, match.encoding, separator, most_rows) for separator in SEPARATORS]
+    if most_rows > limits.MAX_LINES and not sheets[0].is_markup:
+        raise limits.too_many_rows()
+    return sheets
 
 
-def _unknown_encoding() -> RefusedError:
+def unknown_encoding() -> RefusedError:
     return RefusedError(
         _("This file is not a spreadsheet, or its text encoding is unknown. Save it as .xlsx or CSV UTF-8.")
     )

@@ -4,22 +4,30 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from datetime import date
-from operator import call
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 from portal.connections.rules import MAX_ID_LENGTH
 from portal.contacts.rules import MAX_TAG_LENGTH, MAX_TAGS
 from portal.core.i18n import _
 from portal.core.text import entries_in, fold, one_line
 from portal.imports.reading import dates
-from portal.imports.reading.fields import Column
+from portal.imports.reading.block import Block
+from portal.imports.reading.fields import HISTORY_COLUMNS, Column
 from portal.imports.reading.money import read_amount
-from portal.imports.reading.values import GOOGLE_SEPARATOR, CellError, Remembered, optional, shown
+from portal.imports.reading.values import (
+    GOOGLE_SEPARATOR,
+    CellError,
+    Remembered,
+    numeric,
+    optional,
+    shown,
+    without_number_format,
+)
 
 MAX_PRODUCT_LENGTH = 500
 SHOPS_LISTED = 12
-_FORMATTED_NUMBER = re.compile(r"([0-9]+)[.,]0{1,2}|([1-9][0-9]{0,2}(?:[.,][0-9]{3})+)(?:[.,]00?)?")
-_SCIENTIFIC = re.compile(r"[0-9]([.,][0-9]+)?E\+[0-9]+", re.IGNORECASE)
+_DATES = (Column.BOUGHT_ON, Column.ISSUED_ON, Column.EXPIRES_ON)
 _GOOGLES_OWN_LABEL = re.compile(r"\* (my ?contacts|starred|friends|family|coworkers)", re.IGNORECASE)
 
 
@@ -38,39 +46,42 @@ class History(NamedTuple):
 
 
 class HistoryReader:
-    """Reads a row's cells in the order of `HISTORY_COLUMNS`."""
-
     def __init__(
         self, today: date, shops: Mapping[str, str], validity_months: int | None, month_first: Callable[[Column], bool]
     ) -> None:
-        def dates_of(column: Column) -> Remembered[str]:
-            return Remembered(lambda cell: dates.read_date(cell, column, today, lambda: month_first(column)) or "")
-
-        self.readers: tuple[Callable[[str], str], ...] = (
-            Remembered(Shops(shops).read).__getitem__,
-            read_customer_id,
-            dates_of(Column.BOUGHT_ON).__getitem__,
-            Remembered(read_amount).__getitem__,
-            Remembered(read_product).__getitem__,
-            dates_of(Column.ISSUED_ON).__getitem__,
-            dates_of(Column.EXPIRES_ON).__getitem__,
-            Remembered(read_tags).__getitem__,
-        )
+        self._readers: dict[Column, Callable[[str], str | None]] = {
+            Column.SHOP: Remembered(Shops(shops).read).__getitem__,
+            Column.RB_CODE: read_customer_id,
+            Column.TOTAL: Remembered(read_amount).__getitem__,
+            Column.PRODUCT: Remembered(read_product).__getitem__,
+            Column.TAGS: Remembered(read_tags).__getitem__,
+            **{each: dates.reader_of(each, today, partial(month_first, each)) for each in _DATES},
+        }
         self._expiries = Remembered(lambda day: dates.months_after(day, validity_months) if validity_months else "")
 
-    def read(self, cells: Sequence[str]) -> History | None:
-        values = list(map(call, self.readers, cells))
-        _shop, _code, bought_on, total, product, issued_on, expires_on, _tags = values
-        if not bought_on and (total or product):
-            if product or total != "0.00":
+    def read(self, block: Block) -> Sequence[History | None]:
+        if block.columns.keys().isdisjoint(HISTORY_COLUMNS):
+            return [None] * len(block.rows)
+        own = Block(block.rows, block.columns)
+        rows: list[Any] = list(zip(*(own.column(each, self._readers[each]) for each in HISTORY_COLUMNS), strict=True))
+        for place, faults in own.faults.items():  # Cells are compared only if each could be read.
+            block.faults[place] += faults
+            rows[place] = History()
+        return block.read(self._joined, rows)
+
+    def _joined(self, values: tuple[str, ...]) -> History | None:
+        shop, code, bought_on, total, product, issued_on, expires_on, tags = values
+        if not bought_on:
+            if product or total not in ("", "0.00"):
                 raise CellError(_("The purchase has no date. Type it, or empty the amount and the product."))
-            values[3] = ""  # Reports print a zero for whoever never bought.
+            total = ""  # Reports print a zero for whoever never bought.
         if issued_on:
             if not expires_on:
-                values[6] = self._expiries[issued_on]
+                expires_on = self._expiries[issued_on]
             elif expires_on < issued_on:
                 raise CellError(_("The prescription expires before its own date. Correct one of the two."))
-        return tuple.__new__(History, values) if any(values) else None
+        values = shop, code, bought_on or "", total, product, issued_on or "", expires_on or "", tags
+        return tuple.__new__(History, values) if any(values) else None  # Half the cost of History(...).
 
 
 class Shops:
@@ -87,7 +98,7 @@ class Shops:
         text = optional(cell)
         if not text or text in self._names:
             return text
-        found = self._ids.get(_shop_key(_as_typed(text)), [])
+        found = self._ids.get(_shop_key(without_number_format(numeric(text)) or text), [])
         if len(found) == 1:
             return found[0]
         if found:
@@ -119,24 +130,18 @@ def _shop_key(text: str) -> str:
     return re.sub(r"\b0+(?=[0-9])", "", fold(text))
 
 
-def _as_typed(code: str) -> str:
-    """Undoes a number format: 1.234,00 was typed as 1234."""
-    match = _FORMATTED_NUMBER.fullmatch(code)
-    return re.sub("[.,]", "", match[1] or match[2]) if match else code
-
-
 def read_customer_id(cell: str) -> str:
     """Leading zeros stay, because RB's ids are texts."""
     if not cell or (cell.isalnum() and cell.isascii() and cell != "NULL" and len(cell) <= MAX_ID_LENGTH):
         return cell
-    text = optional(cell).removeprefix("'")
-    if _SCIENTIFIC.fullmatch(text):
+    text = numeric(cell).removeprefix("'")
+    if (code := without_number_format(text)) is None:
         raise CellError(
             _("The spreadsheet turned the code into “%(value)s”. Format the column as text.", value=shown(text))
         )
-    if len(text) > MAX_ID_LENGTH:
+    if len(code) > MAX_ID_LENGTH:
         raise CellError(_("The code has more than %(limit)s characters. Copy it from RB.", limit=MAX_ID_LENGTH))
-    return _as_typed(text)
+    return code
 
 
 def read_product(cell: str) -> str:

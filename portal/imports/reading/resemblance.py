@@ -7,14 +7,14 @@ from portal.imports.reading.fields import DATE_COLUMNS, Column
 from portal.imports.reading.history import Shops
 from portal.imports.reading.identity import AREA_CODE
 from portal.imports.reading.money import read_amount
-from portal.imports.reading.values import CellError, optional, read_email
+from portal.imports.reading.values import optional, passes, read_consent, read_email
 
 
 def resemble(shops: Shops, column: Column, cells: list[str]) -> bool:
-    """Whether most of the cells that say anything do. A phone column needs only one number, or no cell at all."""
+    """Whether most of the cells that say anything do. A phone column is any that is not all yes and no."""
     cells = list(filter(optional, cells))
     if column is Column.PHONE:
-        return not cells or any(sum(map(str.isdigit, cell)) > 2 for cell in cells)
+        return not cells or not all(passes(lambda cell: read_consent(cell) is not None, cell) for cell in cells)
     tests: dict[Column, Callable[[str], object]] = {
         **dict.fromkeys(DATE_COLUMNS, looks_like_date),
         Column.AREA_CODE: AREA_CODE.fullmatch,
@@ -25,11 +25,4 @@ def resemble(shops: Shops, column: Column, cells: list[str]) -> bool:
     }
     if not cells:
         return column is Column.EMAIL
-    return sum(_passes(tests[column], cell) for cell in cells) > len(cells) / 2
-
-
-def _passes(test: Callable[[str], object], cell: str) -> bool:
-    try:
-        return bool(test(cell))
-    except CellError:
-        return False
+    return sum(passes(tests[column], cell) for cell in cells) > len(cells) / 2

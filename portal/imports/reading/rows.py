@@ -1,17 +1,16 @@
-"""Reading one row's cells, once the columns are known."""
+"""Reading rows, once the columns are known."""
 
-from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+import itertools
+from collections.abc import Callable, Mapping, Sequence
 from datetime import date
 from functools import partial
-from operator import itemgetter
 from typing import NamedTuple
 
-from portal.imports.reading import dates
-from portal.imports.reading.fields import HISTORY_COLUMNS, Column
+from portal.imports.reading import dates, identity
+from portal.imports.reading.block import Block
+from portal.imports.reading.fields import Column
 from portal.imports.reading.history import History, HistoryReader
-from portal.imports.reading.identity import IdentityReader
-from portal.imports.reading.values import CellError, Remembered, read_consent, read_email
+from portal.imports.reading.values import Remembered, read_consent, read_email
 
 
 class Row(NamedTuple):
@@ -25,56 +24,28 @@ class Row(NamedTuple):
 
 
 class RowReader:
-    """Takes cells padded with blanks past the header's width: an absent column reads the last."""
-
     def __init__(
-        self,
-        columns: Mapping[Column, int],
-        today: date,
-        shops: Mapping[str, str],
-        validity_months: int | None,
-        month_first: Callable[[Column], bool],
-        notes: Counter[str],
+        self, today: date, shops: Mapping[str, str], validity_months: int | None, month_first: Callable[[Column], bool]
     ) -> None:
-        born_month_first = partial(month_first, Column.BIRTH_DATE)
-        self._notes = notes
-        self._identity = IdentityReader(columns, notes)
-        self._birth_dates = Remembered(lambda cell: dates.read_date(cell, Column.BIRTH_DATE, today, born_month_first))
-        self._consents = Remembered(read_consent)
+        self._birth_dates = dates.reader_of(Column.BIRTH_DATE, today, partial(month_first, Column.BIRTH_DATE))
+        self._consents = Remembered(read_consent).__getitem__
         self._history = HistoryReader(today, shops, validity_months, month_first)
-        self._has_history = any(column in columns for column in HISTORY_COLUMNS)
-        self._details_in = itemgetter(*(columns.get(c, -1) for c in (Column.BIRTH_DATE, Column.CONSENT, Column.EMAIL)))
-        self._history_in = itemgetter(*(columns.get(column, -1) for column in HISTORY_COLUMNS))
 
-    def read(self, line: int, cells: list[str]) -> Row:
-        """Raises `CellError` at the first fault."""
-        born, consent, email = self._details_in(cells)
-        name, birth_date, consent = self._identity.name(cells), self._birth_dates[born], self._consents[consent]
-        email = read_email(email) if email else None
-        history = self._history.read(self._history_in(cells)) if self._has_history else None
-        phone = self._identity.phone(cells)  # Last, so that only good rows are noted.
-        if born and not birth_date and dates.NO_YEAR.fullmatch(born):
-            self._notes["birthdays_without_year"] += 1
-        # Half the cost of Row(...).
-        return tuple.__new__(Row, (line, name, phone, birth_date, consent, email, history))
+    def read(self, lines: Sequence[int], block: Block) -> list[Row]:
+        """A row for each line. Those among the block's faults lack values, and must not be used."""
+        values = (
+            identity.names_in(block),
+            identity.phones_in(block),
+            self._born_in(block),
+            block.column(Column.CONSENT, self._consents),
+            block.column(Column.EMAIL, read_email),
+            self._history.read(block),
+        )
+        return list(map(tuple.__new__, itertools.repeat(Row), zip(lines, *values, strict=True)))  # As Row(...) would.
 
-    def faults(self, cells: list[str]) -> list[str]:
-        """Every fault of a row that `read` refused."""
-        noted = self._notes.copy()
-        past = self._history_in(cells)
-        details = (self._birth_dates.__getitem__, self._consents.__getitem__, read_email)
-        found = [
-            *_faults(partial(self._identity.name, cells), partial(self._identity.phone, cells)),
-            *_faults(*map(partial, details, self._details_in(cells))),
-            *(list(_faults(*map(partial, self._history.readers, past))) or _faults(partial(self._history.read, past))),
-        ]
-        self._notes &= noted
-        return list(dict.fromkeys(found))
-
-
-def _faults(*readings: Callable[[], object]) -> Iterator[str]:
-    for read in readings:
-        try:
-            read()
-        except CellError as error:
-            yield str(error)
+    def _born_in(self, block: Block) -> Sequence[str | None]:
+        if "--" in "".join(cells := block.cells(Column.BIRTH_DATE)):
+            block.notes["birthdays_without_year"] = [
+                place for place, cell in enumerate(cells) if dates.NO_YEAR.fullmatch(cell)
+            ]
+        return block.read(self._birth_dates, cells)

@@ -95,6 +95,7 @@ _SYNONYMS = {
     ),
     Column.TAGS: (_Synonym("etiquetas?"), _Synonym("tags?|marcador(es)?|labels|groupmembership")),
 }
+_ANY_PHONE = re.compile("|".join(each.pattern for each in _SYNONYMS[Column.PHONE] + _SYNONYMS[Column.PHONE_2]))
 _MUST_BE_SETTLED = {Column.NAME, Column.BIRTH_DATE, Column.CONSENT, Column.EMAIL}
 """Two headers for one of these stop the file. Of two for any other column, neither is taken."""
 
@@ -122,6 +123,11 @@ def recognise(cells: list[str], resembles: Resembles | None = None) -> dict[Colu
     if _has_whole_name(found, keys):
         found = {column: each for column, each in found.items() if column not in (Column.MIDDLE_NAME, Column.SURNAME)}
     return found | _phone_columns([index for index in phones if index not in area_codes], area_codes, resembles)
+
+
+def names_a_phone(cells: list[str]) -> bool:
+    """Rules out most rows as headers at a fraction of the cost of `recognise`."""
+    return any(_ANY_PHONE.fullmatch(key) for cell in cells if cell for key in _keys(cell))
 
 
 def _phone_columns(phones: list[int], area_codes: list[int], resembles: Resembles | None) -> dict[Column, list[int]]:

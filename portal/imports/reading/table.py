@@ -3,7 +3,7 @@
 import itertools
 import statistics
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import date
 from functools import cache, partial
 from typing import IO, NamedTuple
@@ -13,15 +13,17 @@ from portal.core.i18n import _
 from portal.core.text import clean
 from portal.imports.formulas import unguard
 from portal.imports.reading import dates, files, limits, workbooks
+from portal.imports.reading.block import Block
 from portal.imports.reading.columns import Layout, is_header, survey
-from portal.imports.reading.fields import DATE_COLUMNS, Column
+from portal.imports.reading.decoration import is_decoration
+from portal.imports.reading.fields import DATE_COLUMNS, PHONE_COLUMNS, Column
 from portal.imports.reading.history import Shops
-from portal.imports.reading.identity import identity_in
 from portal.imports.reading.resemblance import resemble
 from portal.imports.reading.rows import Row, RowReader
 from portal.imports.reading.synonyms import recognise
-from portal.imports.reading.values import CELLS_REMEMBERED, CellError
+from portal.imports.reading.values import CELLS_REMEMBERED, passes, read_phone
 
+BLOCK_ROWS = 128
 DATES_REMEMBERED = CELLS_REMEMBERED
 Choice = Mapping[Column, int]
 
@@ -56,7 +58,7 @@ class Table:
         self.samples = layout.samples
         """For each header, the first few cells under it that hold anything."""
         self.notes: Counter[str] = Counter()
-        """Counts of good rows, filled by `rows`: "several_phones" and "birthdays_without_year"."""
+        """Filled by `rows`: good rows with "several_phones" or "birthdays_without_year", and "skipped_rows"."""
         if callable(columns):
             columns = columns(self.headers) if self.has_header else None
         self.columns = layout.columns(columns, partial(resemble, Shops(self._shops)))
@@ -71,18 +73,27 @@ class Table:
     def rows(self) -> Iterator[Row | RowError]:
         self.notes.clear()
         yield from self._rows_above_header()
-        reader = RowReader(self.columns, self._today, self._shops, self._validity_months, self._month_first, self.notes)
-        read, width = reader.read, len(self.headers)
-        padding = [""] * (width + 1)
-        for line, cells in self._body():
-            if (len(cells) > width or type(cells) is not list) and (fault := self._fault_of_shape(cells)):
-                yield _refusal(line, fault, cells)
+        reader = RowReader(self._today, self._shops, self._validity_months, self._month_first)
+        body = self._body()
+        while records := list(itertools.islice(body, BLOCK_ROWS)):
+            lines, cells = zip(*records, strict=True)
+            block = Block(cells, self.columns)
+            rows = reader.read(lines, block)
+            misshapen = self._misshapen(cells)
+            for note, places in block.notes.items():
+                self.notes.update(note for place in places if place not in block.faults and place not in misshapen)
+            if not (block.faults or misshapen):
+                yield from rows
                 continue
-            try:
-                yield read(line, cells + padding)
-            except CellError:
-                if not self._repeats_header(line, cells):
-                    yield _refusal(line, " ".join(reader.faults(cells + padding)), cells)
+            for place, (row, record) in enumerate(zip(rows, records, strict=True)):
+                if place in misshapen:
+                    yield _refusal(row.line, misshapen[place], record[1])
+                elif place not in block.faults:
+                    yield row
+                elif is_decoration(record[1], row.name, row.phone):
+                    self.notes["skipped_rows"] += 1
+                elif not self._repeats_header(*record):
+                    yield _refusal(row.line, " ".join(dict.fromkeys(block.faults[place])), record[1])
 
     def _body(self) -> Iterator[files.Record]:
         header_line = self._layout.header_line
@@ -90,8 +101,10 @@ class Table:
 
     def _rows_above_header(self) -> Iterator[RowError]:
         """Titles are passed over, but sorting a sheet can put contacts up there."""
+        phones = [self.columns[column] for column in PHONE_COLUMNS if column in self.columns]
         for line, cells in self._layout.top:
-            if line < self._layout.header_line and identity_in(cells, self.columns)[1]:
+            is_above = line < self._layout.header_line
+            if is_above and any(passes(read_phone, cells[index]) for index in phones if index < len(cells)):
                 yield _refusal(line, _("This row is above the header. If it is a contact, move it below."), cells)
 
     def _month_first(self, column: Column) -> bool:
@@ -102,6 +115,12 @@ class Table:
         if (index := self.columns.get(column)) is None:
             return 0
         return dates.month_first_lead(cells[index] for _line, cells in self._body() if index < len(cells))
+
+    def _misshapen(self, rows: Sequence[list[str]]) -> dict[int, str]:
+        """The faults of the rows whose cells may be in the wrong columns, by place."""
+        width = len(self.headers)
+        odd = [(place, cells) for place, cells in enumerate(rows) if len(cells) > width or type(cells) is not list]
+        return {place: fault for place, cells in odd if (fault := self._fault_of_shape(cells))}
 
     def _fault_of_shape(self, cells: list[str]) -> str | None:
         if isinstance(cells, files.MisquotedCells):
@@ -127,10 +146,12 @@ class Table:
 
 
 def _layout_of(file: IO[bytes]) -> Layout:
-    if files.start_of(file, len(workbooks.ZIP_SIGNATURE)) == workbooks.ZIP_SIGNATURE:
+    if files.start_of(file, 4) in workbooks.SIGNATURES:
         layouts = _worksheets_with_contacts(file)
+    elif (sheets := files.text_sheets(file))[0].is_markup:
+        layouts = [survey(sheet) for sheet in workbooks.worksheets(file, sheets[0].encoding).values()]
     else:
-        layouts = [survey(sheet) for sheet in files.text_sheets(file)]
+        layouts = [survey(sheet) for sheet in sheets]
     layout = max(layouts, key=lambda layout: layout.fit, default=None)
     if layout and layout.fault:
         raise layout.fault

@@ -20,14 +20,15 @@ GOOGLE_SEPARATOR = ":::"
 """Google Contacts puts it between the values of one cell."""
 
 _NOTHING = re.compile(r"[-–—]*|NULL|null|#?N/[AD]|n/[ad]")
-_NOT_A_NAME = re.compile(r"[0-9][0-9\s.,/-]*|#(N/[AD]|REF!|VALOR!|VALUE!|NOME\?|NAME\?|DIV/0!|#+)|NULL")
+TOTALS = r"(?i:(sub-? ?)?tota(l|is)( geral)?(( d[eao]s? [^:]*)?:.*| de (client|registr|contat|vend).*| [0-9].*)?)"
+_ORDINARY_NAME = re.compile(r"(?!NULL|(?i:tota|sub))[A-Za-zÀ-ÖØ-öø-ÿ]{1,24}+(?: [A-Za-zÀ-ÖØ-öø-ÿ]{1,24}+){0,7}+")
+_NOT_A_NAME = re.compile(rf"[0-9][0-9\s.,/-]*|#(N/[AD]|REF!|VALOR!|VALUE!|NOME\?|NAME\?|DIV/0!|#+)|NULL|-+|{TOTALS}")
 _INVISIBLE = re.compile("[\u200b\u200e\u200f\u202a-\u202e\u2060\u2066-\u2069\ufeff]")
-_DASHES = re.compile("[\u2010-\u2015\u2212]")
 _TEXT_FORMULA = re.compile(r'="([^"]*)"')
 
-_ORDINARY_PHONE = re.compile(r"(?:'?\+?55 ?)?\(?([1-9]{2})\)? ?(9[0-9]{4}|[2-9][0-9]{3})[ -]?(?!0000)([0-9]{4})")
 _BRAZILIAN_PHONE = re.compile(r"\+55[1-9]{2}(9[0-9]{8}|[2-9][0-9]{7})")
-_WHOLE_NUMBER = re.compile(r"([0-9]{8,}|[0-9]{1,3}(?:[., ][0-9]{3}){3,})(?:[.,]0{1,2})?")
+_CPF = re.compile(r"[0-9]{3}\.[0-9]{3}\.[0-9]{3}-[0-9]{2}")
+_WHOLE_NUMBER = re.compile(r"([0-9]+|[1-9][0-9]{0,2}(?:[., ][0-9]{3})+)(?:[.,]0{1,2})?")
 _SCIENTIFIC = re.compile(r"([0-9])(?:[.,]([0-9]+))?E\+?([0-9]{1,3})", re.IGNORECASE)
 # Excel keeps six digits of 5,54199E+12, and fills in zeros when the column is formatted again.
 _ROUNDED = re.compile(r"55[0-9]{3}[1-9]0{6,7}")
@@ -60,6 +61,14 @@ class Remembered(dict[str, T]):
         return value
 
 
+def passes(read: Callable[[str], object], cell: str) -> bool:
+    """Whether the reader finds a value in the cell."""
+    try:
+        return bool(read(cell))
+    except CellError:
+        return False
+
+
 def plain(cell: str) -> str:
     """The cell without what a person does not see, or a program added to keep it as text."""
     text = match[1] if (match := _TEXT_FORMULA.fullmatch(cell)) else unguard(cell)
@@ -72,11 +81,18 @@ def optional(cell: str) -> str:
     return "" if _NOTHING.fullmatch(text) else text
 
 
+def numeric(cell: str) -> str:
+    """The optional cell, with ASCII in place of full-width digits and signs."""
+    return unicodedata.normalize("NFKC", optional(cell))
+
+
 def shown(text: str) -> str:
     return text if len(text) <= 40 else f"{text[:40]}…"
 
 
 def read_name(cell: str) -> str:
+    if _ORDINARY_NAME.fullmatch(cell):
+        return cell
     name = " ".join(cell.split())
     if not (name[:1].isalpha() and name.isprintable()):
         name = plain(cell)
@@ -90,12 +106,15 @@ def read_name(cell: str) -> str:
 
 
 def read_phone(cell: str) -> str:
-    if match := _ORDINARY_PHONE.fullmatch(cell):
-        return "+55" + "".join(match.groups())
-    text = _DASHES.sub("-", plain(cell).lstrip("'"))
+    # Without its usual punctuation, a phone takes the rule's quickest path. Dots and zeros may be a number format's.
+    if "." not in cell and "000000" not in cell:
+        phone = phones.normalize(cell.replace("(", "").replace(")", "").replace(" ", "").replace("-", "").lstrip("'"))
+        if phone and _BRAZILIAN_PHONE.fullmatch(phone) and not phones.is_filler(phone):
+            return phone
+    text = unicodedata.normalize("NFKC", plain(cell)).lstrip("'")
     if not text:
         raise CellError(_("The phone is empty. Type it with its area code, or delete the row."))
-    written = _without_number_format(text)
+    written = without_number_format(text)
     if written is None or _ROUNDED.fullmatch(written):
         raise LostDigitsError(
             _(
@@ -103,7 +122,11 @@ def read_phone(cell: str) -> str:
                 value=shown(text),
             )
         )
-    phone = phones.normalize(written)
+    phone = None if _CPF.fullmatch(written) else phones.normalize(written)
+    if phone and phones.is_filler(phone):
+        raise CellError(
+            _("“%(value)s” is a filler, not anybody's phone. Type the real one, or delete the row.", value=shown(text))
+        )
     if phone and _can_exist(phone, written):
         return phone
     digits = sum(map(str.isdigit, written))
@@ -126,7 +149,7 @@ def read_phone(cell: str) -> str:
     )
 
 
-def _without_number_format(text: str) -> str | None:
+def without_number_format(text: str) -> str | None:
     """The digits of a cell that was formatted as a number. None when scientific notation has dropped some."""
     if match := _SCIENTIFIC.fullmatch(text):
         digits = match[1] + (match[2] or "")
@@ -141,7 +164,9 @@ def _can_exist(phone: str, written: str) -> bool:
         return _BRAZILIAN_PHONE.fullmatch(phone) is not None
     if written.lstrip("(").startswith("+"):
         return not phone.startswith("+0")
-    # Without its +, a foreign number looks just like a Brazilian one with a digit too many.
+    # Without its +, a foreign number looks just like a Brazilian one with a digit too many, or with "/06" for a second.
+    if re.match(r"\([0-9]{2}\)|.*/", written):
+        return False
     try:
         return phonenumbers.is_valid_number(phonenumbers.parse(phone))
     except phonenumbers.NumberParseException:

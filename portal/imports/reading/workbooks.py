@@ -1,4 +1,4 @@
-"""From an .xlsx workbook to the rows of text cells that its CSV would hold, by way of a capped child process."""
+"""From a workbook or a web page to the rows of text cells that its CSV would hold, by way of a capped child process."""
 
 import json
 import signal
@@ -10,10 +10,11 @@ from portal.core import children
 from portal.core.errors import RefusedError
 from portal.core.i18n import _
 from portal.imports.reading import limits, workbook_reader
-from portal.imports.reading.files import Record, on_disk, parts_of
-from portal.imports.reading.workbook_reader import Exit
+from portal.imports.reading.files import Record, on_disk, parts_of, unknown_encoding
+from portal.imports.reading.workbook_reader import ZIP_SIGNATURE, Exit
 
-ZIP_SIGNATURE = b"PK\x03\x04"
+SIGNATURES = (ZIP_SIGNATURE, b"\xd0\xcf\x11\xe0")
+"""Of .xlsx, .xlsb and .ods; and of .xls, or any Office file with a password."""
 
 
 @dataclass(frozen=True)
@@ -33,14 +34,14 @@ class Worksheet:
             yield line, cells
 
 
-def worksheets(file: IO[bytes]) -> dict[str, Worksheet]:
-    """The visible sheets that hold anything, by name."""
+def worksheets(file: IO[bytes], page_encoding: str = "") -> dict[str, Worksheet]:
+    """The visible sheets that hold anything, by name. With an encoding, the file is a web page, and so one sheet."""
     caps = limits.MAX_WORKBOOK_MEMORY, limits.MAX_WORKBOOK_SECONDS, limits.MAX_UNPACKED_BYTES, limits.MAX_WORKBOOK_CELLS
     sheets: dict[str, Worksheet] = {}
     file.seek(0)
     with on_disk(parts_of(file)) as copy:
         copy.flush()
-        arguments = [workbook_reader.__file__, *map(str, (copy.fileno(), *caps))]
+        arguments = [workbook_reader.__file__, page_encoding, *map(str, (copy.fileno(), *caps))]
         # No environment, so no secret. Quiet, since the library's errors may quote a cell.
         with children.start(arguments, {}, files=[copy.fileno()], quiet=True) as reader:
             for line in reader.stdout or ():
@@ -55,6 +56,8 @@ def worksheets(file: IO[bytes]) -> dict[str, Worksheet]:
 
 def _failure(status: int) -> Exception:
     """The refusal that the reader's exit status stands for. Any other end is the server's fault, and is retried."""
+    if status == Exit.ENCODING:
+        return unknown_encoding()
     cells = limits.grouped(limits.MAX_WORKBOOK_CELLS)
     if status in (Exit.MEMORY, -signal.SIGABRT):
         message = _(
@@ -81,9 +84,21 @@ def _failure(status: int) -> Exception:
         )
     elif status == Exit.NO_WORKBOOK:
         message = _(
-            "This file is a ZIP archive or another kind of document, such as .ods or .docx. Save the "
-            "list as .xlsx or CSV."
+            "This file is a ZIP archive or another kind of document, such as .docx. Save the list as .xlsx or CSV."
         )
+    elif status == Exit.UNOPENED:
+        message = _(
+            "This file has a password, is damaged, or is no spreadsheet. Open it and save it as .xlsx or CSV, with "
+            "no password."
+        )
+    elif status == Exit.UNOPENED_ODS:
+        message = _(
+            "This LibreOffice file has a password, is no spreadsheet, or spans more than %(limit)s cells. Open it and "
+            "save the list as CSV.",
+            limit=cells,
+        )
+    elif status == Exit.NO_TABLE:
+        message = _("This file is XML, or a web page with no table. Open it in Excel and save it as .xlsx or CSV.")
     elif status in (Exit.DAMAGED, -signal.SIGSEGV):
         message = _("This workbook is damaged or incomplete. Open it in Excel and save it again.")
     else:
