@@ -8,6 +8,7 @@ import uuid
 from collections.abc import Callable, Iterator
 from datetime import timedelta
 from functools import partial
+from unittest import mock
 
 from flask.testing import FlaskClient
 
@@ -17,6 +18,7 @@ from jobs import tick
 from portal.app import create_app
 from portal.core import clock
 from portal.core.database import new_session
+from portal.journeys import listing
 from portal.provisioning.schema import Setup
 from portal.provisioning.service import provision
 
@@ -92,9 +94,11 @@ def _pages() -> dict[str, tuple[str, str]]:
 
 def run_pages(quick: bool) -> Iterator[Result]:
     few, many = (5_000, 10_000) if quick else (10_000, 1_000_000)
-    baselines, figures = _time_pages(few), _time_pages(many)
+    with mock.patch.object(listing, "COUNTED_AT_ONCE", few - 1):  # Or only the baseline would count its contacts.
+        baselines, figures = _time_pages(few), _time_pages(many)
     for (name, whose), figure in figures.items():
-        yield Result(f"Page: {name}{whose}", "ms", figure, baselines[name, whose], at_most=2 if whose else 3)
+        most = 2 if whose or name.startswith("contacts") else 3
+        yield Result(f"Page: {name}{whose}", "ms", figure, baselines[name, whose], at_most=most)
 
 
 def _time_pages(rows: int) -> dict[tuple[str, str], float]:

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from datetime import date
 
 from pydantic import BaseModel, ConfigDict, Field
-from sqlalchemy import ColumnElement, SQLColumnExpression, Text, and_, exists, extract, func, literal, true, tuple_
+from sqlalchemy import ColumnElement, SQLColumnExpression, Text, and_, exists, func, literal, true, tuple_
 from sqlalchemy.dialects.postgresql import ARRAY
 from sqlalchemy.orm import Session, aliased
 
@@ -79,7 +79,7 @@ class Audience(BaseModel):
         if self.asks_expiry:
             conditions.append(_has(Prescription, self.is_first_expiry(session)))
         if self.birthday_month:
-            conditions.append(extract("month", Contact.birth_date) == self.birthday_month)
+            conditions.append(func.date_part("month", Contact.birth_date) == self.birthday_month)
             conditions.append(Contact.birth_date != PLACEHOLDER_BIRTH_DATE)
         return conditions
 
