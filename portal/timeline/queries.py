@@ -17,6 +17,8 @@ from portal.contacts.rules import Kind, Purpose, Source, consent_from, deciding_
 from portal.core import clock
 from portal.core.database import among, owned
 from portal.core.i18n import _, lazy
+from portal.core.phones import is_filler
+from portal.journeys.doubts import contacts_in_doubt
 from portal.journeys.forecast import forecast_of, time_shown
 from portal.journeys.models import Decision
 from portal.messages.models import Send
@@ -25,7 +27,8 @@ from portal.messages.states import SendState
 from portal.orders import history
 from portal.orders.models import Order, Prescription
 from portal.rb_events.models import Event
-from portal.visibility.limits import limit_of
+from portal.reasons import Reason
+from portal.visibility.limits import limit_of, whole_chain
 from portal.whatsapp_inbound.queries import replies_of
 
 LATEST = 200
@@ -66,6 +69,7 @@ class Permission:
     is_given: bool
     why: str
     since: datetime | None = None
+    is_held: bool = False
 
 
 def ledger_of(session: Session, contact: Contact) -> Collection[ConsentEntry]:
@@ -78,11 +82,17 @@ def permissions_of(
     """For service and for marketing, whether the contact gets it, and the entry of the ledger that decides."""
     entries = ledger_of(session, contact) if entries is None else entries
     consent, shown = consent_from(entries), _visible(session, entries)
+    with whole_chain(session):  # A reply to any shop holds the offers of all.
+        is_in_doubt = bool(contacts_in_doubt(session, contact.organization_id, [contact]))
 
     def permission(purpose: Purpose) -> Permission:
         if (entry := deciding_entry(entries, purpose)) is None:
             return Permission(purpose, False, consent.standing.label)
         is_given = consent.stands and not (purpose is Purpose.MARKETING and consent.refuses_offers)
+        if is_given and is_filler(contact.phone):
+            return Permission(purpose, False, _("The phone is nobody's"))
+        if is_given and purpose is Purpose.MARKETING and is_in_doubt:
+            return Permission(purpose, False, Reason.STOP_IN_DOUBT.sentence, is_held=True)
         if entry not in shown:
             return Permission(
                 purpose, is_given, _("Refused offers") if consent.stands and not is_given else consent.standing.label

@@ -11,7 +11,7 @@ from portal.contacts.models import Contact, Note
 from portal.orders.models import Prescription
 from tests.contacts.helpers import imported_prescription, imported_purchase, panel
 from tests.journeys.helpers import DELIVERY, PRESCRIPTION, RELEASE, add_contact, automation, items, recipes
-from tests.shops.helpers import bring, limited
+from tests.shops.helpers import bring, limited, write_to
 from tests.support.browser import words
 from tests.support.shop import phone, work
 
@@ -166,3 +166,16 @@ def test_a_filler_phone_is_refused_when_new_and_explained_when_stored(shop):
     page = shop.admin.open(f"{path(shop)}/edit").submit(name="Lia Rios")
     assert "Lia Rios" in page.words and "Nada é enviado" in page.words
     assert "Ivo" not in page.words and "tel:" not in page.page.text and "Recebe" not in page.words
+
+
+def test_offers_are_not_said_to_go_while_a_reply_is_in_doubt(shop):
+    shop.send()
+    assert write_to(shop, "principal", "não quero mais").doubt
+    assert "Marketing Em espera" in words(shop.admin.get(path(shop)))
+
+
+@pytest.mark.parametrize("record", [imported_purchase, imported_prescription])
+def test_a_relative_s_sale_does_not_take_over_a_contact_with_imported_history(shop, record):
+    record(shop, add_contact(shop, "Ivo Lopes", phone(1)), "2024-01-01")
+    shop.send()
+    assert [each.name for each in shop.all(Contact)] == ["Ivo Lopes", "Marina Lopes"]

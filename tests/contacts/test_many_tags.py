@@ -83,3 +83,13 @@ def test_a_long_list_goes_in_batches_and_no_message_is_judged_on_half_of_it(new_
     shop.accept(who=1)
     work()
     assert tags(shop) == [["Devedor"]] * 5 and shop.texts() == [] and shop.all(BulkChange) == []
+
+
+def test_a_step_that_asks_for_the_tag_waits_for_the_last_batch(new_shop, monkeypatch):
+    monkeypatch.setattr(Retag, "batch", 1)
+    step = {"offset_minutes": 60, "text": "Oi", "conditions": {"tags_none": ["devedor"]}}
+    shop = new_shop(automation(SALE, steps=[step]), automation(SALE, offset=60))
+    shop.send()
+    shop.admin.post("/contacts/tags", tags="Devedor")
+    change = shop.one(BulkChange)
+    assert [change.holds(send) for send in shop.pending()] == [True, False] and not change.holds_events
