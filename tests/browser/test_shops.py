@@ -34,7 +34,7 @@ def test_a_tab_keeps_its_shop_while_another_tab_chooses_one(page, sign_in, new_s
     other.goto("/contacts")
     other.get_by_label("Loja").select_option("Loja Sul")
     other.get_by_role("button", name="Filtrar").click()
-    other.wait_for_url("**shop=2")
+    other.wait_for_url("**shop=2&**")
     write_to(chain, "principal", "Posso passar hoje?")
     page.bring_to_front()
     expect(page.locator("#work")).to_contain_text("Posso passar hoje?")
