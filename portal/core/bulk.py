@@ -4,15 +4,34 @@ The session's own flush costs more for each row than all the rules that made it.
 """
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, cast
 
 from pydantic_core import to_json
-from sqlalchemy import ColumnDefault, Result, Table, Text, bindparam, column, func, insert, select, text, update
-from sqlalchemy.dialects.postgresql import JSON
+from sqlalchemy import (
+    BigInteger,
+    ColumnDefault,
+    ColumnElement,
+    Result,
+    SQLColumnExpression,
+    Table,
+    Text,
+    any_,
+    bindparam,
+    column,
+    func,
+    insert,
+    literal,
+    select,
+    text,
+    update,
+)
+from sqlalchemy import cast as cast_to
+from sqlalchemy.dialects.postgresql import ARRAY, JSON
 from sqlalchemy.orm import MANYTOONE, Session, make_transient_to_detached
 from sqlalchemy.sql.dml import ReturningInsert
 from sqlalchemy.sql.selectable import TableValuedAlias
+from sqlalchemy.types import NullType
 
 from portal.core.database import Record
 
@@ -68,7 +87,7 @@ def add_records(session: Session, records: Sequence[Record]) -> None:
 class ColumnStatement:
     """SQL that reads thousands of rows from `given`. Each column travels as one text, which is the fastest way.
 
-    `statement` continues a WITH clause. No value may hold a tab. None and "" arrive as NULL.
+    `statement` continues a WITH clause. A column holds texts with no tab, or ids. "" and a missing id arrive as NULL.
     """
 
     def __init__(self, types: Mapping[str, str], statement: str) -> None:
@@ -97,11 +116,23 @@ class ColumnInsert(ColumnStatement):
         return sorted(self.execute(session, columns, **shared).scalar_one())
 
 
+def array_literal(items: Iterable[int | str]) -> str:
+    """Ids or phones in PostgreSQL's notation, which is JSON's with braces. psycopg adapts a list item by item."""
+    return f"{{{to_json(list(items))[1:-1].decode()}}}"
+
+
+def one_of(column: SQLColumnExpression[int | None], ids: Iterable[int]) -> ColumnElement[bool]:
+    """Like `among`, for thousands of ids. The subquery keeps the planner from weighing each."""
+    array = cast_to(literal(array_literal(ids), NullType()), ARRAY(BigInteger))
+    return column == any_(cast_to(select(array).scalar_subquery(), ARRAY(BigInteger)))
+
+
 def _joined(values: Sequence[Any]) -> str:
+    """Joins texts, or else ids."""
     try:
         return "\t".join(values)
     except TypeError:
-        return "\t".join(["" if each is None else str(each) for each in values])
+        return to_json(values).decode()[1:-1].replace(",", "\t").replace("null", "")
 
 
 def _table(model: type[Record]) -> Table:

@@ -73,7 +73,8 @@ def apply_batch(session: Session, upload: Import, batch: Batch) -> bool:
 
     refused = [(error, False) for error in ambiguity_errors(plan, upload.layout, len(upload.headers))]
     store_refused(session, upload, refused, batch.number)
-    _remember_listed(upload, batch, plan)
+    batch.listed_ids = id_array([match.contact.id for match in plan.updates + plan.unchanged])
+    batch.stated = plan.stated(upload.destination)
     batch.rows, batch.applied_at = None, clock.now()
     batch.created_ids, batch.grant_ids = id_array(created_ids), id_array(grant_ids)
     batch.updated_ids = id_array(match.contact.id for match in plan.updates)
@@ -103,9 +104,10 @@ def _work_of(plan: Plan, automations: Sequence[Automation], newcomers: Newcomers
     greeted, reminded = newcomers.judged_alone()
     yearly_work, reminder_work = cutting.yearly_work(automations), cutting.reminder_work(automations)
     rows = sum([len(news.purchases) + len(news.prescriptions) for news in plan.news.values()])
-    copied = len(plan.new) * (yearly_work + reminder_work * bool(rows))
-    judged = len(touched) * (1 + yearly_work + reminder_work * bool(rows)) + greeted * yearly_work
-    return judged + reminded * reminder_work + cutting.IN_SQL * (copied + rows)
+    reminds = any(news.prescriptions or news.expiries for news in plan.news.values())
+    copied = sum([bool(each.birth_date) for each in plan.new]) * yearly_work + len(plan.new) * reminder_work * reminds
+    judged = len(touched) * (1 + yearly_work + reminder_work * reminds) + greeted * yearly_work
+    return judged + reminded * reminder_work + cutting.IN_SQL * (len(plan.new) + copied + cutting.HISTORY_ROW * rows)
 
 
 def _create(session: Session, upload: Import, people: Sequence[Person]) -> list[int]:
@@ -197,25 +199,3 @@ def _remind(
     if updated and new_ids:
         reminders.follow_new(Facts(session, upload.organization_id, updated), new_ids)
     reminders.note_past(session, following, [each[:2] for each in added if "" < each.row.expires_on <= past])
-
-
-def _remember_listed(upload: Import, batch: Batch, plan: Plan) -> None:
-    matches = plan.updates + plan.unchanged
-    batch.listed_ids = id_array([match.contact.id for match in matches])
-    stated = {
-        "birth_date": [match.contact.id for match in matches if match.person.birth_date],
-        "email": [match.contact.id for match in matches if match.person.email],
-        "consent": [match.contact.id for match in matches if match.person.consent],
-    }
-    if upload.has_history:
-        stated |= {
-            "tags": [match.contact.id for match in matches if match.person.tags],
-            "code": [match.contact.id for match in matches if match.person.code],
-            "purchase": [its_id for news in plan.news.values() for its_id in news.listed_purchases],
-            "prescription": [its_id for news in plan.news.values() for its_id in news.listed_prescriptions],
-        }
-    shops_of = upload.destination.shops_of
-    for match in matches if upload.company_id or upload.has_history else ():
-        for company_id in shops_of(match.person):
-            stated.setdefault(shop_field(company_id), []).append(match.contact.id)
-    batch.stated = stated

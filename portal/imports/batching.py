@@ -18,7 +18,7 @@ from portal.core.phones import match_key
 from portal.imports.reading import HISTORY_COLUMNS, History, Row, RowError, Table, identity_in
 from portal.imports.rules import Person, merge
 
-BATCH_ROWS = 2000
+BATCH_ROWS = 5000
 ROWS_PER_COPY = 5000
 _CONSENTS = {str(consent): consent for consent in (True, False, None)}
 _OWN_VALUES, _NO_HISTORY = 6, History()
@@ -58,7 +58,7 @@ _TAKE_OUT_REPEATED_CODES = text(rf"""
 def batches_of(session: Session, table: Table, refuse: Callable[[RowError], None]) -> Iterator[str]:
     """Reads the whole table before the first batch. Once a transaction."""
     stage(session, table, refuse)
-    yield from staged_batches(session)
+    yield from staged_batches(session, BATCH_ROWS)
 
 
 def stage(session: Session, table: Table, refuse: Callable[[RowError], None]) -> None:
@@ -94,8 +94,8 @@ def take_out_repeated_codes(session: Session) -> Iterator[Person]:
         yield from _rows_in("\n".join(rows))
 
 
-def staged_batches(session: Session) -> Iterator[str]:
-    yield from session.scalars(_BATCHES, {"size": BATCH_ROWS}, execution_options={"yield_per": 4})
+def staged_batches(session: Session, size: int) -> Iterator[str]:
+    yield from session.scalars(_BATCHES, {"size": min(size, BATCH_ROWS)}, execution_options={"yield_per": 4})
 
 
 def _bystander(table: Table, error: RowError) -> Iterator[Row]:
@@ -127,7 +127,8 @@ def _rows_in(batch: str) -> list[Person]:
     lines, names, phones, births, consents, emails, *past = (cells[start::width] for start in range(width))
     keys, said = map(match_key, phones), map(_CONSENTS.__getitem__, consents)
     rows = list(map(Person, map(int, lines), names, phones, keys, births, said, emails))
-    for row, history in zip(rows, map(History._make, zip(*past, strict=True)), strict=False):
+    histories = map(tuple.__new__, itertools.repeat(History), zip(*past, strict=True))  # As History(...) would.
+    for row, history in zip(rows, histories, strict=False):
         if any(history):
             row.code, row.histories = history.customer_id, {row.line: history}
     return rows

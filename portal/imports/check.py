@@ -9,6 +9,8 @@ from typing import Any
 
 from sqlalchemy.orm import Session
 
+from portal.automations.queries import automations_of
+from portal.imports import cutting
 from portal.imports.batching import follow_links, stage, staged_batches, take_out_repeated_codes
 from portal.imports.plan import Match, Plan, plan_batch
 from portal.imports.reading import CONTACT_COLUMNS, HISTORY_COLUMNS, Column, History, RowError, Table
@@ -36,6 +38,8 @@ class Survey:
         self.counts: Counter[str] = Counter()
         self.listed_ids: list[int] = []
         """The contacts that the latest batch's rows match."""
+        self.stated: dict[str, list[int]] | None = None
+        """What the latest batch says of them, as long as the file has changed nothing."""
         self.samples: dict[str, list[Any]] = {kind: [] for kind in SAMPLES}
 
     def batches(self) -> Iterator[str]:
@@ -43,13 +47,15 @@ class Survey:
         self.counts.update(self._table.notes)
         if Column.RB_CODE in self._table.columns:
             self._compare_codes()
-        for batch in staged_batches(self._session):
+        size = cutting.rows_that_fit(automations_of(self._session, self._organization_id), self._table.columns)
+        for batch in staged_batches(self._session, size):
             plan = plan_batch(self._session, self._organization_id, batch, self._renewed_at, self._destination)
             self.counts.update(plan.counts)
             for error in ambiguity_errors(plan, self._table.columns, len(self._table.headers)):
                 self._refuse(error, True)
             self._sample(plan)
             self.listed_ids = [match.contact.id for match in plan.updates + plan.unchanged]
+            self.stated = None if self.counts["created"] or self.counts["updated"] else plan.stated(self._destination)
             yield batch
 
     def _compare_codes(self) -> None:

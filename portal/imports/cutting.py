@@ -1,11 +1,11 @@
 """Cuts a batch that would hold the organization's lock too long. Its pieces are batches like any other.
 
-Work is counted in contacts updated, of about 0.3 ms each. A plain new contact costs a tenth of that.
+Work is counted in contacts updated, of about 0.3 ms each. A row written in SQL costs a fifteenth of that.
 """
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from typing import TypeVar
 
 from sqlalchemy.orm import Session
@@ -14,24 +14,35 @@ from portal.automations.models import Automation
 from portal.core.phones import match_key
 from portal.imports.models import Batch, Import
 from portal.imports.queries import grants_of, id_array
+from portal.imports.reading import Column
 from portal.journeys import reminders
 
 T = TypeVar("T")
-MAX_WORK = 400
-IN_SQL = 0.1
-"""The share of that work which is left when it is done in sets of rows."""
+MAX_WORK = 600
+IN_SQL = 0.07
+"""The work of a new contact, or of a copy of what takes the engine one unit."""
+HISTORY_ROW = 1.5
+"""A purchase or a prescription, in new contacts."""
 _AIM = 0.8
 """Pieces are uneven, and one just over the limit would be cut again."""
 
 
 def yearly_work(automations: Iterable[Automation]) -> float:
     """The work of planning one contact's yearly runs."""
-    return sum((2 + len(each.steps)) / 2.5 for each in automations if each.trigger.is_yearly)
+    return sum((3 + len(each.steps)) / 2.5 for each in automations if each.trigger.is_yearly)
 
 
 def reminder_work(automations: Iterable[Automation]) -> float:
     """The work of entering one prescription."""
     return sum((3 + len(each.steps)) / 2.5 for each in reminders.following(automations))
+
+
+def rows_that_fit(automations: Sequence[Automation], columns: Container[Column]) -> int:
+    """How many new contacts a batch can have and not be cut, since cutting it means planning it twice."""
+    has_purchase = Column.BOUGHT_ON in columns
+    has_prescription = Column.ISSUED_ON in columns or Column.EXPIRES_ON in columns
+    entering = yearly_work(automations) * (Column.BIRTH_DATE in columns) + reminder_work(automations) * has_prescription
+    return math.ceil(_AIM * MAX_WORK / (IN_SQL * (1 + entering + HISTORY_ROW * (has_purchase + has_prescription))))
 
 
 def cut_rows(session: Session, upload: Import, batch: Batch, work: float) -> bool:

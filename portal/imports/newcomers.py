@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from datetime import date, datetime
 from decimal import Decimal
-from typing import NamedTuple, cast
+from typing import cast
 
 from sqlalchemy.orm import Session
 
@@ -18,7 +18,6 @@ from portal.core import clock
 from portal.imports.history.storing import Added
 from portal.imports.models import Import
 from portal.imports.plan import Plan
-from portal.imports.rules import Person
 from portal.journeys import reminders, yearly
 from portal.journeys.copying import Copy, copy_entries
 from portal.journeys.facts import Facts
@@ -27,7 +26,7 @@ from portal.triggers.base import Trigger, YearlyTrigger
 from portal.triggers.dates import next_anniversary
 
 
-class _Id(NamedTuple):
+class _Contact:
     """As much of a contact as a run's identity takes."""
 
     id: int
@@ -41,72 +40,74 @@ class Newcomers:
 
     def judged_alone(self) -> tuple[int, int]:
         """About how many the engine will judge itself: for their birthdays, and for their prescriptions."""
-        born = [each for each in self._plan.new if each.birth_date] if self._yearly else []
-        return len(set(self._kinds(born, self._yearly))), len(set(self._kinds(self._reminded(), self._following)))
+        return len(set(self._dated.values())), len(set(self._reminded.values()))
 
-    def _reminded(self) -> list[Person]:
+    @functools.cached_property
+    def _dated(self) -> dict[int, Hashable]:
+        """The kind of each new person whom a yearly automation may concern, by place in the plan."""
+        if not self._yearly:
+            return {}
+        alike = _treat_alike(self._yearly)
+        return self._kinds([place for place, each in enumerate(self._plan.new) if each.birth_date or not alike], alike)
+
+    @functools.cached_property
+    def _reminded(self) -> dict[int, Hashable]:
+        """The same for those with a reminder ahead."""
         if not self._following:
-            return []
+            return {}
         past, news = reminders.last_expiry_past(self._following, clock.now()).isoformat(), self._plan.news
-        return [
-            person
-            for person in self._plan.new
+        places = [
+            place
+            for place, person in enumerate(self._plan.new)
             if person.line in news and any(each.expires_on > past for each in news[person.line].prescriptions)
         ]
+        return self._kinds(places, _treat_alike(self._following))
 
-    def _kinds(self, people: Sequence[Person], automations: Sequence[Automation]) -> list[Hashable]:
-        """People of one kind get one verdict. Conditions may read anything, so under them each is a kind."""
-        if not _treat_alike(automations):
-            return [each.line for each in people]
+    def _kinds(self, places: Sequence[int], alike: bool) -> dict[int, Hashable]:
+        """People of one kind get one verdict. Somebody whose verdict may depend on more is a kind alone."""
         entries, known, shops_of = self._plan.entries, self._plan.known_phones, self._upload.destination.shops_of
         unknown_birth = PLACEHOLDER_BIRTH_DATE.isoformat()
-        return [
-            each.line
-            if each.phone_key in known or each.birth_date == unknown_birth
-            else (entries.get(each.line), bool(each.birth_date), *(shops_of(each)[:1] if each.histories else ()))
-            for each in people
-        ]
+        return {
+            place: place
+            if not alike or each.phone_key in known or each.birth_date == unknown_birth
+            else (entries.get(each.line), not each.birth_date, tuple(shops_of(each)[:1]) if each.histories else None)
+            for place, each in zip(places, map(self._plan.new.__getitem__, places), strict=True)
+        }
 
     def plan_yearly(self, ids: Sequence[int]) -> None:
         """`ids` are those of the plan's new people, in order."""
-        if not self._yearly:
+        if not self._dated:
             return
-        alike = _treat_alike(self._yearly)
-        born = [
-            (its_id, each) for its_id, each in zip(ids, self._plan.new, strict=True) if each.birth_date or not alike
-        ]
-        kinds, models = self._kinds([each for _, each in born], self._yearly), dict[Hashable, int]()
-        others = [
-            (model_id, its_id, each.birth_date)
-            for kind, (its_id, each) in zip(kinds, born, strict=True)
-            if (model_id := models.setdefault(kind, its_id)) != its_id
-        ]
-        facts = self._facts(list(models.values()))
-        yearly.plan(facts)
+        models = {kind: ids[place] for place, kind in self._dated.items()}
+        yearly.plan(facts := self._facts(list(models.values())))
         trigger, today = cast(YearlyTrigger, self._yearly[0].trigger), clock.day_of(facts.now)
-        copies = []
-        for model_id, its_id, birth_date in others:
-            year, anchor_at = _next_birthday(birth_date[5:], today)
-            copies.append(Copy(model_id, its_id, trigger.identity(cast(Contact, _Id(its_id)), year), anchor_at))
+        people, contact, copies = self._plan.new, _Contact(), []
+        for place, kind in self._dated.items():
+            contact.id = ids[place]
+            if (model_id := models[kind]) != contact.id:
+                year, anchor_at = _next_birthday(people[place].birth_date[5:], today)
+                copies.append((model_id, contact.id, trigger.identity(cast(Contact, contact), year), anchor_at))
         copy_entries(self._session, self._yearly, copies, had_no_sender=self._upload.sender_id is None)
 
     def plan_reminders(self, ids: Sequence[int], added: Sequence[Added], now: datetime) -> None:
         """`added` are all of their prescriptions. Those with no step ahead are left to the caller."""
-        if not self._following:
+        if not self._reminded:
             return
         past, theirs = reminders.last_expiry_past(self._following, now).isoformat(), defaultdict(list)
         for each in added:
             theirs[each.contact_id].append(each)
-        reminded = {each.line for each in self._reminded()}
-        people = [(its_id, each) for its_id, each in zip(ids, self._plan.new, strict=True) if each.line in reminded]
-        kinds = self._kinds([each for _, each in people], self._following)
         offsets = {step.offset for automation in self._following for step in automation.steps}
         models: dict[Hashable, int] = {}
         copies, judged = [], []
-        for kind, (its_id, _person) in zip(kinds, people, strict=True):
+        for place, kind in self._reminded.items():
+            its_id = ids[place]
             ahead = [each for each in theirs[its_id] if each.row.expires_on > past]
             stored = {each.id: _as_stored(each, self._upload, now) for each in theirs[its_id]}
-            if len(ahead) != 1 or any(each.ranks_from > stored[ahead[0].id].ranks_from for each in stored.values()):
+            if (
+                isinstance(kind, int)
+                or len(ahead) != 1
+                or any(each.ranks_from > stored[ahead[0].id].ranks_from for each in stored.values())
+            ):
                 models[None, its_id] = its_id
                 judged += [each.id for each in ahead]
                 continue

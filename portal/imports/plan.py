@@ -7,7 +7,8 @@ from datetime import datetime
 
 from sqlalchemy.orm import Session
 
-from portal.contacts import ledger
+from portal.contacts import ledger, many_consents
+from portal.contacts.models import shop_field
 from portal.contacts.rules import Consent, Kind, Standing, first_names_differ
 from portal.core import clock
 from portal.imports.batching import people_in
@@ -65,6 +66,26 @@ class Plan:
         yield from ((person, Refusal.AMBIGUOUS) for person in self.ambiguous)
         yield from self.refused
 
+    def stated(self, destination: Destination) -> dict[str, list[int]]:
+        """For each thing that a row can say, the known contacts, purchases or prescriptions of which one says it."""
+        matches = self.updates + self.unchanged
+        stated = {
+            "birth_date": [match.contact.id for match in matches if match.person.birth_date],
+            "email": [match.contact.id for match in matches if match.person.email],
+            "consent": [match.contact.id for match in matches if match.person.consent],
+        }
+        if self.news:
+            stated |= {
+                "tags": [match.contact.id for match in matches if match.person.tags],
+                "code": [match.contact.id for match in matches if match.person.code],
+                "purchase": [its_id for news in self.news.values() for its_id in news.listed_purchases],
+                "prescription": [its_id for news in self.news.values() for its_id in news.listed_prescriptions],
+            }
+        for match in matches if destination.company_id or self.news else ():
+            for company_id in destination.shops_of(match.person):
+                stated.setdefault(shop_field(company_id), []).append(match.contact.id)
+        return stated
+
 
 def plan_batch(
     session: Session, organization_id: int, batch: str, renewed_at: datetime | None, destination: Destination = NO_SHOP
@@ -86,8 +107,8 @@ class _Planner:
         contacts = holders_of(session, organization_id, phone_keys)
         if destination.limited_to:
             contacts = _within_reach(contacts, people, destination)
-        self._consents = ledger.consents_of(session, organization_id, contacts)
         self._inherited = ledger.consents_of_phones(session, organization_id, phone_keys)
+        self._consents = many_consents.consents_of(session, organization_id, contacts, self._inherited)
         self._families: dict[str, dict[str, list[Holder]]] = {}
         for contact in contacts:
             family = self._families.setdefault(contact.phone_key, {})
@@ -112,7 +133,7 @@ class _Planner:
         plan, people = self._plan, self._people
         if self._linked or self._relinked:  # A code is surer than a name, so its person chooses first.
             people = sorted(people, key=lambda each: (each.code not in self._linked, not each.code))
-        for person in people:
+        for person in self._without_strangers(people):
             self._add(person)
         hidden = sum([each.is_hidden for each in plan.updates])
         refused = [person for person, _refusal in plan.refusals]
@@ -132,6 +153,19 @@ class _Planner:
         found = ((news, line in self._messageable) for line, news in plan.news.items())
         plan.counts += history.count(found, clock.day_of(clock.now()))
         return plan
+
+    def _without_strangers(self, people: Sequence[Person]) -> Sequence[Person]:
+        """Adds at once those of whom neither the file's history nor the portal has more to say. Returns the others."""
+        known = self._families.keys() | self._inherited.keys()
+        strangers = [each for each in people if not (each.histories or each.phone_key in known)]
+        kinds = {said: entry_for(said, _NO_CONSENT, self._renewed_at) for said in (True, False, None)}
+        self._plan.new += strangers
+        self._plan.entries |= {each.line: kind for each in strangers if (kind := kinds[each.consent])}
+        return (
+            [each for each in people if each.histories or each.phone_key in known]
+            if len(strangers) < len(people)
+            else ()
+        )
 
     def _add(self, person: Person) -> None:
         plan = self._plan

@@ -3,8 +3,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from typing import Any
 
-from pydantic_core import to_json
-from sqlalchemy import BigInteger, ColumnElement, Select, SQLColumnExpression, any_, cast, literal, select, text
+from sqlalchemy import BigInteger, ColumnElement, Select, cast, literal, select, text
 from sqlalchemy.dialects.postgresql import ARRAY
 from sqlalchemy.orm import Session
 from sqlalchemy.types import NullType
@@ -12,6 +11,7 @@ from sqlalchemy.types import NullType
 from portal.contacts.models import ConsentEntry
 from portal.contacts.rules import Kind, Source
 from portal.core import clock
+from portal.core.bulk import array_literal, one_of
 from portal.core.database import among, copy_rows, owned
 from portal.core.phones import match_key
 from portal.core.text import clean, fold
@@ -38,26 +38,16 @@ _APPEND = text("""
                CAST(:company_ids AS text[]), :now
         RETURNING id
     )
-    SELECT array_agg(id) FROM added
+    SELECT array_to_json(array_agg(id)) FROM added
 """)
 
 
-def _array(items: Iterable[int | str]) -> str:
-    """Ids or phones in PostgreSQL's notation, which is JSON's with braces. psycopg adapts a list item by item."""
-    return f"{{{to_json(list(items))[1:-1].decode()}}}"
-
-
 def id_array(ids: Iterable[int]) -> ColumnElement[Any]:
-    return cast(literal(_array(ids), NullType()), ARRAY(BigInteger))
-
-
-def one_of(column: SQLColumnExpression[int | None], ids: Iterable[int]) -> ColumnElement[bool]:
-    """Like `among`, for thousands of ids. The subquery keeps the planner from weighing each."""
-    return column == any_(cast(select(id_array(ids)).scalar_subquery(), ARRAY(BigInteger)))
+    return cast(literal(array_literal(ids), NullType()), ARRAY(BigInteger))
 
 
 def holders_of(session: Session, organization_id: int, phone_keys: Iterable[str]) -> list[Holder]:
-    rows = session.execute(_HOLDERS, {"organization_id": organization_id, "phone_keys": _array(phone_keys)})
+    rows = session.execute(_HOLDERS, {"organization_id": organization_id, "phone_keys": array_literal(phone_keys)})
     return [Holder(*row) for row in rows.all()]
 
 
@@ -70,7 +60,9 @@ def append_to_ledger(
     entry = {"kind": kind.value, "source": Source.IMPORT.value, "observed_at": observed_at, "now": clock.now()}
     author = {"organization_id": upload.organization_id, "affiliation_id": upload.affiliation_id}
     return list(
-        session.scalar(_APPEND, {"ids": _array(contact_ids), "company_ids": upload.company_ids, **entry, **author})
+        session.scalar(
+            _APPEND, {"ids": array_literal(contact_ids), "company_ids": upload.company_ids, **entry, **author}
+        )
     )
 
 

@@ -104,7 +104,7 @@ class Person:
     @property
     def tags(self) -> str:
         """Those of all its rows, joined by ";"."""
-        listed = dict.fromkeys(row.tags for row in self.histories.values() if row.tags) if self.histories else ()
+        listed = [row.tags for row in self.histories.values() if row.tags] if self.histories else ()
         return ";".join(entries_in(";".join(listed)) if len(listed) > 1 else listed)
 
 

@@ -4,13 +4,14 @@ import hashlib
 from collections.abc import Mapping
 from typing import IO
 
-from sqlalchemy import delete, insert, select
+from sqlalchemy import delete, insert, select, update
 from sqlalchemy.orm import Session
 
 from portal.audit import service as audit
+from portal.contacts.models import ConsentEntry
 from portal.core import clock
 from portal.core.actor import Actor
-from portal.core.database import get_owned, lock_organization, run_rechecks, use_case
+from portal.core.database import get_owned, lock_organization, owned, run_rechecks, use_case
 from portal.core.errors import RefusedError
 from portal.core.i18n import _, language
 from portal.core.queue import Job, wake_after_commit
@@ -89,11 +90,24 @@ def choose_columns(
 def confirm(session: Session, actor: Actor, upload: Import) -> None:
     _require(session, upload, State.CHECKED)
     session.execute(delete(FilePart).where(FilePart.import_id == upload.id))
-    session.execute(delete(RefusedRow).where(RefusedRow.import_id == upload.id, RefusedRow.is_forecast))
     audit.record(session, actor, "import.confirmed", upload.id, count=upload.count("created", "updated"))
-    upload.counts, upload.samples = {"errors": upload.count("unreadable")}, None
-    upload.affiliation_id, upload.applied_at = actor.affiliation_id, clock.now()
+    is_settled = _is_settled_by_its_check(session, upload)
+    upload.affiliation_id, upload.applied_at, upload.samples = actor.affiliation_id, clock.now(), None
     _hand_to_worker(session, upload, State.APPLYING)
+    if is_settled:
+        session.execute(update(Batch).where(Batch.import_id == upload.id).values(rows=None, applied_at=clock.now()))
+        upload.batches_done = upload.batches
+    else:
+        session.execute(delete(RefusedRow).where(RefusedRow.import_id == upload.id, RefusedRow.is_forecast))
+        upload.counts = {"errors": upload.count("unreadable")}
+
+
+def _is_settled_by_its_check(session: Session, upload: Import) -> bool:
+    """Whether the check found nothing to change, and no consent has changed since. It has noted whom the file lists."""
+    if upload.count("created", "updated") or (ledger_end := (upload.samples or {}).get("ledger_end")) is None:
+        return False
+    later = owned(ConsentEntry, upload.organization_id).where(ConsentEntry.id > ledger_end)
+    return not session.scalar(select(later.exists()))
 
 
 @use_case

@@ -14,12 +14,13 @@ from portal.contacts.models import ConsentEntry, Contact, shop_field
 from portal.contacts.queries import PRESENT, contacts_by_id
 from portal.contacts.rules import Kind, Source
 from portal.core import bulk, clock
+from portal.core.bulk import one_of
 from portal.core.database import among
 from portal.imports import cutting
 from portal.imports.effects import store_overruled, tell_journeys
 from portal.imports.history import storing
 from portal.imports.models import Batch, Import, Overwritten
-from portal.imports.queries import grants_of, id_array, one_of
+from portal.imports.queries import grants_of, id_array
 from portal.imports.rules import typed
 from portal.journeys import reminders
 from portal.journeys.facts import Facts

@@ -4,13 +4,17 @@ import gc
 from datetime import timedelta
 from typing import IO
 
-from sqlalchemy import delete, insert, select, text
+from sqlalchemy import BigInteger, bindparam, cast, delete, func, insert, select, text
+from sqlalchemy.dialects.postgresql import ARRAY
 from sqlalchemy.orm import Session
+from sqlalchemy.types import NullType
 
 from portal.accounts.models import Affiliation
 from portal.connections.neighbours import Pauses
+from portal.contacts.models import ConsentEntry
 from portal.core import clock, query_plans, time_outs
 from portal.core.actor import Actor
+from portal.core.bulk import array_literal
 from portal.core.database import lock_organization, use_case
 from portal.core.errors import RefusedError
 from portal.core.i18n import _, lazy, speaking
@@ -27,6 +31,7 @@ from portal.shops.queries import shops_of
 
 MAX_READINGS = 3
 RETRY_AFTER = timedelta(seconds=30)
+_STORE_BATCH = insert(Batch).values(listed_ids=cast(bindparam("listed", type_=NullType()), ARRAY(BigInteger)))
 
 
 def advance(session: Session, upload: Import) -> bool:
@@ -113,6 +118,7 @@ def _survey(session: Session, upload: Import, file: IO[bytes]) -> None:
             )
         )
     query_plans.prefer_indexes(session)
+    ledger_end = session.scalar(select(func.max(ConsentEntry.id))) or 0
     table = open_table(session, upload, file)
     upload.headers, upload.columns = table.headers, {column.value: index for column, index in table.columns.items()}
     refused: list[tuple[RowError, bool]] = []
@@ -127,13 +133,16 @@ def _survey(session: Session, upload: Import, file: IO[bytes]) -> None:
     pauses = Pauses()
     for count, rows in enumerate(survey.batches(), 1):
         # A file with nothing to import but its refused rows is never applied, and they come back all the same.
-        listed_ids = survey.listed_ids if survey.counts["unreadable"] else None
-        batch = {"import_id": upload.id, "number": count - 1, "rows": rows.encode(), "listed_ids": listed_ids}
-        session.execute(insert(Batch), batch)
+        listed_ids = array_literal(survey.listed_ids) if survey.counts["unreadable"] or survey.stated else None
+        batch = {"import_id": upload.id, "number": count - 1, "rows": rows.encode(), "stated": survey.stated}
+        session.connection().execute(_STORE_BATCH, batch | {"listed": listed_ids})
         pauses.after_batch(upload.organization_id)
     queries.store_refused(session, upload, refused)
     upload.state, upload.problem, upload.batches = State.CHECKED, None, count
-    upload.counts, upload.samples = dict(+survey.counts), survey.samples | {"cells": table.samples}
+    upload.counts, upload.samples = (
+        dict(+survey.counts),
+        survey.samples | {"cells": table.samples, "ledger_end": ledger_end},
+    )
 
 
 @use_case

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from sqlalchemy import ColumnElement
 from sqlalchemy.orm import Session
 
-from portal.contacts import ledger
+from portal.contacts import ledger, many_consents
 from portal.contacts.models import Contact
 from portal.contacts.queries import PRESENT
 from portal.contacts.rules import Consent
@@ -43,7 +43,8 @@ def export_contacts(
     def rows() -> Iterator[Sequence[str]]:
         yield CONTACT_COLUMNS + HISTORY_COLUMNS * history
         for contacts in _batches(session, organization_id, where):
-            consents = ledger.consents_of(session, organization_id, contacts)
+            known_phones = ledger.consents_of_phones(session, organization_id, [each.phone_key for each in contacts])
+            consents = many_consents.consents_of(session, organization_id, contacts, known_phones)
             pasts = Histories(session, organization_id, contacts, "," if for_excel else ".") if history else None
             for contact in contacts:
                 cells = _cells(contact, consents[contact.id])

@@ -41,11 +41,12 @@ def _insert(model: type[Record], **differences: str) -> str:
 
 _OWN = {name: f"copies.{name}" for name in ("id", "contact_id", "identity", "anchor_at", "order_id", "prescription_id")}
 _SHIFTED = {name: f"model.{name} + shift" for name in ("due_at", "next_try_at")}
+# The `+ 0` keeps PostgreSQL from reading the index of all of an automation's runs.
 _RUNS = bulk.ColumnStatement(
     _GIVEN,
     f"""
     , model_runs AS MATERIALIZED (
-        SELECT * FROM runs WHERE contact_id = ANY (:model_ids) AND automation_id = ANY (:automation_ids)
+        SELECT * FROM runs WHERE contact_id = ANY (:model_ids) AND automation_id + 0 = ANY (:automation_ids)
     )
     , model_sends AS MATERIALIZED (SELECT * FROM sends WHERE contact_id = ANY (:model_ids))
     , copies AS MATERIALIZED (
@@ -78,9 +79,12 @@ _SENDERS = bulk.ColumnStatement(
 
 
 def copy_entries(
-    session: Session, automations: Collection[Automation], copies: Sequence[Copy], *, had_no_sender: bool
+    session: Session, automations: Collection[Automation], copies: Sequence[Sequence[object]], *, had_no_sender: bool
 ) -> None:
-    """Call it once the models have been put to these automations, and before any other decision on them is noted."""
+    """Call it once the models have been put to these automations, and before any other decision on them is noted.
+
+    Each copy has the values of a `Copy`, or only those that have no default.
+    """
     if not copies:
         return
     session.flush()
@@ -94,5 +98,5 @@ def copy_entries(
         _DECISIONS.execute(session, columns, decision_ids=decision_ids)
     served = select(Contact.id).where(among(Contact.id, model_ids), Contact.sender_id.is_not(None))
     if had_no_sender and (served_ids := set(session.scalars(served))):
-        theirs = [each[:2] for each in copies if each.model_id in served_ids]
+        theirs = [each[:2] for each in copies if each[0] in served_ids]
         _SENDERS.execute(session, list(zip(*theirs, strict=True)))

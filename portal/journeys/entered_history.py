@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 from sqlalchemy import ColumnElement, delete, exists, func, or_, select, update
 from sqlalchemy.orm import Session, aliased, selectinload
 
+from portal.core.bulk import one_of
 from portal.core.database import among, owned
 from portal.journeys import scheduling
 from portal.journeys.models import Decision
@@ -90,30 +91,43 @@ def remove(
 ) -> None:
     """Deletes them and cancels their reminders. The messages that went stay on the timeline."""
     if prescription_ids:
-        theirs = among(Run.prescription_id, prescription_ids)
-        scheduling.cancel_where(session, organization_id, Reason.PRESCRIPTION_REMOVED, scheduling.of_runs(theirs))
-        session.execute(update(Run).where(theirs).values(prescription_id=None, order_id=None))
-        session.execute(delete(Decision).where(among(Decision.prescription_id, prescription_ids)))
-        session.execute(delete(Prescription).where(among(Prescription.id, prescription_ids)))
+        run_ids = _cancel_reminders(session, organization_id, prescription_ids, Reason.PRESCRIPTION_REMOVED)
+        session.execute(update(Run).where(one_of(Run.id, run_ids)).values(prescription_id=None, order_id=None))
+        session.execute(delete(Decision).where(one_of(Decision.prescription_id, prescription_ids)))
+        session.execute(delete(Prescription).where(one_of(Prescription.id, prescription_ids)))
     if purchase_ids:
         for model in (Run, Prescription):
-            session.execute(update(model).where(among(model.order_id, purchase_ids)).values(order_id=None))
-        session.execute(delete(Order).where(among(Order.id, purchase_ids)))
+            session.execute(update(model).where(one_of(model.order_id, purchase_ids)).values(order_id=None))
+        session.execute(delete(Order).where(one_of(Order.id, purchase_ids)))
 
 
 def delete_unsent_runs(session: Session, prescription_ids: Collection[int]) -> None:
     """Deletes those of their runs in which no message was ever handed over, as if they had not entered."""
-    tried = Send.attempts.any() | Send.state.in_(MAY_HAVE_GONE)
-    unsent = select(Run.id).where(among(Run.prescription_id, prescription_ids), ~Run.sends.any(tried))
-    if run_ids := session.scalars(unsent).all():
-        session.execute(delete(Send).where(among(Send.run_id, run_ids)))
-        session.execute(delete(Run).where(among(Run.id, run_ids)))
+    if run_ids := set(_runs_of(session, prescription_ids)):
+        sends = select(Send.run_id, Send.attempts.any() | Send.state.in_(MAY_HAVE_GONE))
+        tried = {
+            run_id for run_id, was_tried in session.execute(sends.where(one_of(Send.run_id, run_ids))) if was_tried
+        }
+        session.execute(delete(Send).where(one_of(Send.run_id, run_ids - tried)))
+        session.execute(delete(Run).where(one_of(Run.id, run_ids - tried)))
 
 
 def forget_expiries(session: Session, organization_id: int, prescription_ids: Collection[int]) -> None:
     """Empties their expiry, and cancels the reminders that counted from it."""
     if prescription_ids:
-        theirs = scheduling.of_runs(among(Run.prescription_id, prescription_ids))
-        scheduling.cancel_where(session, organization_id, Reason.EXPIRY_CORRECTED, theirs)
-        for each in session.scalars(select(Prescription).where(among(Prescription.id, prescription_ids))):
+        _cancel_reminders(session, organization_id, prescription_ids, Reason.EXPIRY_CORRECTED)
+        for each in session.scalars(select(Prescription).where(one_of(Prescription.id, prescription_ids))):
             each.overrule({"expires_on": None}, {"expires_on": None})
+
+
+def _runs_of(session: Session, prescription_ids: Collection[int]) -> Sequence[int]:
+    return session.scalars(select(Run.id).where(one_of(Run.prescription_id, prescription_ids))).all()
+
+
+def _cancel_reminders(
+    session: Session, organization_id: int, prescription_ids: Collection[int], reason: Reason
+) -> Sequence[int]:
+    """Returns the ids of their runs."""
+    if run_ids := _runs_of(session, prescription_ids):
+        scheduling.cancel_where(session, organization_id, reason, one_of(Send.run_id, run_ids))
+    return run_ids

@@ -71,6 +71,7 @@ class ChangeKind(Labelled):
     SHOP = "shop", lazy("Applying a change of a shop to its messages")
     LIMIT = "limit", lazy("Applying the daily limit to waiting messages")
     UNDO = "undo", lazy("Releasing the messages that waited for an import to be undone")
+    REMINDERS = "reminders", lazy("Scheduling the reminders of stored prescriptions")
     RESEND = "resend", lazy("Queuing failed messages again")
 
 

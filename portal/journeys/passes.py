@@ -1,7 +1,7 @@
 """The walks that bulk changes are made of. Their codes and fields are stored, so they keep their names."""
 
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import date, datetime
 from typing import Any
 
 from sqlalchemy import ColumnElement, any_, exists, func, literal, select, true, update
@@ -13,8 +13,8 @@ from portal.contacts.models import ConsentEntry, Contact
 from portal.contacts.queries import contacts_by_id
 from portal.contacts.rules import OFFER_REFUSALS
 from portal.core import clock
-from portal.core.database import among, owned
-from portal.journeys import diagnostics, queries, scheduling, stops
+from portal.core.database import among, get_owned, owned
+from portal.journeys import diagnostics, queries, reminders, scheduling, stops
 from portal.journeys.bulk_changes import Pass
 from portal.messages import failures
 from portal.messages.models import Run, Send
@@ -270,6 +270,21 @@ class ReviewDiagnostics(Pass):
     def apply(self, session: Session, organization_id: int, ids: Sequence[int]) -> None:
         contact_ids = session.scalars(select(Prescription.contact_id).where(among(Prescription.id, ids)))
         diagnostics.review(session, organization_id, contacts_by_id(session, organization_id, contact_ids))
+
+
+class EnrolPrescriptions(Pass):
+    code = "enrol_prescriptions"
+    table = Prescription
+    batch = 200
+    automation_id: int
+    expiring_after: date
+
+    def wants(self) -> ColumnElement[bool]:
+        return Prescription.expires_on > self.expiring_after
+
+    def apply(self, session: Session, organization_id: int, ids: Sequence[int]) -> None:
+        automation = get_owned(session, Automation, organization_id, self.automation_id)
+        reminders.enrol(session, automation, among(Prescription.id, ids), len(ids))
 
 
 class ReplanYearly(Pass):

@@ -3,10 +3,11 @@
 from collections.abc import Collection, Iterable, Sequence
 from datetime import date, datetime
 
-from sqlalchemy import ColumnElement, select
+from sqlalchemy import ColumnElement, exists, func, select
 from sqlalchemy.orm import Session, joinedload, selectinload
 
 from portal.automations.models import Automation, first_sender
+from portal.contacts.models import Contact
 from portal.core import bulk, clock
 from portal.core.database import among, owned
 from portal.journeys import diagnostics, scheduling
@@ -16,6 +17,7 @@ from portal.journeys.models import Decision
 from portal.journeys.rules import EntryVerdict
 from portal.messages.models import Run
 from portal.orders.models import Order, Prescription
+from portal.orders.queries import ORDER_STANDS
 from portal.reasons import Reason
 
 WITH_ITS_RECORDS = (selectinload(Prescription.order).undefer(Order.items), joinedload(Prescription.contact))
@@ -42,8 +44,34 @@ def has_a_step_ahead(automations: Iterable[Automation], now: datetime) -> Column
     return may_start & (Prescription.expires_on > last_expiry_past(automations, now))
 
 
-def enrol(facts: Facts, automation: Automation, prescriptions: Iterable[Prescription]) -> dict[int, Reason]:
-    """Puts to the automation prescriptions that have no run in it. Returns each one's verdict, by id."""
+def awaiting(automation: Automation, now: datetime) -> list[ColumnElement[bool]]:
+    """Delivered or entered prescriptions that never entered the automation, and whose last step is still to come."""
+    of_order = select(Order.company_id).where(Order.id == Prescription.order_id).scalar_subquery()
+    of_contact = select(Contact.company_id).where(Contact.id == Prescription.contact_id).scalar_subquery()
+    shop = func.coalesce(of_order, Prescription.company_id, of_contact, "")
+    archived = [each.company_id for each in automation.shops.values() if each.archived_at]
+    conditions = [
+        Prescription.organization_id == automation.organization_id,
+        has_a_step_ahead([automation], now),
+        ~Prescription.order.has(~Order.is_imported & ~ORDER_STANDS),
+        ~among(shop, archived),
+        ~exists().where(Run.automation_id == automation.id, Run.identity == Prescription.run_identity),
+    ]
+    if not automation.shop_sender:
+        theirs = (Contact.sender_id == automation.sender_id) | Contact.sender_id.is_(None)
+        conditions.append(Prescription.contact.has(theirs))
+    if automation.company_ids:
+        conditions.append(among(shop, automation.company_ids))
+    return conditions
+
+
+def enrol(session: Session, automation: Automation, which: ColumnElement[bool], most: int) -> dict[int, Reason]:
+    """Puts to the automation the first of those prescriptions that await it. Returns each one's verdict, by id."""
+    if not following([automation]):
+        return {}
+    query = select(Prescription).where(*awaiting(automation, clock.now()), which).options(*WITH_ITS_RECORDS)
+    prescriptions = session.scalars(query.order_by(Prescription.id).limit(most)).all()
+    facts = Facts(session, automation.organization_id, {each.contact for each in prescriptions})
     enroller, reasons = Enroller(facts, ()), {}
     for each in prescriptions:
         verdict = _enter(facts, enroller, automation, each, None)

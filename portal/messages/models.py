@@ -18,6 +18,8 @@ from portal.providers.whatsapp import Fault
 from portal.reasons import FAULT_SENTENCES, SHOP_GAPS, Reason
 from portal.senders.models import Sender
 
+UNLESS_REPEATABLE = "NULLIF(kind::text <> 'journey'::text, true)"
+"""NULL for a resend, so that a unique index lets it repeat its step."""
 HAPPENED_AT = "COALESCE(started_at, closed_at, due_at)"
 QUEUE = "COALESCE(step_id, 0::bigint)"
 """A sender has a queue for each step, and one for its answers and tests."""
@@ -79,8 +81,7 @@ class Send(Owned):
 
     __tablename__ = "sends"
     __table_args__ = (
-        Index("sends_one_per_step", "run_id", "step_id", unique=True, postgresql_where="kind = 'journey'"),
-        Index(None, "run_id"),
+        Index("sends_one_per_step", "run_id", "step_id", text(UNLESS_REPEATABLE), unique=True),
         Index(None, "contact_id"),
         Index(None, "organization_id", "state", "id"),
         Index("sends_due", "sender_id", "next_try_at", postgresql_where="state = 'scheduled'"),

@@ -39,8 +39,8 @@ def changes_by_step(shop, measure):
 
 
 def test_a_heavy_batch_is_applied_in_pieces_that_keep_a_family_together(shop, upload, monkeypatch):
-    monkeypatch.setattr(cutting, "MAX_WORK", 2)
     path = upload(shop, people(30) + f"Eva Luz;{phone(3)};03/04/2001;S;\n")
+    monkeypatch.setattr(cutting, "MAX_WORK", 3)
     assert shop.one(Import).batches == 1
     shop.admin.post(f"{path}/confirm")
     created = changes_by_step(shop, lambda: len(shop.all(Contact)))

@@ -8,10 +8,12 @@ from decimal import Decimal
 
 import pytest
 
+from portal.automations.models import Automation
+from portal.automations.views import listing
 from portal.contacts.models import Contact, Link
 from portal.imports import batching, writing
 from portal.imports.models import Import
-from portal.journeys import dispatch
+from portal.journeys import dispatch, passes
 from portal.journeys.services import prescriptions
 from portal.messages.models import Send
 from portal.orders.models import Order, Prescription
@@ -33,6 +35,7 @@ from tests.journeys.helpers import (
     standings,
     work_at,
 )
+from tests.shops.helpers import by_shop, limited, make_chain
 from tests.support.shop import phone, work
 
 REMINDER = {"text": "{primeiro_nome} {rb.recipe_expiry}", "offset": -30 * DAY + 9 * HOUR}
@@ -358,3 +361,46 @@ class TestCheckPage:
         upload(shop, rows, header=header.replace("Até", "Fim"))
         upload(other := new_shop(), rows, header=header)
         assert [each.count("prescriptions") for each in (*shop.all(Import), *other.all(Import))] == [1, 1, 0, 0]
+
+
+class TestLimitedUploader:
+    @pytest.fixture
+    def chain(self, new_shop):
+        chain = make_chain(new_shop, by_shop(PRESCRIPTION, **REMINDER), by_shop(SALE))
+        chain.send(SALE, who=7, changes={"customer.name": "Dora Leme", **recipes()})
+        return chain
+
+    @staticmethod
+    def check(staff, rows):
+        file = (io.BytesIO((HISTORY + rows).encode()), "clientes.csv")
+        path = staff.post("/contacts/imports", {"file": file, "company_id": "2", "sender_id": ""}).request.path
+        work()
+        return path
+
+    def test_rows_go_to_their_own_shop_and_no_other(self, chain):
+        staff = limited(chain, "staff")
+        path = self.check(staff, row(1, shop="") + row(2, "Enzo Reis", shop="1"))
+        assert "Centro" not in staff.get(path).text
+        staff.post(f"{path}/confirm")
+        work()
+        assert refusals(chain) == {3: "“1” não é uma das suas lojas"}
+        assert [(each.company_id, each.sender.name) for each in chain.pending()] == [("2", "sul")]
+        assert "Armação" in staff.get("/contacts/export.csv?history=1").text
+        assert "Armação" not in limited(chain, "staff", shops=["1"]).get("/contacts/export.csv?history=1").text
+
+    def test_a_code_tells_nothing_of_another_shops_contact(self, chain):
+        staff = limited(chain, "staff")
+        path = self.check(staff, row(1, shop="", code="7"))
+        pages = staff.get(path).text + staff.get(f"{path}/refused.csv").text
+        assert "0007" not in pages and counts(chain, "errors") == [1]
+
+
+def test_activation_leaves_many_stored_prescriptions_to_the_worker(new_shop, history, monkeypatch):
+    monkeypatch.setattr(listing, "ENROLLED_AT_ONCE", 2)
+    monkeypatch.setattr(passes.EnrolPrescriptions, "batch", 2)
+    shop = new_shop(automation(PRESCRIPTION, **REMINDER, active=False))
+    history(shop, *map(row, range(1, 6)), row(6, issued="", expires="01/01/2020"))
+    shop.admin.post(f"/automations/{shop.one(Automation).id}/activate", enrol_stored="y", confirmed="yes")
+    assert len(shop.pending()) == 2
+    work()
+    assert due(shop) == ["2027-03-01 09:00"] * 5

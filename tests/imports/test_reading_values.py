@@ -1,8 +1,10 @@
 from datetime import date, timedelta
 
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
-from portal.imports.reading import Column, Row, RowError, dates
+from portal.imports.reading import Column, Row, RowError, dates, values
 from portal.imports.reading.values import CellError
 from tests.support.sheets import TODAY, read
 
@@ -146,3 +148,18 @@ def test_in_a_month_first_file_dates_that_read_both_ways_are_refused():
 
 def test_one_slip_in_a_day_first_file_spoils_only_its_row():
     assert dated("04/07/1982", "25/12/1990", "12/25/1990") == ["1982-07-04", "1990-12-25", "refused"]
+
+
+NEAR_MOBILE = r"\(?[0-9]{2}\)? ?[89](0{4}|9{4}|1234|2345|[0-9]{4})[- \t]?(0000|9999|5678|6789|[0-9]{4})"
+
+
+@given(st.lists(st.from_regex(NEAR_MOBILE, fullmatch=True), max_size=3))
+@settings(derandomize=True, max_examples=400, deadline=None, suppress_health_check=list(HealthCheck))
+def test_a_column_of_phones_reads_as_each_of_them_does(cells):
+    def outcome(read):
+        try:
+            return read()
+        except values.CellError as error:
+            return str(error)
+
+    assert outcome(lambda: values.read_phones(cells)) == outcome(lambda: list(map(values.read_phone, cells)))

@@ -26,6 +26,7 @@ from portal.web.pages import confirmation_page, confirmed, done
 from portal.web.requests import db
 from portal.web.versions import VERSION_FIELD, require_version, version_of
 
+ENROLLED_AT_ONCE = 1000
 blueprint = Blueprint("automations", __name__, url_prefix="/automations")
 
 
@@ -148,7 +149,10 @@ def activate(automation_id: int) -> ResponseReturnValue:
     require_version(lambda: version_of(automation.as_draft()))
     with flashing_refusals():
         automation_service.set_active(db(), actor(), automation, True)
-        if stored and form.enrol_stored.data:
+        if stored > ENROLLED_AT_ONCE and form.enrol_stored.data:
+            automation_service.begin_enrolling_prescriptions(db(), automation)
+            flash(_("The prescriptions are being entered. That goes on if you leave this page."), "info")
+        elif stored and form.enrol_stored.data:
             entered = automation_service.enrol_stored_prescriptions(db(), automation)
             flash(ngettext("%(num)d prescription entered.", "%(num)d prescriptions entered.", entered), "info")
         flash(_("The automation is active."), "success")

@@ -11,10 +11,10 @@ from sqlalchemy.orm import Session
 from portal.connections.queries import access_version_of
 from portal.contacts.models import ConsentEntry, Link
 from portal.core import bulk, clock
+from portal.core.bulk import one_of
 from portal.core.database import among
 from portal.imports.history.rules import News, purchase_key
 from portal.imports.models import Import
-from portal.imports.queries import one_of
 from portal.imports.reading import History
 from portal.journeys import entered_history
 from portal.orders.models import Order, Prescription

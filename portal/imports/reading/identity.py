@@ -11,7 +11,15 @@ from portal.core.phones import match_key
 from portal.core.text import fold
 from portal.imports.reading.block import Block
 from portal.imports.reading.fields import NAME_COLUMNS, PHONE_COLUMNS, Column
-from portal.imports.reading.values import CellError, LostDigitsError, numeric, optional, read_name, read_phone
+from portal.imports.reading.values import (
+    CellError,
+    LostDigitsError,
+    numeric,
+    optional,
+    read_name,
+    read_phone,
+    read_phones,
+)
 
 AREA_CODE = re.compile(r"\(?(?:0 ?(?:xx)? ?)?([1-9]{2})\)?(?:[.,]00?)?", re.IGNORECASE)
 MAX_PHONES_LENGTH = 300
@@ -51,7 +59,7 @@ def phones_in(block: Block) -> list[str | None]:
     cells = list(map(block.cells, columns))
     if len(columns) == 1:
         with contextlib.suppress(CellError):
-            return list(map(read_phone, cells[0]))
+            return list(read_phones(cells[0]))
     second = Column.AREA_CODE_2 if Column.AREA_CODE_2 in block.columns else Column.AREA_CODE
     area_codes = [block.cells(second if column is Column.PHONE_2 else Column.AREA_CODE) for column in columns]
     chosen = block.read(_choose, zip(*map(zip, cells, area_codes), strict=True))

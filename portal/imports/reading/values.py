@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 import phonenumbers
@@ -21,6 +21,8 @@ GOOGLE_SEPARATOR = ":::"
 
 _NOTHING = re.compile(r"[-–—]*|NULL|null|#?N/[AD]|n/[ad]")
 TOTALS = r"(?i:(sub-? ?)?tota(l|is)( geral)?(( d[eao]s? [^:]*)?:.*| de (client|registr|contat|vend).*| [0-9].*)?)"
+# Its end rules out a filler, and a number that a spreadsheet has rounded.
+_USUAL_MOBILE = re.compile(r"[1-9]{2}9[0-9]{5}(?!([0-9])\1\1|678|789)[0-9]{3}")
 _ORDINARY_NAME = re.compile(r"(?!NULL|(?i:tota|sub))[A-Za-zÀ-ÖØ-öø-ÿ]{1,24}+(?: [A-Za-zÀ-ÖØ-öø-ÿ]{1,24}+){0,7}+")
 _NOT_A_NAME = re.compile(rf"[0-9][0-9\s.,/-]*|#(N/[AD]|REF!|VALOR!|VALUE!|NOME\?|NAME\?|DIV/0!|#+)|NULL|-+|{TOTALS}")
 _INVISIBLE = re.compile("[\u200b\u200e\u200f\u202a-\u202e\u2060\u2066-\u2069\ufeff]")
@@ -147,6 +149,17 @@ def read_phone(cell: str) -> str:
             value=shown(text),
         )
     )
+
+
+def read_phones(cells: Sequence[str]) -> list[str]:
+    """`read_phone` of each, in a third of the time for mobiles as they are usually written."""
+    stripped = "\t".join(cells).replace("(", "").replace(")", "").replace(" ", "").replace("-", "").split("\t")
+    if len(stripped) != len(cells):
+        return list(map(read_phone, cells))
+    is_usual = _USUAL_MOBILE.fullmatch
+    return [
+        f"+55{digits}" if is_usual(digits) else read_phone(cell) for digits, cell in zip(stripped, cells, strict=True)
+    ]
 
 
 def without_number_format(text: str) -> str | None:

@@ -1,9 +1,8 @@
 """Changes to an automation, with what they mean for its runs."""
 
 from collections.abc import Collection, Iterator, Sequence
-from datetime import datetime
 
-from sqlalchemy import ColumnElement, exists, func, or_, select
+from sqlalchemy import func, or_, select
 from sqlalchemy.orm import Session
 
 from portal.automations import service as automations
@@ -15,14 +14,11 @@ from portal.contacts.queries import PRESENT
 from portal.contacts.rules import Purpose
 from portal.core import clock
 from portal.core.actor import Actor
-from portal.core.database import among, lock_organization, owned, use_case
+from portal.core.database import lock_organization, owned, use_case
 from portal.journeys import bulk_changes, passes, reminders, scheduling, yearly
 from portal.journeys.bulk_changes import Pass
-from portal.journeys.facts import Facts
 from portal.journeys.models import ChangeKind
-from portal.messages.models import Run
-from portal.orders.models import Order, Prescription
-from portal.orders.queries import ORDER_STANDS
+from portal.orders.models import Prescription
 from portal.reasons import Reason
 from portal.senders.models import Sender
 
@@ -106,33 +102,10 @@ def archive(session: Session, actor: Actor, automation: Automation) -> None:
     _follow_change(session, automation, [passes.CancelSteps(reason=Reason.AUTOMATION_ARCHIVED, step_ids=step_ids)])
 
 
-def _prescriptions_ahead(automation: Automation, now: datetime) -> list[ColumnElement[bool]]:
-    """Delivered or entered prescriptions that never entered the automation, and whose last step is still to come."""
-    of_order = select(Order.company_id).where(Order.id == Prescription.order_id).scalar_subquery()
-    of_contact = select(Contact.company_id).where(Contact.id == Prescription.contact_id).scalar_subquery()
-    shop = func.coalesce(of_order, Prescription.company_id, of_contact, "")
-    archived = [each.company_id for each in automation.shops.values() if each.archived_at]
-    conditions = [
-        Prescription.organization_id == automation.organization_id,
-        reminders.has_a_step_ahead([automation], now),
-        ~Prescription.order.has(~Order.is_imported & ~ORDER_STANDS),
-        ~among(shop, archived),
-        ~exists().where(Run.automation_id == automation.id, Run.identity == Prescription.run_identity),
-    ]
-    if not automation.shop_sender:
-        theirs = (Contact.sender_id == automation.sender_id) | Contact.sender_id.is_(None)
-        conditions.append(Prescription.contact.has(theirs))
-    if automation.company_ids:
-        conditions.append(among(shop, automation.company_ids))
-    return conditions
-
-
 def count_prescriptions_ahead(session: Session, automation: Automation) -> int:
     if not automation.trigger.follows_prescriptions or not automation.steps:
         return 0
-    return (
-        session.scalar(select(func.count(Prescription.id)).where(*_prescriptions_ahead(automation, clock.now()))) or 0
-    )
+    return session.scalar(select(func.count(Prescription.id)).where(*reminders.awaiting(automation, clock.now()))) or 0
 
 
 def enrol_stored_prescriptions(session: Session, automation: Automation) -> int:
@@ -145,12 +118,15 @@ def enrol_stored_prescriptions(session: Session, automation: Automation) -> int:
 
 
 @use_case
+def begin_enrolling_prescriptions(session: Session, automation: Automation) -> None:
+    """Leaves the same to a worker, for more than a person can wait for."""
+    lock_organization(session, automation.organization_id)
+    past = reminders.last_expiry_past([automation], clock.now())
+    walk = passes.EnrolPrescriptions(automation_id=automation.id, expiring_after=past)
+    bulk_changes.begin(session, automation.organization_id, ChangeKind.REMINDERS, [walk])
+
+
+@use_case
 def _enrol_batch(session: Session, automation: Automation, after: int) -> dict[int, Reason]:
     lock_organization(session, automation.organization_id)
-    if not automation.active or not automation.trigger.follows_prescriptions:
-        return {}
-    query = select(Prescription).where(*_prescriptions_ahead(automation, clock.now()), Prescription.id > after)
-    query = query.options(*reminders.WITH_ITS_RECORDS)
-    prescriptions = session.scalars(query.order_by(Prescription.id).limit(BATCH)).all()
-    facts = Facts(session, automation.organization_id, {each.contact for each in prescriptions})
-    return reminders.enrol(facts, automation, prescriptions)
+    return reminders.enrol(session, automation, Prescription.id > after, BATCH)
