@@ -110,6 +110,7 @@ ROLES = {
     "ready.add": {ADMINISTRATOR},
     "ready.index": {ADMINISTRATOR, STAFF, VIEWER},
     "rehearsal.show": {ADMINISTRATOR, STAFF, VIEWER},
+    "replies.decide": {ADMINISTRATOR, STAFF},
     "replies.answer": {ADMINISTRATOR, STAFF},
     "replies.dismiss": {ADMINISTRATOR, STAFF},
     "replies.everything": {ADMINISTRATOR, STAFF, VIEWER},
