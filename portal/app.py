@@ -78,5 +78,4 @@ def all_tables() -> MetaData:
     """Loads every feature's models. Foreign keys name tables by string, so none resolves until all are loaded."""
     for models in sorted(Path(__file__).parent.glob("*/models.py")):
         importlib.import_module(f"portal.{models.parent.name}.models")
-    importlib.import_module("portal.orders.history")  # It declares the indexes of the list's filters.
     return Base.metadata

@@ -5,7 +5,6 @@ from sqlalchemy.orm import Session, aliased
 
 from portal.contacts.models import ConsentEntry, Contact, ErasedIdentity, Link, Note
 from portal.contacts.rules import OFFER_REFUSALS, Kind, Source
-from portal.contacts.search import matching as matching
 from portal.core import phones
 from portal.core.database import among, get_owned, owned
 

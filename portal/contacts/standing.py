@@ -72,7 +72,7 @@ def has_standing(session: Session, organization_id: int, standing: Standing) -> 
         bindparam(name, bytes(each ^ pad for each in key.ljust(_BLOCK_BYTES, b"\0")), LargeBinary, unique=True)
         for name, pad in (("inner_key", 0x36), ("outer_key", 0x5C))
     ]
-    filler = bindparam("filler", f"^(?:{phones._FILLER.pattern})$", Text, unique=True)
+    filler = bindparam("filler", f"^(?:{phones.FILLER.pattern})$", Text, unique=True)
     usual = _WITH_GRANTS_ALONE.get(standing, "false")
     holds = f"CASE WHEN {_HAS_MORE_THAN_GRANTS} THEN ({_STANDING}) = '{standing}' ELSE {usual} END"
     return type_coerce(text(holds).bindparams(*padded, filler), Boolean)

@@ -15,7 +15,7 @@ _DECIMAL_ZEROS = re.compile(r"([0-9]{10,15})\.0+")
 _DIALLED = re.compile(rf"(?:0+|0[1-9]{{2}}0?|0+1[1-9]|(?:0*|0+[1-9]{{2}})55(?:0+|0[1-9]{{2}}|55)?)({_NATIONAL})")
 # Whatever follows these is Brazilian, even if it is mistyped.
 _TRUNK_AND_CARRIER = re.compile(r"0[1-9][0-9]([0-9]{10,11})")
-_FILLER = re.compile(
+FILLER = re.compile(
     r"\+55[0-9]{2,3}(?:([0-9])\1{7}|12345678)|\+55[0-9]{2}123456789|\+(?:55)?0?123456789[0-9]*|\+[0-9]*([0-9])\2{8}"
 )
 
@@ -71,7 +71,7 @@ def is_filler(phone: str) -> bool:
 
     Round and memorable numbers, such as 3333-0000 or 99999-9998, have owners.
     """
-    return _FILLER.fullmatch(phone) is not None
+    return FILLER.fullmatch(phone) is not None
 
 
 def match_key(phone: str) -> str:

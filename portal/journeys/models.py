@@ -73,6 +73,7 @@ class ChangeKind(Labelled):
     UNDO = "undo", lazy("Releasing the messages that waited for an import to be undone")
     REMINDERS = "reminders", lazy("Scheduling the reminders of stored prescriptions")
     RESEND = "resend", lazy("Queuing failed messages again")
+    TAGS = "tags", lazy("Changing the tags of many contacts")
 
 
 class BulkChange(Owned):

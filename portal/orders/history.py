@@ -2,16 +2,13 @@
 
 from collections.abc import Collection
 
-from sqlalchemy import ColumnElement, Index, Select, func, select, true
+from sqlalchemy import ColumnElement, Select, func, select, true
 from sqlalchemy.orm import aliased, joinedload, undefer
 
 from portal.contacts.models import Contact
 from portal.core.database import among
 from portal.orders.models import Order, Prescription
 from portal.orders.queries import ORDER_STANDS
-
-Index("orders_by_day", Order.organization_id, Order.bought_on, Order.contact_id)
-Index("prescriptions_by_expiry", Prescription.organization_id, Prescription.expires_on, Prescription.contact_id)
 
 
 def is_purchase(order: type[Order], shops: Collection[str] = ()) -> ColumnElement[bool]:

@@ -22,6 +22,7 @@ class Order(Observed, Owned):
     __table_args__ = (
         UniqueConstraint("organization_id", "rb_id", "company_id", "access_version"),
         Index(None, "organization_id", "number"),
+        Index("orders_by_day", "organization_id", "bought_on", "contact_id"),
         Index(
             "orders_uncollected",
             "organization_id",
@@ -83,6 +84,7 @@ class Prescription(Observed, Owned):
     __tablename__ = "prescriptions"
     __table_args__ = (
         UniqueConstraint("order_id", "rb_id"),
+        Index("prescriptions_by_expiry", "organization_id", "expires_on", "contact_id"),
         Index(
             "prescriptions_undated",
             "organization_id",

@@ -4,7 +4,7 @@ from sqlalchemy import Select, or_, select
 from sqlalchemy.orm import Session, selectinload
 
 from portal.connections.rules import EventType
-from portal.contacts.queries import matching
+from portal.contacts.search import matching
 from portal.core.clock import Period
 from portal.core.database import among, during, owned
 from portal.orders.models import Order

@@ -15,6 +15,7 @@ MODULES: dict[str, tuple[str, ...]] = {
     "portal.automations.forms": ("portal.automations.forms.step",),
     "portal.automations.ready": ("portal.automations.gallery",),
     "portal.automations.variables": ("portal.orders.variables",),
+    "portal.contacts.queries": ("portal.contacts.search",),
     "portal.contacts.views": ("portal.contacts.views.pages",),
     "portal.inbox.rules": ("portal.rb_events.rules", "portal.connections.rules"),
     "portal.journeys.birthdays": ("portal.journeys.yearly",),

@@ -45,9 +45,7 @@ def change_many(session: Session, actor: Actor, walk: Retag) -> bool:
         step.id for each in automations for step in each.steps if depends(step.conditions) or depends(each.conditions)
     ]
     holds_events = any(each.active and depends(each.conditions) for each in automations)
-    bulk_changes.begin(
-        session, organization_id, ChangeKind.AUTOMATION, [walk], held_step_ids=held, holds_events=holds_events
-    )
+    bulk_changes.begin(session, organization_id, ChangeKind.TAGS, [walk], held_step_ids=held, holds_events=holds_events)
     audit.record(session, actor, "contact.tags_removed" if walk.removes else "contact.tags_added", None)
     return not changes_under_way(session, organization_id)
 
