@@ -352,7 +352,7 @@ class TestCheckPage:
     ):
         header, rows = "Nome;Celular;Até\n", f"Dora Leme;{phone(1)};31/03/2027\n"
         path = upload(shop, rows, header=header)
-        assert "31/03/2027" in shop.admin.get(path).text
+        assert "31/03/2027" in (page := shop.admin.get(path).text) and "Colunas ignoradas: Até." in page
         assert "Outra coluna já é" in shop.admin.open(path, "column-2").submit({"column-2": "telefone"}).words
         shop.admin.open(path, "column-2").submit({"column-2": "validade_receita"})
         work()
