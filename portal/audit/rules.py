@@ -33,6 +33,7 @@ SENTENCES = {
     "contact.prescription_added": lazy("Added a prescription"),
     "contact.prescription_corrected": lazy("Corrected a prescription"),
     "contact.prescription_removed": lazy("Removed a prescription"),
+    "contact.reply_decided": lazy("Decided whether a reply was a request to stop"),
     "contact.reply_simulated": lazy("Simulated a customer's reply"),
     "contact.tags_added": lazy("Added tags to several contacts"),
     "contact.tags_removed": lazy("Removed tags from several contacts"),

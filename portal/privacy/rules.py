@@ -24,7 +24,8 @@ class Marks:
 
     def learn(self, name: str | None = None, phone: str | None = None, email: str | None = None) -> None:
         self.names.update(filter(None, [fold(name or "")]))
-        self.phone_keys.update(filter(None, [phones.match_key(phone or "")]))
+        if phone and not phones.is_filler(phone):  # Strangers share one.
+            self.phone_keys.add(phones.match_key(phone))
         self.emails.update(filter(None, [(email or "").lower()]))
 
     def name_is_in(self, text: str, least_words: int = 1) -> bool:

@@ -94,7 +94,7 @@ def decide(reply_id: int) -> ResponseReturnValue:
     if reading not in said:
         abort(400)
     with flashing_refusals():
-        wishes.decide(db(), reply, WISHES.get(Reading(reading)))
+        wishes.decide(db(), actor(), reply, WISHES.get(Reading(reading)))
         if reply.phone_key or reply.wish is None:
             return done(said[reading], url_for(".index"))
     return redirect(url_for(".show", reply_id=reply_id))  # It shows the other decision, or that none is in force.

@@ -6,9 +6,11 @@ from datetime import datetime
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from portal.audit import service as audit
 from portal.contacts.models import Contact
 from portal.contacts.queries import contacts_with_phones
 from portal.core import clock, phones
+from portal.core.actor import Actor
 from portal.core.database import lock_organization, use_case
 from portal.core.errors import RefusedError
 from portal.core.i18n import _
@@ -47,7 +49,7 @@ def apply(
 
 
 @use_case
-def decide(session: Session, reply: Reply, wish: Wish | None) -> None:
+def decide(session: Session, actor: Actor, reply: Reply, wish: Wish | None) -> None:
     """Takes staff's reading of a reply in doubt, and ends its hold. The same reading again changes nothing."""
     lock_organization(session, reply.organization_id)
     if reply.doubt is Doubt.DECIDED and reply.wish is wish:
@@ -56,13 +58,13 @@ def decide(session: Session, reply: Reply, wish: Wish | None) -> None:
         raise RefusedError(_("This reply no longer waits for a decision, so nothing was done."))
     reply.wish, now = wish, clock.now()
     _close(reply, Doubt.DECIDED)
+    audit.record(session, actor, "contact.reply_decided", reply.contact_id)
     if reply.phone_key is None:
         return  # The wish takes effect when the portal learns whose it is.
     covered = holders_of(session, reply.sender, reply.phone_key)
     apply(session, reply.sender, reply, covered, now)
-    if (
-        reply.contact and reply.contact not in covered and not reply.simulated
-    ):  # Their phone has changed since they wrote.
+    # Their phone may have changed since they wrote.
+    if reply.contact and reply.contact not in covered and not reply.simulated:
         covered.append(reply.contact)
         if wish:
             stops.hear_customer(

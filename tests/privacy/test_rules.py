@@ -24,3 +24,8 @@ def test_free_text_is_the_persons_unless_it_is_a_relatives(cells, expected):
 
 def test_only_a_mobile_has_a_second_spelling():
     assert spellings(["+5541999990001", "+554133330000"]) == {"+5541999990001", "+554199990001", "+554133330000"}
+
+
+def test_a_filler_marks_nobody():
+    (marks := Marks()).learn("Dora Leme", "+5541999999999")
+    assert not marks.phone_is_in("Enzo Reis;(41) 99999-9999")

@@ -93,6 +93,7 @@ def test_a_decision_covers_all_who_share_the_phone(shop, evolution, clock, readi
     work()
     assert waits(shop) == ["stop_in_doubt"] * 2
     assert "Registrado" in decide(shop, reply, reading)
+    assert "Decidiu se uma resposta era um pedido para parar" in shop.admin.get("/audit").text
     work()
     assert (evolution.texts[2:], standings(shop), offers(shop)) == (texts, [standing] * 2, [of_offers] * 2)
     assert shop.pending() == []

@@ -9,7 +9,7 @@ from portal.audit import service as audit
 from portal.contacts import queries
 from portal.contacts.models import ConsentEntry, ConsentNote, Contact
 from portal.contacts.rules import MAX_TAG_LENGTH, MAX_TAGS, Kind, Profile, Source
-from portal.core import clock
+from portal.core import clock, phones
 from portal.core.actor import Actor
 from portal.core.database import get_owned, lock_organization, use_case
 from portal.core.errors import NotFoundError, RefusedError
@@ -61,7 +61,7 @@ def _known_elsewhere(session: Session, actor: Actor, profile: Profile) -> Contac
     same = [other for other in same_phone if other.name_key == fold(profile.name)]
     if any(actor.sees(other.company_ids or ()) for other in same):
         raise RefusedError(_("A contact with this name and phone already exists."), field="phone")
-    return next(iter(same), None)
+    return None if phones.is_filler(profile.phone) else next(iter(same), None)
 
 
 def _enter_at(session: Session, actor: Actor, contact: Contact, company_id: str) -> None:
