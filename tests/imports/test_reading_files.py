@@ -172,6 +172,16 @@ def test_a_large_file_is_decoded_as_its_start_is(monkeypatch, encoding, sample):
     assert [row.name for row in read(text.encode(encoding))] == ["Conceição Araújo"] * 50
 
 
+def test_a_name_in_another_script_garbles_no_accents():
+    text = """nome,telefone,consentimento_whatsapp,loja,etiquetas
+法骄柑貉法骄柑貉法骄柑貉法骄柑貉,(41) 98888-0001,S,1,vip
+João Vaz,(41) 98888-0002,N,Loja Centro,
+João Vaz,(41) 98888-0002,N,1,lentes
+Inês Brum,(11) 97777-0003,S,1,vip sol
+"""
+    assert read(text.encode())[0].name == "法骄柑貉" * 4
+
+
 def test_a_large_file_that_changes_its_encoding_is_refused(monkeypatch):
     monkeypatch.setattr(files, "ENCODING_SAMPLE_BYTES", 600)
     text = "nome;telefone\n" + "Ivo;4733221100\n" * 2000 + "Inês;4733221101\n"

@@ -175,7 +175,8 @@ def text_sheets(file: IO[bytes]) -> list[TextSheet]:
     file.seek(0)
     line_ends = [(part.count(b"\n"), part.count(b"\r")) for part in parts_of(file)]
     most_rows = max(map(sum, zip(*line_ends, strict=True)), default=0) + 1
-    match = from_bytes(sample, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    # No language reaches that threshold. A list of names has none, and guessing one can outvote valid UTF-8.
+    match = from_bytes(sample, cp_isolation=["utf_8", "utf_16", "cp1252"], language_threshold=1.1).best()
     if match is None:
         raise unknown_encoding()
     sheets = [TextSheet(file, match.encoding, separator, most_rows) for separator in SEPARATORS]
