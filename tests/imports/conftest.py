@@ -2,6 +2,7 @@ import io
 
 import pytest
 
+from tests.imports.helpers import HISTORY
 from tests.support.shop import work
 
 HEADER = "nome;telefone;data_nascimento;consentimento_whatsapp;email\n"
@@ -28,3 +29,15 @@ def bring(upload):
         return path
 
     return apply
+
+
+@pytest.fixture
+def history(bring, clock):
+    def bring_rows(shop, *rows):
+        """An import has an instant of its own, by which undo knows what it wrote."""
+        clock.shift(1)
+        path = bring(shop, "".join(rows), header=HISTORY)
+        clock.shift(1)
+        return path
+
+    return bring_rows

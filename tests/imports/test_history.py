@@ -1,6 +1,5 @@
 """Purchases, prescriptions, shops, RB codes and tags in a file. Today is 20 October 2026."""
 
-import csv
 import io
 import json
 from datetime import date
@@ -11,63 +10,28 @@ import pytest
 from portal.automations.models import Automation
 from portal.automations.views import listing
 from portal.contacts.models import Contact, Link
-from portal.imports import batching, writing
 from portal.imports.models import Import
-from portal.journeys import dispatch, passes
-from portal.journeys.services import prescriptions
-from portal.messages.models import Send
+from portal.journeys import passes
 from portal.orders.models import Order, Prescription
 from portal.privacy import erasure, export
-from tests.imports.helpers import HISTORY, counts, refusals, row, undo
+from tests.imports.helpers import HISTORY, REMINDER, counts, exported, purchases, refusals, row, undo
 from tests.journeys.helpers import (
-    CANCELLATION,
-    DAY,
     DELIVERY,
-    HOUR,
     PRESCRIPTION,
-    REVOCATION,
     SALE,
-    SENT,
     automation,
     decisions,
     due,
     recipes,
-    standings,
     work_at,
 )
 from tests.shops.helpers import by_shop, limited, make_chain
 from tests.support.shop import phone, work
 
-REMINDER = {"text": "{primeiro_nome} {rb.recipe_expiry}", "offset": -30 * DAY + 9 * HOUR}
-SAME_SALE = {"order.issued_at": "2026-03-31", "customer.name": "Dora Leme"}
-
 
 @pytest.fixture
 def shop(new_shop):
     return new_shop(automation(PRESCRIPTION, **REMINDER))
-
-
-@pytest.fixture
-def history(bring, clock):
-    def bring_rows(shop, *rows):
-        """An import has an instant of its own, by which undo knows what it wrote."""
-        clock.shift(1)
-        path = bring(shop, "".join(rows), header=HISTORY)
-        clock.shift(1)
-        return path
-
-    return bring_rows
-
-
-def purchases(shop):
-    return [
-        (str(each.bought_on), each.total, [item["description"] for item in each.items or ()])
-        for each in shop.all(Order)
-    ]
-
-
-def exported(shop, for_excel=False):
-    return "".join(writing.export_contacts(shop.db, shop.id, for_excel, history=True))
 
 
 def test_a_person_takes_a_row_for_each_purchase(shop, history):
@@ -137,101 +101,6 @@ def test_no_validity_is_presumed_until_the_uploader_states_one(shop, upload, his
     assert (shop.one(Prescription).expires_on, due(shop)) == (None, [])
 
 
-class TestRbReportsItToo:
-    def test_later_it_counts_once_and_is_reminded_of_once(self, shop, history, clock):
-        history(shop, row(), row(product="Lentes", issued="", expires=""))
-        work_at(clock, "2027-03-01 09:00")
-        shop.send(DELIVERY, changes=SAME_SALE | recipes("2027-03-31"))
-        assert (shop.one(Order).number, shop.one(Prescription).rb_id, shop.outcomes()) == ("A-100", "rx-1", [SENT])
-
-    def test_on_the_day_of_the_sale_whenever_the_order_was_issued(self, shop, history):
-        history(shop, row(bought="20/10/2026"))
-        shop.send(SALE, changes={"customer.name": "Dora Leme", **recipes()})
-        assert (shop.one(Order).number, shop.one(Prescription).order.number) == ("A-100", "A-100")
-
-    def test_a_purchase_of_another_day_is_another(self, shop, history):
-        history(shop, row())
-        shop.send(SALE, changes={"customer.name": "Dora Leme"})
-        assert (len(shop.all(Order)), len(shop.all(Prescription)), len(shop.all(Contact))) == (2, 2, 1)
-
-    def test_earlier_the_file_adds_nothing_even_after_a_cancellation(self, shop, history):
-        shop.send(DELIVERY, changes=SAME_SALE | recipes("2027-03-31"))
-        shop.send(CANCELLATION)
-        history(shop, row())
-        assert (counts(shop, "updated unchanged"), len(shop.all(Order)), due(shop)) == ([0, 1], 1, [])
-
-    def test_undo_leaves_what_rb_confirmed(self, shop, history):
-        path = history(shop, row())
-        shop.send(DELIVERY, changes=SAME_SALE | recipes("2027-03-31"))
-        undo(shop, path)
-        assert (len(shop.all(Order)), len(shop.all(Link)), due(shop)) == (1, 1, ["2027-03-01 09:00"])
-
-
-class TestRbCodes:
-    def test_events_and_revocations_find_the_contact_whatever_its_phone(self, shop, history):
-        history(shop, row(code="7"))
-        shop.send(SALE, who=7, changes={"customer.name": "Dora Leme", **recipes()})
-        assert shop.one(Contact).phone == phone(7)
-        shop.send(REVOCATION, who=7)
-        assert (standings(shop), due(shop)) == (["revoked"], [])
-
-    def test_a_revocation_that_came_first_holds(self, shop, history):
-        shop.send(REVOCATION, who=2)
-        history(shop, row(), row(2, "Enzo Reis"), row(3, "Gil Paz"))
-        assert (standings(shop), len(due(shop))) == (["granted", "revoked", "granted"], 2)
-        assert counts(shop, "stay_revoked") == [1]
-
-    @pytest.mark.parametrize(("cell", "standing"), [("N", "revoked"), ("S", "granted")])
-    def test_a_rows_own_word_stands_when_a_link_takes_a_relatives_revocation_off_the_phone(
-        self, shop, history, cell, standing
-    ):
-        shop.send(REVOCATION, who=9, customer={"phone": phone(1)})
-        history(shop, row(consent=cell))
-        assert standings(shop) == [standing]
-
-    def test_a_linked_contact_keeps_its_phone(self, shop, upload, history):
-        shop.send(SALE, who=7, changes={"customer.name": "Dora Leme", **recipes()})
-        assert "contato com outro telefone: 1" in shop.admin.get(upload(shop, row(code="7"), header=HISTORY)).text
-        history(shop, row(code="7"))
-        assert (shop.one(Contact).phone, len(shop.all(Order))) == (phone(7), 2)
-
-    def test_somebody_elses_code_is_refused(self, shop, history):
-        shop.send(SALE, who=7)
-        history(shop, row(code="7"))
-        assert refusals(shop) == {2: "No portal, este código do RB é de outra pessoa"}
-        assert shop.one(Contact).name == "Marina Lopes"
-
-    def test_one_code_for_two_people_is_refused_in_any_batch(self, shop, history, monkeypatch):
-        monkeypatch.setattr(batching, "BATCH_ROWS", 1)
-        history(
-            shop, row(5, code="7"), row(2, code="7"), row(5, "Enzo Leme", code="7"), row(5, "Dora M. Leme", code="7")
-        )
-        assert refusals(shop) == dict.fromkeys(
-            [3, 4], "Uma linha anterior dá este código do RB a outro nome ou telefone"
-        )
-        assert counts(shop, "created merged errors") == [1, 1, 2]
-
-    def test_two_codes_on_one_phone_are_two_people_even_with_one_name(self, shop, bring, history):
-        bring(shop, f"Dora Leme;{phone(1)};;S;\n")
-        for _ in range(2):
-            history(shop, row(code="7"), row(code="8"))
-        assert [each.contact_id for each in shop.all(Link)] in (
-            [each.id for each in shop.all(Contact)][::step] for step in (1, -1)
-        )
-        assert counts(shop, "unchanged") == [2]
-
-    def test_a_relative_with_a_code_of_their_own_does_not_take_over_a_linked_contact(self, shop, history):
-        history(shop, row())
-        history(shop, row(1, "Enzo Leme", code="2"))
-        assert [each.name for each in shop.all(Contact)] == ["Dora Leme", "Enzo Leme"]
-
-    def test_refused_rows_come_back_with_their_history(self, shop, history):
-        shop.send(SALE, who=7)
-        path = history(shop, row(code="7", tags="a, b"))
-        [_, cells] = csv.reader(io.StringIO(shop.admin.get(f"{path}/refused.csv").text), delimiter=";")
-        assert cells[6:] == ["1", "7", "2026-03-31", "1234.50", "Armação", "2026-03-31", "2027-03-31", "a;b"]
-
-
 def test_an_unknown_shop_and_too_many_tags_are_row_errors(shop, history):
     history(shop, row(tags=", ".join(f"a{number}" for number in range(30))))
     history(shop, row(tags="outra"), row(2, "Enzo Reis", shop="Norte"))
@@ -239,58 +108,6 @@ def test_an_unknown_shop_and_too_many_tags_are_row_errors(shop, history):
         2: "Com estas etiquetas, o contato passaria do limite",
         3: "“Norte” não é uma das suas lojas",
     }
-
-
-class TestUndo:
-    def test_it_takes_the_history_back(self, shop, bring, history, clock):
-        bring(shop, f"Dora Leme;{phone(1)};;S;\n")
-        clock.shift(60)
-        before = exported(shop)
-        undo(shop, history(shop, row(tags="vip"), row(shop="2", bought="01/01/2020"), row(2, "Enzo Reis")))
-        assert (exported(shop), shop.all(Order), shop.all(Link)) == (before, [], [])
-        assert shop.outcomes() == []
-        assert counts(shop, "removed restored purchases_removed prescriptions_removed") == [1, 1, 3, 2]
-
-    def test_whoever_was_reminded_keeps_the_message_and_gets_it_no_second_time(self, shop, history, clock):
-        rows = row(issued="", expires="25/11/2026")
-        path = history(shop, rows)
-        work_at(clock, "2026-10-26 09:00")
-        undo(shop, path)
-        assert (shop.all(Prescription), shop.all(Order), counts(shop, "left_messaged")) == ([], [], [1])
-        history(shop, rows)
-        assert shop.outcomes() == [SENT]
-        assert "Dora 25/11/2026" in shop.admin.get(f"/contacts/{shop.one(Contact).id}").text
-
-    def test_no_reminder_starts_once_it_is_confirmed(self, shop, history, clock):
-        shop.send(SALE, changes={"customer.name": "Dora Leme", **recipes()})
-        path = history(shop, row(issued="", expires="20/11/2026"))
-        clock.shift(DAY * 60)
-        shop.admin.post(f"{path}/undo", confirmed="yes")
-        assert dispatch.start_sends(shop.db, shop.id, shop.first_sender_id, 10) == []
-        work()
-        assert shop.outcomes() == []
-
-    def test_what_a_later_file_lists_stays_until_that_is_undone(self, shop, history, clock):
-        first = history(shop, row(), row(bought="01/01/2020", issued="", expires=""))
-        clock.shift(60)
-        second = history(shop, row(), row(2, "Enzo Reis"))
-        undo(shop, first)
-        assert [day for day, *_ in purchases(shop)] == ["2026-03-31"] * 2
-        assert (len(shop.all(Link)), len(due(shop))) == (2, 2)
-        undo(shop, second)
-        undo(shop, first)
-        assert (shop.all(Contact), shop.all(Order), shop.all(Send)) == ([], [], [])
-
-    def test_a_link_that_brought_a_revocation_stays(self, shop, history):
-        shop.send(REVOCATION, who=1)
-        undo(shop, history(shop, row()))
-        assert (standings(shop), shop.all(Order)) == (["revoked"], [])
-
-    def test_a_prescription_that_staff_corrected_stays(self, shop, history):
-        path = history(shop, row())
-        prescriptions.correct(shop.db, shop.actor, shop.one(Prescription), None, date(2027, 5, 31))
-        undo(shop, path)
-        assert (shop.one(Prescription).order, counts(shop, "left_changed")) == (None, [1])
 
 
 @pytest.mark.parametrize("for_excel", [False, True])
