@@ -2,7 +2,7 @@ from collections.abc import Callable, Iterable
 
 import click
 
-from benchmarks import imports, inbox, latency, neighbours, scale, sending, webhook
+from benchmarks import duplicates, imports, inbox, latency, neighbours, scale, sending, webhook
 from benchmarks.harness import Result, installation, load, table
 
 BENCHMARKS: dict[str, Callable[[bool], Iterable[Result]]] = {
@@ -13,6 +13,7 @@ BENCHMARKS: dict[str, Callable[[bool], Iterable[Result]]] = {
     "neighbours": neighbours.run,
     "imports": imports.run,
     "pages": scale.run_pages,
+    "duplicates": duplicates.run,
     "tick": scale.run_tick,
 }
 

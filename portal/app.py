@@ -35,6 +35,7 @@ BLUEPRINTS = (
     "dashboard.views",
     "emails.views",
     "imports.views",
+    "merging.views",
     "messages.views",
     "notifications.views",
     "operations.probes",

@@ -104,6 +104,7 @@ class Reason(Explained):
         lazy("This journey had already sent the customer this wording, before the automation was edited."),
     )
     FIRST_ARRIVED = "first_arrived", lazy("A receipt showed that the first message did go, so it was not sent again.")
+    MERGED = "merged", lazy("Two contacts were merged, and both had this message. It goes at most once.")
     ERASED = "erased", lazy("The customer's data was erased.")
     TOO_LATE = "too_late", lazy("It could not go within the step's lateness limit.")
     DAY_ENDED = "day_ended", lazy("Its day ended; birthday messages never go late.")

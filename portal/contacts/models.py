@@ -1,5 +1,5 @@
 import uuid
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import date, datetime
 from typing import Any
 
@@ -60,6 +60,10 @@ class Observed:
         if values:
             self._write_whole_row()
 
+    def confirm(self, fields: Iterable[str], now: datetime) -> None:
+        """Notes that a person saw these values, so that no undo takes them back. Each keeps its observed time."""
+        self.overrule({}, {field: [self.observed.get(field, [0])[0], now.timestamp()] for field in fields})
+
     def _write_whole_row(self) -> None:
         """Marks every column as changed, since SQLAlchemy batches only updates that name the same columns."""
         state = instance_state(self)
@@ -105,10 +109,22 @@ class Contact(Observed, Owned):
     sender_id: Mapped[int | None] = _checked_by_statement()
     tags: Mapped[list[str] | None]
     former_names: Mapped[list[Json] | None] = mapped_column(JSONB(none_as_null=True))
-    """The oldest first, each as its `name` and `until` when it stood."""
+    """The oldest first, each as its `name` and `until` when it stood. A merge adds what it became, as `then`."""
     created_at: Mapped[CreatedAt]
     erased_at: Mapped[datetime | None]
-    """From then on the row is empty, and stays only for past runs and sends to refer to."""
+    """When it was erased, or merged into another. The row is then empty, and stays for what refers to it."""
+
+    @property
+    def renamings(self) -> list[tuple[Json, str]]:
+        """Each former name, with the name that took its place."""
+        former = self.former_names or []
+        following = [*(each["name"] for each in former[1:]), self.name]
+        return [(each, each.get("then", name)) for each, name in zip(former, following, strict=False)]
+
+    def empty(self, now: datetime) -> None:
+        self.name = self.phone = ""
+        self.email = self.birth_date = self.company_id = self.sender_id = self.former_names = None
+        self.tags, self.observed, self.erased_at = None, {}, now
 
     def require_present(self) -> None:
         if self.erased_at:
@@ -166,6 +182,20 @@ class Note(Owned):
     """The shop whose people see it. With none, only those of the whole chain do."""
     affiliation_id: Mapped[int | None] = mapped_column(ForeignKey("affiliations.id"))
     text: Mapped[str]
+    created_at: Mapped[CreatedAt]
+
+
+class Merge(Owned):
+    """Says that a contact was merged into another."""
+
+    __tablename__ = "contact_merges"
+
+    contact_id: Mapped[int] = mapped_column(ForeignKey("contacts.id"), index=True)
+    """The one that has its history now, after any later merge."""
+    merged_id: Mapped[int] = mapped_column(ForeignKey("contacts.id"), unique=True)
+    profiles: Mapped[list[Json]] = mapped_column(JSONB)
+    """The `name`, `phone`, `email` and `birth_date` that each of the two had. An erasure empties it."""
+    affiliation_id: Mapped[int | None] = mapped_column(ForeignKey("affiliations.id"))
     created_at: Mapped[CreatedAt]
 
 
@@ -231,6 +261,8 @@ class ConsentEntry(Owned):
     affiliation_id: Mapped[int | None] = _checked_by_statement()
     company_ids: Mapped[list[str] | None]
     """Where it was recorded: a limited person's shops at the time, or an import's shop."""
+    by_merge: Mapped[bool | None]
+    """Set on what a merge concluded: a refusal that still holds, or a consent that was for the other phone."""
     created_at: Mapped[CreatedAt]
 
     note: Mapped["ConsentNote | None"] = relationship()

@@ -31,7 +31,7 @@ class Kind(StrEnum):
     WITHDRAWAL = "withdrawal"
     """Takes back one earlier grant, as if it had never been recorded."""
     LIFTING = "lifting"
-    """Restates, for an erased person, that a refusal had been lifted. It grants nothing."""
+    """Restates, for an erased or merged person, that a refusal had been lifted. It grants nothing."""
     OFFERS_REFUSAL = "offers_refusal"
     """The customer wrote or tapped that they want no offers."""
     OFFERS_OFF = "offers_off"

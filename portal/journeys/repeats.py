@@ -55,9 +55,14 @@ def words_of(step: Step, sender: Sender, values: Mapping[str, str]) -> Words:
 
 
 def twin_of(
-    run: Run, step: Step, others: Iterable[Send], sender: Sender, values_of: Callable[[Run], Mapping[str, str]]
+    run: Run,
+    step: Step,
+    others: Iterable[Send],
+    sender: Sender,
+    values_of: Callable[[Run], Mapping[str, str]],
+    merged_phone_keys: Collection[str] = (),
 ) -> Send | None:
-    """The latest send in which another run gave this step's identical words to the contact's phone."""
+    """The latest send in which another run gave this step's identical words to a phone of the contact's."""
     words = words_of(step, sender, values_of(run))
 
     def is_identical(other: Send, its: Run) -> bool:
@@ -67,6 +72,7 @@ def twin_of(
         other
         for other in others
         if other.step_id == step.id and other.state in MAY_HAVE_GONE and other.run and other.run is not run
-        if match_key(other.phone or "") == run.contact.phone_key and is_identical(other, other.run)
+        if match_key(other.phone or "") in (run.contact.phone_key, *merged_phone_keys)
+        and is_identical(other, other.run)
     )
     return max(twins, key=lambda twin: twin.happened_at, default=None)

@@ -34,6 +34,8 @@ def catch_up(session: Session, sender: Sender, due: Sequence[Send]) -> list[Send
 
 def outdated(send: Send, run: Run) -> Reason | None:
     """The edit that ends this send, which missed it because it was not waiting then."""
+    if send.kind is SendKind.DUPLICATE:
+        return Reason.MERGED
     if run.automation.archived_at:
         return Reason.AUTOMATION_ARCHIVED
     if send.step and send.step.removed:

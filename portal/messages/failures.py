@@ -11,7 +11,7 @@ from portal.contacts.models import Contact
 from portal.contacts.queries import PRESENT
 from portal.core import clock
 from portal.messages.models import Send
-from portal.messages.states import MAY_HAVE_GONE, SendState
+from portal.messages.states import MAY_HAVE_GONE, SendKind, SendState
 from portal.providers.whatsapp import Fault
 from portal.reasons import FAULT_SENTENCES, Reason
 from portal.triggers.registry import TRIGGERS
@@ -53,14 +53,14 @@ def has_cause(cause: str) -> ColumnElement[bool]:
 
 
 def is_resendable(now: datetime) -> ColumnElement[bool]:
-    """Leaves out the erased, greetings of a past day or a former shop, and resends whose first may have gone."""
+    """Leaves out the erased, duplicates, greetings of a past day or shop, and resends whose first may have gone."""
     is_yearly = Automation.trigger.in_([each for each in TRIGGERS if each.is_yearly])
     greets = select(Step.id).join(Automation).where(Step.id == Send.step_id, is_yearly).exists()
     first = aliased(Send)
     is_copy = exists().where(first.run_id == Send.run_id, first.step_id == Send.step_id, first.state.in_(MAY_HAVE_GONE))
     same_shop = Send.contact.has(Contact.company_id.is_not_distinct_from(Send.company_id))
     is_current = (Send.due_at >= clock.at(clock.day_of(now))) & same_shop
-    return Send.contact.has(PRESENT) & ~is_copy & (~greets | is_current)
+    return Send.contact.has(PRESENT) & ~is_copy & (Send.kind != SendKind.DUPLICATE) & (~greets | is_current)
 
 
 def by_cause(session: Session, organization_id: int, since: datetime, now: datetime) -> list[Failures]:

@@ -26,5 +26,7 @@ MAY_HAVE_GONE = (*WENT, SendState.SENDING, SendState.UNKNOWN)
 class SendKind(StrEnum):
     JOURNEY = "journey"
     RESEND = "resend"
+    DUPLICATE = "duplicate"
+    """A step that two merged contacts both had. Only the other one's counts, and this never starts again."""
     REPLY = "reply"
     TEST = "test"

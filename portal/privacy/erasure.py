@@ -93,9 +93,9 @@ def _decide(session: Session, actor: Actor, contact: Contact) -> None:
     session.execute(delete(ConsentNote).where(ConsentNote.entry_id.in_(entries)))
     session.execute(delete(Note).where(Note.contact_id == contact.id))
     session.execute(delete(Link).where(Link.contact_id == contact.id))
-    contact.name = contact.phone = ""
-    contact.email = contact.birth_date = contact.company_id = contact.sender_id = contact.former_names = None
-    contact.tags, contact.observed, contact.erased_at = None, {}, now
+    for merge in held.merges:
+        merge.profiles = []
+    contact.empty(now)
     audit.record(session, actor, "contact.erased", contact.id)
 
 

@@ -35,6 +35,7 @@ def export(session: Session, actor: Actor, contact: Contact) -> str:
         "organization": session.get_one(Organization, contact.organization_id).name,
         "exported_at": clock.now(),
         "contact": _fields(contact, "name phone email birth_date company_id company_ids tags former_names created_at"),
+        "merges": [_fields(each, "created_at profiles") for each in held.merges],
         "rb_customer_ids": sorted({customer_id for _, customer_id in held.customers}),
         "consent": _consent(held),
         "notes": [
@@ -73,7 +74,7 @@ def _consent(held: Holdings) -> Json:
         "standing": consent.standing.label,
         "refuses_offers": consent.refuses_offers,
         "history": [
-            _fields(each, "kind source observed_at written_at created_at", note=each.note and each.note.text)
+            _fields(each, "kind source observed_at written_at created_at by_merge", note=each.note and each.note.text)
             for each in sorted(entries, key=lambda each: each.id)
         ],
     }

@@ -10,6 +10,7 @@ from sqlalchemy.orm import Session, undefer
 
 from portal.connections.rules import EventType
 from portal.contacts.directory import is_somebody_else
+from portal.contacts.merges import merges_into
 from portal.contacts.models import Contact, Link
 from portal.contacts.queries import contacts_with_phones, links_of
 from portal.core import clock, phones
@@ -42,7 +43,12 @@ class Holdings:
         self.searched_at = clock.now()
         self.customers = {(link.access_version, link.customer_id) for link in links_of(session, contact)}
         """RB's ids for the person, each with its access version."""
-        self.overwritten = session.scalars(select(Overwritten).where(Overwritten.contact_id == contact.id)).all()
+        self.merges = merges_into(session, contact)
+        self.contact_ids = [contact.id, *(each.merged_id for each in self.merges)]
+        """With those of the contacts that were merged into it."""
+        self.overwritten = session.scalars(
+            select(Overwritten).where(among(Overwritten.contact_id, self.contact_ids))
+        ).all()
         self.marks = self._known_marks()
         holders = contacts_with_phones(session, self.organization_id, self.marks.phone_keys)
         self.relatives = [other for other in holders if other is not contact]
@@ -108,6 +114,8 @@ class Holdings:
     def _known_marks(self) -> Marks:
         marks, contact = Marks(), self.contact
         marks.learn(contact.name, contact.phone, contact.email)
+        for was in (each for merge in self.merges for each in merge.profiles):
+            marks.learn(was["name"], None if phones.is_filler(was["phone"]) else was["phone"], was["email"])
         for before in self.overwritten:
             marks.learn(**{name: was for name, (was, _) in before.fields.items() if name in ("name", "email")})
         written_to = select(Send.phone).where(Send.contact_id == contact.id)

@@ -93,7 +93,7 @@ def erase(held: Holdings, earlier: Sweep) -> None:
         raise OutdatedSearchError
     for upload in (each for each in uploads if each.state in UNCONFIRMED):
         _discard(upload)
-    session.execute(delete(Overwritten).where(Overwritten.contact_id == held.contact.id))
+    session.execute(delete(Overwritten).where(among(Overwritten.contact_id, held.contact_ids)))
     lines = list(earlier.lines)
     batches: ColumnElement[bool] = tuple_(Batch.import_id, Batch.number).in_(earlier.batches)
     for import_id, (done, stored) in earlier.progress.items():

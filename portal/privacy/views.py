@@ -6,10 +6,11 @@ from flask.typing import ResponseReturnValue
 
 from portal.accounts.guards import actor, allow, organization_id
 from portal.accounts.rules import ADMINISTRATORS
+from portal.contacts.merges import successor_of
 from portal.contacts.models import Contact
 from portal.contacts.queries import contacts_with_phones, get_present
 from portal.core.database import get_owned
-from portal.core.errors import NotFoundError
+from portal.core.errors import NotFoundError, RefusedError
 from portal.core.i18n import _
 from portal.privacy import erasure, import_data
 from portal.privacy.export import export
@@ -41,6 +42,8 @@ def erase(contact_id: int) -> ResponseReturnValue:
     with flashing_refusals():
         with contextlib.suppress(NotFoundError):  # Erased already, from another tab.
             erasure.erase(db(), actor(), contact)
+        if successor_of(db(), organization_id(), contact_id):  # While this waited for the lock.
+            raise RefusedError(_("That contact has been merged into this one, so nothing was done."))
         return done(_("The contact's data was erased."), its_page)
     return redirect(its_page)
 

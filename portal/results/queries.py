@@ -60,6 +60,7 @@ def _results_by(
     opted_out = exists().where(
         ConsentEntry.contact_id == Send.contact_id,
         ConsentEntry.kind.in_([Kind.REVOCATION, *OFFER_REFUSALS]) & (ConsentEntry.source == Source.CUSTOMER),
+        ConsentEntry.by_merge.is_(None),
         follows(ConsentEntry.observed_at),
     )
     people = func.count(Send.contact_id.distinct())

@@ -11,6 +11,7 @@ from sqlalchemy.orm import Session
 from portal.accounts.queries import names_of
 from portal.connections.queries import sends_are_paused
 from portal.contacts.ledger import entries_about
+from portal.contacts.merges import merges_into
 from portal.contacts.models import ConsentEntry, Contact, Note
 from portal.contacts.queries import links_of
 from portal.contacts.rules import Kind, Purpose, Source, consent_from, deciding_entry
@@ -47,6 +48,7 @@ _CONSENT_SENTENCES = {
     (Kind.OFFERS_OFF, Source.CUSTOMER): lazy("The customer turned off offers in WhatsApp's settings"),
     (Kind.OFFERS_ON, Source.CUSTOMER): lazy("The customer turned offers back on in WhatsApp's settings"),
     (Kind.WITHDRAWAL, Source.IMPORT): lazy("An import was undone, and the consent that it brought was withdrawn"),
+    (Kind.WITHDRAWAL, Source.STAFF): lazy("A consent no longer counts: it was for the phone that a merge dropped"),
     **{(Kind.LIFTING, source): lazy("An earlier refusal was lifted") for source in Source},
 }
 
@@ -97,11 +99,15 @@ def permissions_of(
             return Permission(
                 purpose, is_given, _("Refused offers") if consent.stands and not is_given else consent.standing.label
             )
-        return Permission(
-            purpose, is_given, _CONSENT_SENTENCES[entry.kind, entry.source], entry.observed_at or entry.created_at
-        )
+        return Permission(purpose, is_given, _sentence(entry), entry.observed_at or entry.created_at)
 
     return [permission(purpose) for purpose in Purpose]
+
+
+def _sentence(entry: ConsentEntry) -> str:
+    said = _CONSENT_SENTENCES[entry.kind, entry.source]
+    is_restated = entry.by_merge and entry.kind not in (Kind.WITHDRAWAL, Kind.LIFTING)
+    return _("Still holds after a merge: %(refusal)s", refusal=said) if is_restated else said
 
 
 def _visible(session: Session, entries: Collection[ConsentEntry]) -> Collection[ConsentEntry]:
@@ -117,19 +123,23 @@ def timeline_of(session: Session, contact: Contact, entries: Collection[ConsentE
     for read in (_entered_history, _events_and_decisions, _sends, _notes):
         moments += read(session, contact)
     if not (limit := limit_of(session)) or set(contact.company_ids or ()) <= set(limit):  # They name no shop.
-        moments += _renamings(contact)
+        moments += _merges(session, contact) + _renamings(contact)
     moments += (Moment(reply.created_at, "reply", reply) for reply in reversed(replies_of(session, contact, LATEST)))
     # The sort is stable, so at one instant a cause stays under its effect.
     return sorted(moments, key=lambda moment: (moment.is_coming, moment.at))[::-1]
 
 
 def _renamings(contact: Contact) -> list[Moment]:
-    former = contact.former_names or []
-    following = [*(each["name"] for each in former[1:]), contact.name]
     return [
         Moment(datetime.fromisoformat(each["until"]), "renaming", (each["name"], name))
-        for each, name in zip(former, following, strict=False)
+        for each, name in contact.renamings
     ]
+
+
+def _merges(session: Session, contact: Contact) -> list[Moment]:
+    merges = merges_into(session, contact)
+    names = names_of(session, (each.affiliation_id for each in merges)) if merges else {}
+    return [Moment(each.created_at, "merge", each, author=names.get(each.affiliation_id)) for each in merges]
 
 
 def _notes(session: Session, contact: Contact) -> list[Moment]:
@@ -155,7 +165,7 @@ def _entered_history(session: Session, contact: Contact) -> list[Moment]:
 def _consent(session: Session, its_own: Collection[ConsentEntry]) -> list[Moment]:
     entries = sorted(_visible(session, its_own), key=lambda entry: entry.id)
     # An opt-out has an entry for each contact with the phone, and is told once.
-    once = {(entry.kind, entry.source, entry.observed_at or entry.id): entry for entry in entries}
+    once = {(entry.kind, entry.source, entry.by_merge, entry.observed_at or entry.id): entry for entry in entries}
     distinct = list(once.values())[-LATEST:]
     names = names_of(session, (entry.affiliation_id for entry in distinct))
     return [
@@ -163,7 +173,7 @@ def _consent(session: Session, its_own: Collection[ConsentEntry]) -> list[Moment
             entry.observed_at or entry.created_at,
             "consent",
             entry,
-            _CONSENT_SENTENCES[entry.kind, entry.source],
+            _sentence(entry),
             names.get(entry.affiliation_id),
         )
         for entry in distinct

@@ -30,6 +30,8 @@ RULES = {
     # A shop's old message still names the automation that has since been given to other shops.
     "automations": Rule("(cardinality(company_ids) = 0 OR company_ids && :shops)", open_by_reference=True),
     "contacts": Rule("company_ids && :shops"),
+    "contact_merges": Rule(if_limited=_follows("contacts", "contact_id")),
+    "distinct_pairs": Rule(if_limited=_follows("contacts", "newer_id")),
     "contact_notes": Rule(OWN_SHOP),
     "events": Rule(OWN_SHOP),
     "orders": Rule(OWN_SHOP),

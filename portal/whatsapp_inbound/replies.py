@@ -140,10 +140,11 @@ def _conversation(session: Session, sender: Sender, phone_key: str) -> Conversat
 
 def _attribute(session: Session, sender: Sender, reply: Reply, phone_key: str) -> None:
     holders = wishes.holders_of(session, sender, phone_key)
-    reply.phone_key, reply.contact_id = phone_key, _likeliest_author(session, sender, holders)
-    of_author = next((each.company_id for each in holders if each.id == reply.contact_id), None)
+    authors = holders or wishes.merged_away_from(session, sender, phone_key)
+    reply.phone_key, reply.contact_id = phone_key, _likeliest_author(session, sender, authors)
+    of_author = next((each.company_id for each in authors if each.id == reply.contact_id), None)
     reply.company_id = _shop_that_wrote(session, sender, phone_key) or reply.company_id or of_author
-    possible_authors = {contact.id for contact in holders} | _written_to_lately(session, sender, phone_key)
+    possible_authors = {contact.id for contact in authors} | _written_to_lately(session, sender, phone_key)
     reply.shared_by = (
         sorted(possible_authors) if len(possible_authors) > 1 and not phones.is_filler(phone_key) else None
     )

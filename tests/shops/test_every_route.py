@@ -92,6 +92,7 @@ def fill(chain, shop, word, first):
         "note_id": chain.all(Note)[-1].id,
         "notification_id": chain.all(Notification, Notification.notifiable_id == manager.id)[-1].id,
         "order_id": order.id,
+        "other_id": contact(chain, first + 4).id,
         "prescription_id": chain.all(Prescription)[-1].id,
         "reply_id": reply.id,
         "send_id": chain.all(Send, Send.state == "unknown")[-1].id,

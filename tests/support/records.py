@@ -35,6 +35,15 @@ def customer_reply(shop):
     return newest(Reply)(shop)
 
 
+def namesake(shop):
+    """A likely duplicate of the first contact."""
+    first = shop.all(Contact)[0]
+    twin = Contact(organization_id=shop.id, name=f"{first.name} Reis", phone=first.phone, observed={})
+    shop.db.add(twin)
+    shop.db.commit()
+    return twin.id
+
+
 def notification(shop):
     shop.rotate()
     return shop.all(Notification, Notification.notifiable_id == shop.all(Affiliation)[0].id)[0].id
@@ -56,6 +65,7 @@ RECORDS = {
     "notification_id": notification,
     "order_id": newest(Order),
     "organization_id": lambda shop: shop.id,
+    "other_id": namesake,
     "prescription_id": newest(Prescription),
     "reply_id": customer_reply,
     "send_id": newest(Send),

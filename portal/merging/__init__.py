@@ -1,0 +1,1 @@
+"""Finding two contacts of one person, and making them one."""
