@@ -25,6 +25,7 @@ class Reason(Explained):
     OTHER_SHOP = "other_shop", lazy("The automation is limited to other shops.")
     NO_PRESCRIPTION = "no_prescription", lazy("The order came with no prescription.")
     EXPIRY_MISSING = "expiry_missing", lazy("The prescription has no expiry date; RB must send it in a new event.")
+    ALREADY_REMINDED = "already_reminded", lazy("Its reminders go, or went, for another record of this prescription.")
     ALREADY_PAST = "already_past", lazy("The time of each of its reminders had passed when the prescription came in.")
     CONDITION_UNMET = "condition_unmet", lazy("Does not meet a condition of the automation.")
     # Waiting

@@ -15,9 +15,19 @@ ADDED: dict[str, dict[str, sa.types.TypeEngine[Any]]] = {
     "imports": {"validity_months": sa.BigInteger(), "columns_chosen_at": sa.DateTime(timezone=True)},
 }
 OPTIONAL = {"orders": ("access_version", "company_id", "rb_id"), "prescriptions": ("order_id", "rb_id", "issued_on")}
-# The day of issue was not kept, so an order with no sale takes the day of its first event.
+# The day of issue was kept only among the variables of runs and prescriptions.
+ISSUED_ON = """
+UPDATE orders SET issued_on = to_date(day, 'DD/MM/YYYY') FROM (
+    SELECT order_id, max(data ->> 'rb.order_issued_at')
+    FROM (SELECT order_id, data FROM runs UNION ALL SELECT order_id, data FROM prescriptions) AS said GROUP BY order_id
+) AS issued (order_id, day) WHERE id = order_id AND day IS NOT NULL
+"""
 BOUGHT_ON = """
-UPDATE orders SET bought_on = (coalesce(converted_at, released_at, delivered_at) AT TIME ZONE 'America/Sao_Paulo')::date
+UPDATE orders SET bought_on = coalesce(
+    (converted_at AT TIME ZONE 'America/Sao_Paulo')::date,
+    issued_on,
+    (coalesce(released_at, delivered_at) AT TIME ZONE 'America/Sao_Paulo')::date
+)
 """
 
 
@@ -28,6 +38,7 @@ def upgrade() -> None:
     for table, names in OPTIONAL.items():
         for name in names:
             op.alter_column(table, name, nullable=True)
+    op.execute(ISSUED_ON)
     op.execute(BOUGHT_ON)
     for table in ("runs", "decisions"):
         op.create_index(

@@ -14,7 +14,8 @@ from portal.core import clock
 from portal.imports.batching import people_in
 from portal.imports.history import rules as history
 from portal.imports.history.queries import codes_known, stored_on
-from portal.imports.queries import holders_of, listed_by, refusals_of
+from portal.imports.queries import holders_of
+from portal.imports.relatives import mark_relatives
 from portal.imports.rules import (
     NO_SHOP,
     Destination,
@@ -28,8 +29,6 @@ from portal.imports.rules import (
 )
 
 _NO_CONSENT = Consent(Standing.UNKNOWN)
-Families = Mapping[str, Mapping[str, list[Holder]]]
-"""Contacts by phone key and by name key."""
 
 
 @dataclass(slots=True)
@@ -114,19 +113,19 @@ class _Planner:
             family = self._families.setdefault(contact.phone_key, {})
             family.setdefault(contact.name_key or contact.name, []).append(contact)
         if contacts:
-            _recall_relatives(session, organization_id, people, self._families)
+            mark_relatives(session, organization_id, people, self._families)
 
-        with_history = [person for person in people if person.histories]
-        self._by_id = {contact.id: contact for contact in contacts} if with_history else {}
-        self._stored = stored_on(session, self._by_id)
-        codes = codes_known(session, organization_id, {each.code for each in with_history} - {""}, self._by_id)
+        with_past = [person for person in people if person.histories]
+        self._by_id = {contact.id: contact for contact in contacts} if with_past else {}
+        self._stored = stored_on(session, organization_id, self._by_id, destination.limited_to)
+        codes = codes_known(session, organization_id, {each.code for each in with_past} - {""}, self._by_id)
         self._linked, self._revoked_codes = codes.contact_ids, codes.revoked
         self._linked_ids = set(codes.contact_ids.values())
-        self._relinked = {each.phone_key for each in with_history if each.code and each.code not in self._linked}
+        self._relinked = {each.phone_key for each in with_past if each.code and each.code not in self._linked}
         self._taken: set[int | str] = set()
         """The contacts and the codes that a person of this batch already has."""
         self._messageable: set[int] = set()
-        self._plan = Plan(known_phones={each.phone_key for each in with_history if each.code in codes.revoked})
+        self._plan = Plan(known_phones={each.phone_key for each in with_past if each.code in codes.revoked})
         self._plan.known_phones.update(self._inherited)
 
     def plan(self) -> Plan:
@@ -245,25 +244,6 @@ def _match(contact: Holder, person: Person, standing: Standing, destination: Des
     if is_hidden:
         values = {name: value for name, value in values.items() if not getattr(contact, name)}
     return Match(contact, person, values, standing, bool(destination.shops_new_to(contact, person)), is_hidden)
-
-
-def _recall_relatives(session: Session, organization_id: int, people: Sequence[Person], holders: Families) -> None:
-    """Marks a mended row as a relative's, if the file that refused it brought somebody else with its phone."""
-    strangers = [
-        person
-        for person in people
-        if person.phone_key in holders and (person.name_key or person.name) not in holders[person.phone_key]
-    ]
-    if not (refusals := refusals_of(session, organization_id, strangers) if strangers else {}):
-        return
-    ids = {key: {each.id for named in by_name.values() for each in named} for key, by_name in holders.items()}
-    listed = listed_by(session, set().union(*refusals.values()), set().union(*ids.values()))
-    for person in strangers:
-        import_ids = set(refusals.get(person.name_key, ()))
-        names = (named[0].name for named in holders[person.phone_key].values())
-        if all(first_names_differ(name, person.name) for name in names):  # The name may be what was mended.
-            import_ids.update(refusals.get(person.phone_key, ()))
-        person.has_relatives |= any(listed[each] & ids[person.phone_key] for each in import_ids)
 
 
 def _changes_first_name(match: Match) -> bool:

@@ -44,15 +44,45 @@ def give_way_to_rb(session: Session, organization_id: int, recorded: Sequence[Re
         ]:
             _replace_purchases(session, same, order)
         # Expiries first, since two prescriptions of one day may differ in nothing else.
-        unmatched = list(listed)
+        unmatched = [each for each in listed if not each.entered_at]
         for field in ("expires_on", "issued_on"):
             for reported in [each for each in unmatched if getattr(each, field)]:
                 twins = unreported[reported.contact.id]
                 if twin := next((each for each in twins if getattr(each, field) == getattr(reported, field)), None):
                     twins.remove(twin)
                     unmatched.remove(reported)
-                    replace_prescription(session, twin, reported)
+                    _give_way(session, twin, reported, order)
     return True
+
+
+def _give_way(session: Session, twin: Prescription, reported: Prescription, order: Order) -> None:
+    """One from another purchase outlives this order. Its import's id marks it for `outlive_cancellation`."""
+    if twin.order_id not in (None, order.id):
+        if order.cancelled_at:
+            return
+        _set(session, reported, import_id=twin.import_id)
+    replace_prescription(session, twin, reported)
+
+
+def outlive_cancellation(session: Session, order: Order) -> Sequence[Prescription]:
+    """Returns, as records of their own again, the order's prescriptions that a file had given with another purchase."""
+    marked = select(Prescription).where(
+        Prescription.order_id == order.id, Prescription.rb_id.is_not(None), Prescription.import_id.is_not(None)
+    )
+    copies = []
+    for each in session.scalars(marked).all():
+        kept = ("organization_id", "contact", "issued_on", "expires_on", "entered_at", "import_id")
+        copies.append(
+            Prescription(company_id=order.company_id, observed={}, **{name: getattr(each, name) for name in kept})
+        )
+        each.import_id = None
+    session.add_all(copies)
+    return copies
+
+
+def _set(session: Session, prescription: Prescription, **values: object) -> None:
+    session.execute(update(Prescription).where(Prescription.id == prescription.id).values(values))
+    vars(prescription).update(values)  # One that was just inserted is not in the session.
 
 
 def _replace_purchases(session: Session, ids: Collection[int], order: Order) -> None:
@@ -66,8 +96,10 @@ def _replace_purchases(session: Session, ids: Collection[int], order: Order) -> 
 def replace_prescription(session: Session, twin: Prescription, kept: Prescription) -> None:
     """Deletes an entered prescription, and gives its runs to another that is the same, so no reminder goes again."""
     taken = {name: getattr(kept, name) or getattr(twin, name) for name in ("entered_at", "issued_on", "expires_on")}
-    session.execute(update(Prescription).where(Prescription.id == kept.id).values(taken))
-    vars(kept).update(taken)  # One that was just inserted is not in the session.
+    if twin.expires_on and twin.entered_at and not kept.expires_on:  # By this stamp an undo finds the file's expiry.
+        stamp = twin.observed.get("expires_on") or [twin.entered_at.timestamp()] * 2
+        taken["observed"] = kept.observed | {"expires_on": stamp}
+    _set(session, kept, **taken)
     identity = func.replace(Run.identity, f"prescription:{twin.id}:", f"prescription:{kept.id}:")
     other = aliased(Run)
     is_free = ~exists().where(other.automation_id == Run.automation_id, other.identity == identity)

@@ -1,7 +1,7 @@
 """Enters triggers' entrants into automations, and writes down every decision on the way."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 
 from portal.automations.models import Automation, Step
 from portal.journeys import diagnostics, scheduling
@@ -47,7 +47,10 @@ class Enroller:
     def enter(self, automation: Automation, entrant: Entrant, only_ahead: bool = False) -> EntryVerdict:
         """Judges the entrant, and schedules its sends if it enters."""
         run = self._runs.get((automation.id, entrant.identity))
-        steps = automation.steps if run is None else _steps_to_revive(automation, run)
+        steps: Sequence[Step] = automation.steps if run is None else _steps_to_revive(automation, run)
+        if entrant.prescription and steps:
+            steps = self._facts.twin_reminders.steps_left(automation, entrant, steps)
+            entrant.lacks = entrant.lacks if steps else Reason.ALREADY_REMINDED
         verdict = judge_entry(self._facts, automation, entrant, steps, has_entered=bool(run), only_ahead=only_ahead)
         if entrant.prescription and diagnostics.is_owed_its_expiry(entrant, verdict):
             self.lacking_expiry.add(entrant.prescription)
@@ -59,6 +62,8 @@ class Enroller:
             with self._facts.session.no_autoflush:
                 self.batch.schedule(run, steps, automation.trigger.revived_by_entry)
                 scheduling.cancel_refused_offers(self._facts, run)
+            if entrant.prescription:
+                self._facts.twin_reminders.note(run, steps)
         return verdict
 
     def drop_corrected(self, prescriptions: Collection[Prescription]) -> None:

@@ -27,6 +27,7 @@ from portal.journeys.doubts import contacts_in_doubt
 from portal.journeys.recent_sends import RecentSends
 from portal.journeys.repeats import Words
 from portal.journeys.rules import StopFacts
+from portal.journeys.twin_reminders import TwinReminders
 from portal.messages.models import Run, Send
 from portal.orders.items import Descriptions
 from portal.orders.models import Order, Prescription, own_shop, ranks_from
@@ -133,6 +134,14 @@ class Facts:
             self._newest[contact] = heapq.nlargest(2, latest_by_order.items(), key=itemgetter(1))
         return self._newest[contact]
 
+    @functools.cached_property
+    def twin_reminders(self) -> TwinReminders:
+        twins = TwinReminders()
+        twins.load(
+            self.session, self.contacts, [each for each in self.automations if each.trigger.follows_prescriptions]
+        )
+        return twins
+
     def orders_of(self, contact: Contact) -> Sequence[Order]:
         return self._orders[contact.id]
 
@@ -153,6 +162,7 @@ class Facts:
     ) -> StopFacts:
         """What could stop a run, or one of its steps on that sender."""
         contact, order, own = about.contact, about.order, about.prescription
+        may_lack_values = bool(own and own.entered_at and own.expires_on)
         has_own_shop = own_shop(order, own) is not None
         return StopFacts(
             self.consent_of(contact),
@@ -166,7 +176,7 @@ class Facts:
             purpose=automation.purpose_of(step, sender),
             shop_archived=about.company_id in self._archived,
             prescription_removed=own is None and automation.trigger.follows_prescriptions,
-            lacks_values=bool(own and own.entered_at) and _lack(about.data, [step] if step else automation.steps),
+            lacks_values=may_lack_values and _lack(about.data, [step] if step else automation.steps),
         )
 
     def reason_to_stop(self, run: Run, step: Step | None = None, sender: Sender | None = None) -> Reason | None:

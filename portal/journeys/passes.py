@@ -16,6 +16,8 @@ from portal.core import clock
 from portal.core.database import among, get_owned, owned
 from portal.journeys import diagnostics, queries, reminders, scheduling, stops
 from portal.journeys.bulk_changes import Pass
+from portal.journeys.facts import Facts
+from portal.journeys.models import Decision
 from portal.messages import failures
 from portal.messages.models import Run, Send
 from portal.messages.states import SendKind, SendState
@@ -287,6 +289,23 @@ class EnrolPrescriptions(Pass):
         reminders.enrol(session, automation, among(Prescription.id, ids), len(ids))
 
 
+class ReplanReminders(Pass):
+    """Judges again the entered prescriptions that were turned away for their sender or shop."""
+
+    code = "replan_reminders"
+    table = Prescription
+    batch = 200
+
+    def wants(self) -> ColumnElement[bool]:
+        causes = (Reason.NO_SENDER, Reason.OTHER_SENDER, Reason.OTHER_SHOP, Reason.SHOP_ARCHIVED, Reason.SHOP_REMOVED)
+        turned_away = exists().where(Decision.prescription_id == Prescription.id, Decision.reason.in_(causes))
+        return Prescription.entered_at.is_not(None) & turned_away
+
+    def apply(self, session: Session, organization_id: int, ids: Sequence[int]) -> None:
+        contact_ids = session.scalars(select(Prescription.contact_id).where(among(Prescription.id, ids)))
+        reminders.plan(Facts(session, organization_id, contacts_by_id(session, organization_id, contact_ids)))
+
+
 class ReplanYearly(Pass):
     """Has a worker plan the yearly automations again. It goes after the passes that change whom they serve."""
 
@@ -298,5 +317,5 @@ class ReplanYearly(Pass):
             scheduling.replan_yearly(session, automation)
 
 
-AFTER_A_WIDE_CHANGE = (ReviewDiagnostics(), ReplanYearly())
+AFTER_A_WIDE_CHANGE = (ReviewDiagnostics(), ReplanReminders(), ReplanYearly())
 """Follows a change to many contacts' sender or shop."""

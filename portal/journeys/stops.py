@@ -13,7 +13,7 @@ from portal.contacts.queries import contacts_with_phones
 from portal.contacts.rules import Kind, Source
 from portal.contacts.service import record_rb_revocation
 from portal.core.database import lock_organization, use_case
-from portal.journeys import diagnostics, reminders, scheduling, yearly
+from portal.journeys import diagnostics, entered_history, reminders, scheduling, yearly
 from portal.journeys.facts import Facts
 from portal.messages.models import Run
 from portal.orders.book import OrderBook
@@ -70,6 +70,11 @@ def cancel_order(
         session, organization_id, Reason.ORDER_CANCELLED, scheduling.of_runs(Run.order_id == order.id)
     )
     diagnostics.resolve(session, organization_id, Prescription.order_id == order.id)
+    if survivors := entered_history.outlive_cancellation(session, order):
+        session.flush()
+        reminders.plan(
+            Facts(session, organization_id, {each.contact for each in survivors}), [each.id for each in survivors]
+        )
     return order
 
 

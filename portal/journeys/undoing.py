@@ -31,7 +31,11 @@ class PendingUndos:
         return contact.id in self._at_stake
 
     def may_remove(self, prescription: Prescription | None) -> bool:
-        return prescription is not None and prescription.import_id in self._applied_at
+        """Whether it, or its expiry, came from an import that is being undone."""
+        if prescription is None or not self._applied_at:
+            return False
+        stamps = [[each.timestamp()] * 2 for each in self._applied_at.values()]
+        return prescription.import_id in self._applied_at or prescription.observed.get("expires_on") in stamps
 
     @functools.cached_property
     def _applied_at(self) -> dict[int, datetime]:

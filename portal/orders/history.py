@@ -18,9 +18,15 @@ def is_purchase(order: type[Order], shops: Collection[str] = ()) -> ColumnElemen
 
 
 def prescription_stands(prescription: type[Prescription], shops: Collection[str] = ()) -> ColumnElement[bool]:
-    """Holds unless its order was cancelled. With `shops`, it holds only for theirs."""
+    """Holds unless its order was cancelled. With `shops`, it holds only for theirs.
+
+    One that was entered with no shop is of its contact's, which reminds of it.
+    """
     order = aliased(Order)
-    entered_there = among(prescription.company_id, shops) if shops else true()
+    contact = aliased(Contact)
+    of_contact = select(contact.company_id).where(contact.id == prescription.contact_id).correlate(prescription)
+    its_shop = func.coalesce(prescription.company_id, of_contact.scalar_subquery())
+    entered_there = prescription.rb_id.is_(None) & among(its_shop, shops) if shops else true()
     sold_there = among(order.company_id, shops) if shops else true()
     # A value and not an EXISTS, for which PostgreSQL might first read every order.
     by_its_order = select(order.cancelled_at.is_(None) & (sold_there | entered_there))

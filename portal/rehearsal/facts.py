@@ -14,6 +14,7 @@ from portal.journeys.facts import Facts
 from portal.journeys.judging import values_for
 from portal.journeys.recent_sends import recent_since
 from portal.journeys.repeats import Words, words_of
+from portal.journeys.twin_reminders import TwinReminders
 from portal.messages.models import Send
 from portal.orders.events import OrderEvent
 from portal.orders.models import Order, Prescription
@@ -29,6 +30,7 @@ class PastFacts(Facts):
     def __init__(self, automation: Automation, history: History) -> None:
         super().__init__(history.session, automation.organization_id, history.contacts.values())
         self.active_automations, self._history = [automation], history
+        self.twin_reminders = TwinReminders()
         self.sends: dict[int, list[Send]] = defaultdict(list)
         """The rehearsal's own, by contact."""
         self._replayed: dict[tuple[str, str], Order] = {}

@@ -91,5 +91,5 @@ def _results_by(
         select(orders.c.key, func.count(), func.sum(orders.c.total)).group_by(orders.c.key)
     ):
         result = results.setdefault(its_key, Result())
-        result.purchases, result.revenue = count, total
+        result.purchases, result.revenue = count, total or Decimal(0)  # An imported one may have no amount.
     return results

@@ -48,8 +48,12 @@ RULES = {
     "diagnostics": Rule(_follows("events", "event_id")),
     "event_attempts": Rule(if_limited=_follows("events", "event_id")),
     # Not an EXISTS, for which PostgreSQL would first read all of the shops' orders.
+    # One that was entered with no shop is of its contact's, which reminds of it.
     "prescriptions": Rule(
-        if_limited="(company_id = ANY (:limit) OR (SELECT true FROM orders WHERE orders.id = order_id))"
+        if_limited="""
+            (company_id = ANY (:limit) OR (SELECT true FROM orders WHERE orders.id = order_id)
+             OR company_id IS NULL AND rb_id IS NULL
+                AND (SELECT company_id = ANY (:limit) FROM contacts WHERE contacts.id = contact_id))"""
     ),
     "send_attempts": Rule(if_limited=_follows("sends", "send_id")),
     "runs": Rule(if_limited="EXISTS (SELECT FROM sends WHERE sends.run_id = runs.id)"),

@@ -106,7 +106,7 @@ _NARROWING = re.compile(
         "disse falou pediu escreveu errei ignor\\w{1,3} desconsider\\w{1,3} audio e?mail lig(?:a|ue|uem|ar) "
         f"{_SEND} avis\\w{{1,3}} continu\\w{{1,3}} voltar responda digite sobre quero preciso falar atendente "
         "boletos? cobrancas? pedidos? oculos lentes? armac(?:ao|oes) entregas? consultas? exames? "
-        "buscar retirar pegar trocas? trocar garantia conserto paguei pagar pagamento"
+        "atendid[oa] passo buscar retirar pegar trocas? trocar garantia conserto paguei pagar pagamento"
     )
     + r"\b"
 )
@@ -114,7 +114,7 @@ _NARROWING = re.compile(
 # What comes close
 _REFUSAL = (
     rf"{_NOT_WANT}|(?:nao|nunca)(?: me)? {_SEND}|par(?:e|em|ar)|para (?:de|com)|chega de|{_CANCEL}|bloque(?:ar|ie)"
-    "|diminu(?:a|am|ir)|ficam?(?: me)? (?:mandando|enviando)"
+    "|cancelamento|diminu(?:a|am|ir)|ficam?(?: me)? (?:mandando|enviando)"
 )
 _ALMOST = re.compile(
     rf"{_ASK}(?:{_STOP}(?: com isso| tudo)?|{_CANCEL}(?: tudo| isso)?|cancelamento|sair?|chega|basta|(?:me )?{_REMOVE}"
@@ -131,7 +131,7 @@ _HINT = re.compile(
             rf"(?:{_BARE})(?={_END}$| (?:pra|para|ja|nao|estou|que)\b)",
             # A word of refusal near a word for what the shop sends, however they are joined.
             rf"(?:{_REFUSAL})(?: (?!perder|ficar sem|minha|lente|oculos|armacao)\w+){{0,4}} "
-            rf"(?:mensagem|notificac\w+|{_OFFERS})",
+            rf"(?:mensagem|notificac\w+|lembretes?|avisos?|{_OFFERS})",
             rf"(?:{_REMOVE}|exclusao|remocao)(?: \w+){{0,2}} (?:meu|esse|este) (?:numero|contato|telefone|whatsapp)",
             rf"nao precisa(?: mais)?(?: me)? {_SENDING}{_WHAT}|nao pedi(?: pra| para)? receber",
             r"^(?:sair|stop)(?! (?:d[aeo]|n[ao]|as?|com|hoje|amanha|agora|mais)\b)",

@@ -109,3 +109,19 @@ def test_shops_come_from_the_connection_and_records_get_theirs(upgraded):
     assert read("replies", "company_id") == [("2",), (None,)]
     assert read("sends", "company_id") == [("2",), ("2",), ("1",)]
     assert sorted(read("tallies", "company_id", "count")) == [("", -1), ("2", 1)]
+
+
+def test_an_order_gets_its_day_from_its_sale_else_its_issue_else_its_first_event(upgraded):
+    said = {"data": {"rb.order_issued_at": "05/10/2026"}}
+    read = upgraded(
+        orders=[
+            {"rb_id": "1", "converted_at": START},
+            {"rb_id": "2", "delivered_at": START},
+            {"rb_id": "3", "released_at": START},
+            {},
+        ],
+        runs=[{"order_id": 1, **said}],
+        prescriptions=[{"order_id": 2, "issued_on": START, **said}],
+    )
+    days = [tuple(day and day.day for day in each) for each in read("orders", "issued_on", "bought_on")]
+    assert days == [(5, 20), (5, 5), (None, 20), (None, None)]

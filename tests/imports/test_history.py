@@ -221,3 +221,11 @@ def test_activation_leaves_many_stored_prescriptions_to_the_worker(new_shop, his
     assert len(shop.pending()) == 2
     work()
     assert due(shop) == ["2027-03-01 09:00"] * 5
+
+
+def test_results_count_a_purchase_that_has_no_amount(new_shop, history, clock):
+    shop = new_shop(automation(SALE))
+    shop.send(SALE, changes={"customer.name": "Dora Leme"})
+    clock.shift(3 * 24 * 3600)
+    history(shop, row(bought="22/10/2026", total=""))
+    assert "1 pedido" in shop.admin.get("/results").text

@@ -77,9 +77,9 @@ def write_to(chain, name, text, who=1):
     return chain.all(Reply)[-1]
 
 
-def upload(visitor, rows, company_id="2", name="clientes.csv"):
+def upload(visitor, rows, company_id="2", name="clientes.csv", header=HEADER):
     """Returns the path of the import, checked."""
-    file = (io.BytesIO((HEADER + rows).encode()), name)
+    file = (io.BytesIO((header + rows).encode()), name)
     path = visitor.post("/contacts/imports", {"file": file, "company_id": company_id}).request.path
     work()
     return path

@@ -14,8 +14,10 @@ from portal.contacts.models import Contact, Link
 from portal.core.database import among, owned
 from portal.imports.reading import History
 from portal.imports.reading.history import MAX_PRODUCT_LENGTH
+from portal.orders.history import prescription_stands
 from portal.orders.models import Order, Prescription, own_shop
 from portal.shops.queries import shops_of
+from portal.visibility.limits import shops_on_show
 
 
 class Histories:
@@ -31,7 +33,9 @@ class Histories:
         self._orders: dict[int | None, list[Order]] = defaultdict(list)
         for order in session.scalars(orders.order_by(Order.bought_on, Order.id)):
             self._orders[order.contact_id].append(order)
-        prescriptions = owned(Prescription, organization_id).where(among(Prescription.contact_id, ids))
+        prescriptions = owned(Prescription, organization_id).where(
+            among(Prescription.contact_id, ids), prescription_stands(Prescription, shops_on_show(session))
+        )
         self._prescriptions: dict[int, list[Prescription]] = defaultdict(list)
         for each in session.scalars(prescriptions.order_by(Prescription.id)):
             self._prescriptions[each.contact_id].append(each)

@@ -21,6 +21,8 @@ class StoredPrescription(NamedTuple):
     id: int
     issued_on: str
     expires_on: str
+    only_for_days: Collection[str] | None = None
+    """Of a cancelled order. It stands for no row that has a purchase of another day."""
 
 
 @dataclass(slots=True)
@@ -97,7 +99,7 @@ def _match(rows: list[History], news: News) -> None:
             same = by_expiry.get(row.expires_on) or spare.pop(row.issued_on, None)
         else:
             same = by_issue.get(row.issued_on)
-        if same is None:
+        if same is None or (same.only_for_days and row.bought_on not in same.only_for_days):
             news.prescriptions.append(row)
             continue
         news.listed_prescriptions.append(same.id)

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from datetime import date
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Select, and_, cast, column, delete, exists, or_, select, table, union_all
+from sqlalchemy import ColumnElement, Select, and_, cast, column, delete, exists, or_, select, table, union_all, update
 from sqlalchemy.dialects.postgresql import JSONB
 from sqlalchemy.orm import Session
 
@@ -81,7 +81,7 @@ def store(session: Session, upload: Import, found: Mapping[int, News]) -> list[A
     rows = [
         (contact_id, order_id, row.company_id, row.issued_on, row.expires_on) for contact_id, order_id, row in listed
     ]
-    ids = _PRESCRIPTIONS.run(session, rows, shop=upload.company_id, now=clock.now(), **shared)
+    ids = _PRESCRIPTIONS.run(session, rows, shop=upload.company_id, now=upload.applied_at, **shared)
     _give_expiries(session, upload, {its_id: day for news in found.values() for its_id, day in news.expiries.items()})
     return [Added(its_id, *each) for its_id, each in zip(ids, listed, strict=True)]
 
@@ -126,6 +126,8 @@ def take_back(
     entered_history.delete_unsent_runs(session, prescriptions)
     entered_history.remove(session, upload.organization_id, purchases, prescriptions)
     entered_history.forget_expiries(session, upload.organization_id, unlisted(dated, "prescription"))
+    reported = update(Prescription).where(theirs, Prescription.import_id == upload.id, Prescription.rb_id.is_not(None))
+    session.execute(reported.values(import_id=None), execution_options={"synchronize_session": False})
     links = select(Link.contact_id, Link.contact_id).where(one_of(Link.contact_id, contact_ids), _is_unused(upload))
     if unlinked := unlisted(links, "code"):
         session.execute(delete(Link).where(one_of(Link.contact_id, unlinked), Link.import_id == upload.id))

@@ -45,13 +45,13 @@ def add(
         entered_at=clock.now(),
         observed={},
     )
-    has_hidden_twin = _take_dates(session, actor, prescription, issued_on, expires_on)
+    _take_dates(session, actor, prescription, issued_on, expires_on)
     if prescription.company_id and prescription.company_id not in (contact.company_ids or ()):
         contact.join_shop(prescription.company_id, [clock.now().timestamp()] * 2)
     session.add(prescription)
     session.flush()
     audit.record(session, actor, "contact.prescription_added", contact.id)
-    _follow(session, contact, () if has_hidden_twin else [prescription.id])
+    _follow(session, contact, [prescription.id])
     return prescription
 
 
@@ -64,11 +64,11 @@ def correct(
         return
     if prescription.rb_id and not issued_on:
         raise RefusedError(_("Type the prescription's date."), field="issued_on")
-    has_hidden_twin = _take_dates(session, actor, prescription, issued_on, expires_on)
+    _take_dates(session, actor, prescription, issued_on, expires_on)
     audit.record(session, actor, "contact.prescription_corrected", prescription.contact_id)
     facts = Facts(session, actor.organization_id, [prescription.contact])
     Enroller(facts, reminders.runs_of(facts, [prescription])).drop_corrected([prescription])
-    _follow(session, prescription.contact, () if has_hidden_twin else [prescription.id])
+    _follow(session, prescription.contact, [prescription.id])
 
 
 @use_case
@@ -93,8 +93,8 @@ def _locked(session: Session, actor: Actor, prescription: Prescription) -> Presc
 
 def _take_dates(
     session: Session, actor: Actor, prescription: Prescription, issued_on: date | None, expires_on: date | None
-) -> bool:
-    """Returns whether a shop that the actor cannot see has the same prescription, and so reminds of it."""
+) -> None:
+    """Refusing a twin that only another shop has would tell of it."""
     _check(issued_on, expires_on, clock.day_of(clock.now()))
     same = select(Prescription).where(Prescription.contact_id == prescription.contact_id)
     same = same.where(Prescription.id != prescription.id, Prescription.expires_on == expires_on)
@@ -105,7 +105,6 @@ def _take_dates(
         raise RefusedError(_("The contact already has this prescription."), field="expires_on")
     dates = {"issued_on": issued_on, "expires_on": expires_on}
     prescription.overrule(dates, dict.fromkeys(dates, [clock.now().timestamp()] * 2))
-    return bool(twins)
 
 
 def _check(issued_on: date | None, expires_on: date | None, today: date) -> None:
