@@ -30,6 +30,8 @@ def by_former_identity(
     session: Session, organization_id: int, phone_keys: Iterable[str]
 ) -> dict[tuple[str, str], Contact]:
     """The merged contacts that had these phones, by the keys of the phone and the name that they had then."""
+    if not session.scalar(select(owned(Merge, organization_id).exists())):  # An import asks for each batch.
+        return {}
     profiles = func.jsonb_array_elements(Merge.profiles).table_valued(column("value", JSONB))
     phone, name = (profiles.c.value[field].astext for field in ("phone", "name"))
     query = select(phone, name, Contact).select_from(Merge).join(profiles, true())

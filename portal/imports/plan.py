@@ -7,7 +7,7 @@ from datetime import datetime
 
 from sqlalchemy.orm import Session
 
-from portal.contacts import ledger, many_consents
+from portal.contacts import ledger, many_consents, merges
 from portal.contacts.models import shop_field
 from portal.contacts.rules import Consent, Kind, Standing, first_names_differ
 from portal.core import clock
@@ -108,6 +108,8 @@ class _Planner:
             contacts = _within_reach(contacts, people, destination)
         self._inherited = ledger.consents_of_phones(session, organization_id, phone_keys)
         self._consents = many_consents.consents_of(session, organization_id, contacts, self._inherited)
+        merged = merges.by_former_identity(session, organization_id, phone_keys)
+        self._merged = {key: each.id for key, each in merged.items() if not destination.hides(each.company_ids)}
         self._families: dict[str, dict[str, list[Holder]]] = {}
         for contact in contacts:
             family = self._families.setdefault(contact.phone_key, {})
@@ -155,7 +157,7 @@ class _Planner:
 
     def _without_strangers(self, people: Sequence[Person]) -> Sequence[Person]:
         """Adds at once those of whom neither the file's history nor the portal has more to say. Returns the others."""
-        known = self._families.keys() | self._inherited.keys()
+        known = self._families.keys() | self._inherited.keys() | {phone_key for phone_key, _ in self._merged}
         strangers = [each for each in people if not (each.histories or each.phone_key in known)]
         kinds = {said: entry_for(said, _NO_CONSENT, self._renewed_at) for said in (True, False, None)}
         self._plan.new += strangers
@@ -169,6 +171,8 @@ class _Planner:
     def _add(self, person: Person) -> None:
         plan = self._plan
         contact = self._contact_of(person) if person.histories or person.phone_key in self._families else None
+        if self._merged and self._was_merged_away(person, contact):
+            contact = Refusal.MERGED
         if isinstance(contact, Refusal):
             if contact is Refusal.AMBIGUOUS:
                 plan.ambiguous.append(person)
@@ -197,6 +201,12 @@ class _Planner:
             (plan.updates if match.values or entry or match.joins_shop or news else plan.unchanged).append(match)
         else:
             plan.new.append(person)
+
+    def _was_merged_away(self, person: Person, match: Holder | Refusal | None) -> bool:
+        """Whether the row is a merged contact's old self, and would bring it back or take over a relative."""
+        if (merged_id := self._merged.get((person.phone_key, person.name_key))) is None:
+            return False
+        return not (isinstance(match, Holder) and (match.id == merged_id or match.name_key == person.name_key))
 
     def _contact_of(self, person: Person) -> Holder | Refusal | None:
         """None means a new contact."""

@@ -62,6 +62,10 @@ class Refusal(Explained):
         "code_of_another",
         lazy("In the portal, this RB code is somebody else's. Check that the column holds RB's CLIE_ID, or empty it."),
     )
+    MERGED = (
+        "merged",
+        lazy("The contact with this name and phone was merged with another. Use the name and phone that stayed."),
+    )
     TOO_MANY_TAGS = "too_many_tags", lazy("With these tags the contact would have too many. Remove some.")
 
 

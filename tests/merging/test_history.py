@@ -12,7 +12,7 @@ from portal.journeys.services import contacts as contact_service
 from portal.merging import history
 from portal.orders.models import Order, Prescription
 from portal.privacy import erasure
-from tests.imports.helpers import HISTORY, row, undo
+from tests.imports.helpers import HISTORY, counts, refusals, row, undo
 from tests.journeys.helpers import BIRTHDAY, PRESCRIPTION, SALE, add_contact, automation, due, standings
 from tests.merging.helpers import merge, path_of, present
 from tests.privacy.test_erasure import columns_with
@@ -158,3 +158,16 @@ def test_undoing_an_import_takes_back_the_consent_that_either_had_from_it(shop, 
     assert standings(shop)[0] == "granted"
     undo(shop, path)
     assert (standings(shop)[0], len(present(shop))) == ("unknown", 1)
+
+
+@pytest.mark.parametrize("second", [f"Ana da Luz;{phone(1)}", f"Ana Luz;{phone(2)}"])
+@pytest.mark.parametrize("keeps", [0, 1])
+def test_the_same_file_again_does_not_bring_the_duplicate_back(new_shop, bring, second, keeps):
+    shop = new_shop(automation(BIRTHDAY))
+    rows = "".join(f"{each};05/11/1990;S;\n" for each in (f"Ana Luz;{phone(1)}", second))
+    bring(shop, rows)
+    merge(shop, name=keeps, phone=keeps)
+    bring(shop, rows)
+    assert counts(shop, "created unchanged errors") == [0, 1, 1]
+    assert refusals(shop) == {3 - keeps: "O contato com este nome e telefone foi unido a outro"}
+    assert (len(present(shop)), due(shop)) == (1, ["2026-11-05 00:00"])
