@@ -64,7 +64,8 @@ def run(quick: bool) -> Iterator[Result]:
         large = Spreadsheet(Path(folder), rows * 10)
         yield Result(f"Import {large.rows:,}, against {rows:,}", "s", large.import_(), imported, at_most=12)
         yield Result(f"Peak memory importing {large.rows:,}", "MB", large.peak_megabytes, at_most=500)
-        (large := Spreadsheet(Path(folder), rows * 10, with_history=True)).import_()
+        large = Spreadsheet(Path(folder), rows * 15 // 2, with_history=True)  # A million would pass the size limit.
+        large.import_()
         yield Result(f"Peak memory importing {large.rows:,} with history", "MB", large.peak_megabytes, at_most=500)
 
 
