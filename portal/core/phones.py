@@ -59,8 +59,6 @@ def _without_notation(written: str) -> str:
 
 def _plain(character: str) -> str:
     category = unicodedata.category(character)
-    if category == "Nd":
-        return str(unicodedata.decimal(character))
     if category == "Pd" or character in "\N{MINUS SIGN}\N{HYPHEN BULLET}\N{MIDDLE DOT}":
         return "-"
     return "" if category in ("Cf", "Mn", "Me") else character
