@@ -6,7 +6,7 @@ from datetime import datetime
 
 from sqlalchemy.orm import Session
 
-from portal.contacts import queries
+from portal.contacts import merges, queries
 from portal.contacts.models import Contact, Link
 from portal.contacts.rules import Profile, first_names_differ, is_greeted
 from portal.core import bulk, phones
@@ -49,18 +49,25 @@ class Directory:
         self._unlinked: dict[str, list[Contact]] = defaultdict(list)
         for contact in queries.contacts_with_phones(session, organization_id, numbers, unlinked_in=access_version):
             self._unlinked[contact.phone_key].append(contact)
+        former = merges.by_former_identity(session, organization_id, map(phones.match_key, numbers)) if numbers else {}
+        free = queries.without_link(session, set(former.values()), access_version)
+        self._merged = {identity: contact for identity, contact in former.items() if contact in free}
+        """The unlinked contacts that had a customer's phone and name before a merge."""
         self._new_links: dict[str, Contact] = {}
 
     def find(self, customer_id: str, profile: Profile) -> Contact | None:
         """Finds the customer by link; else as the only unlinked contact with the phone; else by the full name."""
         if contact := self._linked.get(customer_id):
             return contact
-        holders = self.candidates(profile)
+        holders, name_key = self.candidates(profile), fold(profile.name)
+        merged = self._merged.get((phones.match_key(profile.phone), name_key))
+        if merged and all(each.name_key != name_key for each in holders):
+            return merged
         candidates = [contact for contact in holders if not is_somebody_else(self._session, contact, profile)]
         # On a phone that is known to be a family's, another first name is too little to go by.
         is_doubtful = len(holders) > 1 and any(first_names_differ(each.name, profile.name) for each in candidates)
         if len(candidates) > 1 or is_doubtful:
-            candidates = [contact for contact in candidates if contact.name_key == fold(profile.name)]
+            candidates = [contact for contact in candidates if contact.name_key == name_key]
             if len(candidates) != 1:
                 raise AmbiguousContactError
         return candidates[0] if candidates else None
@@ -79,7 +86,9 @@ class Directory:
             if contact is None:
                 contact = Contact(organization_id=self._organization_id)
             else:
-                self._unlinked[contact.phone_key].remove(contact)
+                holders = self._unlinked[contact.phone_key]
+                self._unlinked[contact.phone_key] = [each for each in holders if each is not contact]
+                self._merged = {identity: each for identity, each in self._merged.items() if each is not contact}
             self._linked[customer_id] = self._new_links[customer_id] = contact
         return self._linked[customer_id]
 

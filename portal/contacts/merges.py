@@ -30,11 +30,26 @@ def by_former_identity(
     session: Session, organization_id: int, phone_keys: Iterable[str]
 ) -> dict[tuple[str, str], Contact]:
     """The merged contacts that had these phones, by the keys of the phone and the name that they had then."""
-    if not session.scalar(select(owned(Merge, organization_id).exists())):  # An import asks for each batch.
-        return {}
+    rows = _former_identities(session, organization_id, phone_keys)
+    return {(phones.match_key(phone), fold(name)): contact for phone, name, contact in rows}
+
+
+def former_holders(session: Session, organization_id: int, phone: str) -> list[Contact]:
+    """The contacts that lost the phone in a merge. It may still be theirs, so its refusals hold for them."""
+    phone_key = phones.match_key(phone)
+    rows = () if phones.is_filler(phone) else _former_identities(session, organization_id, [phone_key])
+    return list(dict.fromkeys(contact for *_, contact in rows if contact.phone_key != phone_key))
+
+
+def _former_identities(
+    session: Session, organization_id: int, phone_keys: Iterable[str]
+) -> list[tuple[str, str, Contact]]:
+    """Each as a phone, a name, and the contact that has its history now."""
+    if not session.scalar(select(owned(Merge, organization_id).exists())):  # Each batch of rows or events asks.
+        return []
     profiles = func.jsonb_array_elements(Merge.profiles).table_valued(column("value", JSONB))
     phone, name = (profiles.c.value[field].astext for field in ("phone", "name"))
     query = select(phone, name, Contact).select_from(Merge).join(profiles, true())
     query = query.join(Contact, Contact.id == Merge.contact_id).where(Merge.organization_id == organization_id)
     rows = session.execute(query.where(among(phone, phones.spellings(phone_keys))))
-    return {(phones.match_key(its_phone), fold(its_name)): contact for its_phone, its_name, contact in rows}
+    return [(its_phone, its_name, contact) for its_phone, its_name, contact in rows]

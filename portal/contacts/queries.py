@@ -1,4 +1,4 @@
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from sqlalchemy import Select, and_, column, exists, or_, select, table
 from sqlalchemy.orm import Session, aliased
@@ -42,6 +42,13 @@ def contacts_with_phones(
     if unlinked_in is not None:
         query = query.where(~exists().where(Link.contact_id == Contact.id, Link.access_version == unlinked_in))
     return session.scalars(query.order_by(Contact.id)).all()
+
+
+def without_link(session: Session, contacts: Collection[Contact], access_version: int) -> list[Contact]:
+    """Those that are none of RB's customers in that version of the access."""
+    theirs = select(Link.contact_id).where(among(Link.contact_id, (each.id for each in contacts)))
+    linked = set(session.scalars(theirs.where(Link.access_version == access_version))) if contacts else ()
+    return [each for each in contacts if each.id not in linked]
 
 
 def refusers_of_offers(session: Session, organization_id: int) -> Sequence[Contact]:

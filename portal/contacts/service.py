@@ -7,7 +7,7 @@ from datetime import datetime
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.orm import Session
 
-from portal.contacts import ledger, queries
+from portal.contacts import ledger, merges, queries
 from portal.contacts.models import ConsentEntry, Contact
 from portal.contacts.rules import Kind, Source
 from portal.core import bulk, phones
@@ -35,21 +35,25 @@ def record_rb_revocation(
     rb_event_id: uuid.UUID,
     observed_at: datetime,
 ) -> Sequence[Contact]:
-    """Returns the contacts that it covers today: the linked one, or else the unlinked ones with the phone."""
+    """Returns the contacts that it covers today: the linked one, or else the unlinked ones with the phone.
+
+    One that lost the phone in a merge gets an entry of its own, since it no longer reads the phone's.
+    """
     phone = None if phone and phones.is_filler(phone) else phone
     linked = queries.linked_contacts(session, organization_id, access_version, [customer_id]).get(customer_id)
+    said: dict[str, object] = {"organization_id": organization_id, "kind": Kind.REVOCATION, "source": Source.RB}
+    said |= {"observed_at": observed_at, "rb_event_id": rb_event_id}
     entry = insert(ConsentEntry).values(
-        organization_id=organization_id,
-        kind=Kind.REVOCATION,
-        source=Source.RB,
-        observed_at=observed_at,
+        **said,
         contact_id=linked.id if linked else None,
         access_version=access_version,
         customer_id=customer_id,
         phone_hash=ledger.phone_hasher(session, organization_id)(phone) if phone and not linked else None,
-        rb_event_id=rb_event_id,
     )
-    session.execute(entry.on_conflict_do_nothing())
-    if linked:
-        return [linked]
-    return queries.contacts_with_phones(session, organization_id, [phone] if phone else [], unlinked_in=access_version)
+    is_new = session.scalar(entry.on_conflict_do_nothing().returning(ConsentEntry.id)) is not None
+    if linked or not phone:
+        return [linked] if linked else []
+    merged = queries.without_link(session, merges.former_holders(session, organization_id, phone), access_version)
+    if is_new:
+        session.add_all(ConsentEntry(**said, contact_id=each.id) for each in merged)
+    return [*queries.contacts_with_phones(session, organization_id, [phone], unlinked_in=access_version), *merged]

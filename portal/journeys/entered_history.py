@@ -51,11 +51,11 @@ def give_way_to_rb(session: Session, organization_id: int, recorded: Sequence[Re
                 if twin := next((each for each in twins if getattr(each, field) == getattr(reported, field)), None):
                     twins.remove(twin)
                     unmatched.remove(reported)
-                    _give_way(session, twin, reported, order)
+                    give_way(session, twin, reported, order)
     return True
 
 
-def _give_way(session: Session, twin: Prescription, reported: Prescription, order: Order) -> None:
+def give_way(session: Session, twin: Prescription, reported: Prescription, order: Order) -> None:
     """One from another purchase outlives this order. Its import's id marks it for `outlive_cancellation`."""
     if twin.order_id not in (None, order.id):
         if order.cancelled_at:

@@ -8,9 +8,10 @@ from sqlalchemy.orm import Session
 
 from portal.connections.models import Connection
 from portal.contacts.ledger import phone_hasher
+from portal.contacts.merges import former_holders
 from portal.contacts.models import ConsentEntry, Contact
 from portal.contacts.queries import contacts_with_phones
-from portal.contacts.rules import Kind, Source
+from portal.contacts.rules import OFFER_REFUSALS, Kind, Source
 from portal.contacts.service import record_rb_revocation
 from portal.core.database import lock_organization, use_case
 from portal.journeys import diagnostics, entered_history, reminders, scheduling, yearly
@@ -91,13 +92,17 @@ def hear_customer(
     """Records the customer's own refusal, or its lifting. It covers the phone, or with `contacts` only those.
 
     Each contact gets an entry of its own, so that an opt-out follows a person who changes number.
+    A phone's refusal also covers those who lost that phone in a merge.
     """
     lock_organization(session, organization_id)
     phone_hash = phone_hasher(session, organization_id)(phone) if contacts is None else None
     covered = contacts_with_phones(session, organization_id, [phone]) if contacts is None else contacts
-    said: dict[str, object] = {"kind": kind, "source": Source.CUSTOMER, "phone_hash": phone_hash}
+    said: dict[str, object] = {"kind": kind, "source": Source.CUSTOMER, "organization_id": organization_id}
     said |= {"observed_at": observed_at, "written_at": written_at}
     contact_ids: list[int | None] = [contact.id for contact in covered]
     for contact_id in contact_ids or [None]:
-        session.add(ConsentEntry(organization_id=organization_id, contact_id=contact_id, **said))
-    reconsider(session, organization_id, covered)
+        session.add(ConsentEntry(contact_id=contact_id, phone_hash=phone_hash, **said))
+    is_refusal = kind in (Kind.REVOCATION, *OFFER_REFUSALS)
+    merged = former_holders(session, organization_id, phone) if is_refusal and contacts is None else ()
+    session.add_all(ConsentEntry(contact_id=each.id, **said) for each in merged)
+    reconsider(session, organization_id, [*covered, *merged])

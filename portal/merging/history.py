@@ -28,8 +28,11 @@ def join(session: Session, kept: Contact, gone: Contact) -> None:
         select(Send.id).where(among(Send.contact_id, [kept.id, gone.id])).order_by(Send.id).with_for_update()
     )
     runs.join_yearly(session, kept, gone)
-    _join_prescriptions(session, kept, gone)
-    _join_purchases(session, kept, gone)
+    ours, theirs = (
+        session.scalars(history.prescriptions(each).order_by(Prescription.id)).all() for each in (kept, gone)
+    )
+    _join_purchases(session, kept, gone)  # First, since it tells which prescriptions are of one purchase.
+    _join_prescriptions(session, ours, theirs)
     for model in MOVED:
         session.execute(update(model).where(model.contact_id == gone.id).values(contact_id=kept.id))
     _follow_replies(session, kept, gone)
@@ -37,20 +40,24 @@ def join(session: Session, kept: Contact, gone: Contact) -> None:
     session.expire_all()  # Loaded runs and prescriptions still point to the other contact.
 
 
-def _join_prescriptions(session: Session, kept: Contact, gone: Contact) -> None:
-    ours, theirs = (
-        session.scalars(history.prescriptions(each).order_by(Prescription.id)).all() for each in (kept, gone)
-    )
+def _join_prescriptions(session: Session, ours: Sequence[Prescription], theirs: Sequence[Prescription]) -> None:
+    shared_expiries = {each.expires_on for each in ours} & {each.expires_on for each in theirs} - {None}
+    staying = [*ours, *theirs]
     for pair in list(_twins(ours, theirs)):
         stays, twin = sorted(pair, key=lambda each: (each.rb_id is None, each.expires_on is None))
-        if twin.rb_id:
-            runs.cancel_second_reminders(session, stays, twin)
+        if twin.rb_id:  # Both stay, since RB's later events may name either.
             continue
         runs.join_reminders(session, stays, twin)
         if stays.expires_on and twin.expires_on != stays.expires_on:
             its_own = scheduling.of_runs(Run.prescription_id == twin.id)
-            scheduling.cancel_where(session, kept.organization_id, Reason.EXPIRY_CORRECTED, its_own)
-        entered_history.replace_prescription(session, twin, stays)
+            scheduling.cancel_where(session, twin.organization_id, Reason.EXPIRY_CORRECTED, its_own)
+        if stays.rb_id and stays.order:
+            entered_history.give_way(session, twin, stays, stays.order)
+        else:
+            entered_history.replace_prescription(session, twin, stays)
+        staying.remove(twin)
+    for expiry in shared_expiries:
+        runs.drop_second_reminders(session, [each for each in staying if each.expires_on == expiry])
 
 
 def _twins(ours: Sequence[Prescription], theirs: Sequence[Prescription]) -> Iterator[tuple[Prescription, Prescription]]:

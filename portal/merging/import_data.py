@@ -32,6 +32,16 @@ def keep_history(session: Session, contact: Contact) -> None:
         each.confirm(("issued_on", "expires_on"), clock.now())
 
 
+def follow_repeated_consent(session: Session, kept: Contact, gone: Contact) -> None:
+    """A file that repeated the other's consent goes on keeping it through the undo of an earlier one."""
+    if kept.phone_key != gone.phone_key:
+        return
+    for batch in session.scalars(select(Batch).where(Batch.listed_ids.overlap(id_array([gone.id])))):
+        if batch.stated and gone.id in (consenting := batch.stated.get("consent", ())):
+            batch.stated = batch.stated | {"consent": sorted({*consenting, kept.id})}
+            batch.listed_ids = sorted({*(batch.listed_ids or ()), kept.id})
+
+
 class Grants:
     """The two contacts' imported consents, and the batches that can still take them back."""
 

@@ -1,7 +1,7 @@
 """Makes one run of two that would say the same: a year's greetings, or one prescription's reminders."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm import Session, selectinload
@@ -9,14 +9,19 @@ from sqlalchemy.orm import Session, selectinload
 from portal.contacts.models import Contact
 from portal.core import clock
 from portal.messages.models import IS_NOT_YEARLY, Run, Send
-from portal.messages.states import MAY_HAVE_GONE, SendKind, SendState
+from portal.messages.states import WENT, SendKind, SendState
 from portal.orders.models import Prescription
 from portal.reasons import Reason
 from portal.triggers.base import YearlyTrigger
 from portal.triggers.dates import anniversary_in
 
-_STOPPED, _FAILED, _WAITING, _GONE = range(4)
-_PROGRESS = {SendState.FAILED: _FAILED, SendState.SCHEDULED: _WAITING} | dict.fromkeys(MAY_HAVE_GONE, _GONE)
+_STOPPED, _FAILED, _WAITING, _STARTED, _UNKNOWN, _WENT = range(6)
+_PROGRESS = dict.fromkeys(WENT, _WENT) | {
+    SendState.FAILED: _FAILED,
+    SendState.SCHEDULED: _WAITING,
+    SendState.SENDING: _STARTED,
+    SendState.UNKNOWN: _UNKNOWN,
+}
 
 
 def join_yearly(session: Session, kept: Contact, gone: Contact) -> None:
@@ -39,12 +44,18 @@ def join_yearly(session: Session, kept: Contact, gone: Contact) -> None:
 
 def _cancel_other_automations(runs: Sequence[Run]) -> None:
     """Where the two were served by different automations, the one that has greeted this year is the only one."""
-    entered = {(run.contact_id, run.automation_id) for run in runs}
+    entered = {(run.contact_id, run.automation_id) for run in runs if not _gave_way(run)}
     for greeted in filter(_has_begun, runs):
         for run in runs:
             in_common = {(greeted.contact_id, run.automation_id), (run.contact_id, greeted.automation_id)} & entered
             if not in_common and not _has_begun(run):
                 _cancel(run.sends)
+
+
+def _gave_way(run: Run) -> bool:
+    """Whether an earlier merge cancelled it for another automation's greeting."""
+    counting = (send for send in run.sends if send.kind is SendKind.JOURNEY)
+    return not _has_begun(run) and any(send.reason is Reason.MERGED for send in counting)
 
 
 def join_reminders(session: Session, kept: Prescription, twin: Prescription) -> None:
@@ -54,14 +65,17 @@ def join_reminders(session: Session, kept: Prescription, twin: Prescription) -> 
         _fold(session, run, other)
 
 
-def cancel_second_reminders(session: Session, one: Prescription, other: Prescription) -> None:
-    """For a prescription that RB reported in two orders. Both stay, since its later events may name either."""
-    for run, its_twin in _in_one_automation(session, one, other):
-        ours, theirs = _by_step(run), _by_step(its_twin)
-        for step_id in ours.keys() & theirs.keys():
-            behind, ahead = sorted((theirs[step_id], ours[step_id]), key=_progress)
-            if _progress(ahead) >= _WAITING:
-                _cancel(behind)
+def drop_second_reminders(session: Session, prescriptions: Collection[Prescription]) -> None:
+    """For prescriptions with one expiry that all stay. Of each step, only the order that got furthest reminds."""
+    rivals: dict[int | None, list[tuple[int, list[Send]]]] = defaultdict(list)
+    for each in prescriptions:
+        for run in _current_runs(session, each):
+            for step_id, sends in _by_step(run).items():
+                rivals[step_id].append((each.order_id or -each.id, sends))
+    for of_step in rivals.values():
+        leader, ahead = max(of_step, key=lambda rival: _progress(rival[1]))
+        if _progress(ahead) > _STOPPED:
+            _set_aside(send for source, sends in of_step if source != leader for send in sends)
 
 
 def _runs(session: Session, *which: ColumnElement[bool]) -> Sequence[Run]:
@@ -69,15 +83,13 @@ def _runs(session: Session, *which: ColumnElement[bool]) -> Sequence[Run]:
     return session.scalars(query).all()
 
 
+def _current_runs(session: Session, prescription: Prescription) -> Sequence[Run]:
+    """Those for the expiry that it has now."""
+    return _runs(session, Run.prescription_id == prescription.id, Run.identity == prescription.run_identity)
+
+
 def _in_one_automation(session: Session, one: Prescription, other: Prescription) -> Iterator[tuple[Run, Run]]:
-    """The pairs of their runs, for the expiries that they have now."""
-    first, second = (
-        {
-            run.automation_id: run
-            for run in _runs(session, Run.prescription_id == each.id, Run.identity == each.run_identity)
-        }
-        for each in (one, other)
-    )
+    first, second = ({run.automation_id: run for run in _current_runs(session, each)} for each in (one, other))
     return ((run, second[automation_id]) for automation_id, run in first.items() if automation_id in second)
 
 
@@ -87,14 +99,12 @@ def _fold(session: Session, run: Run, other: Run, *, only_gone: bool = False) ->
     The rest stay on the timeline as duplicates, which never start again.
     """
     ours, theirs = _by_step(run), _by_step(other)
-    least = _GONE if only_gone or run.anchor_at != other.anchor_at else _STOPPED
+    least = _STARTED if only_gone or run.anchor_at != other.anchor_at else _STOPPED
     for step_id, sends in theirs.items():
         is_ahead = _progress(sends) >= least and _progress(sends) > _progress(ours.get(step_id, ()))
         behind = ours.get(step_id, []) if is_ahead else sends
         if step_id in ours:
-            _cancel(behind)
-            for send in behind:
-                send.kind = SendKind.DUPLICATE
+            _set_aside(behind)
         elif only_gone:  # It keeps the step's place, or the run would be given that step anew.
             _cancel(behind)
         else:
@@ -126,7 +136,14 @@ def _progress(sends: Iterable[Send]) -> int:
 
 
 def _has_begun(run: Run) -> bool:
-    return _progress(run.sends) == _GONE
+    return _progress(run.sends) >= _STARTED
+
+
+def _set_aside(sends: Iterable[Send]) -> None:
+    """Makes them duplicates, which are neither retried nor sent again."""
+    for send in sends:
+        _cancel([send])
+        send.kind = SendKind.DUPLICATE
 
 
 def _cancel(sends: Iterable[Send]) -> None:

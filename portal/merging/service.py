@@ -60,6 +60,7 @@ def merge(
     history.join(session, kept, gone)
     grants = import_data.Grants(session, kept, gone)
     grants.follow(ledgers.join(grants.redundant_ids))
+    import_data.follow_repeated_consent(session, kept, gone)
     import_data.keep_history(session, kept)
     _pass_on_distinctions(session, kept, gone)
     gone.empty(now)

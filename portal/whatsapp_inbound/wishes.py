@@ -7,7 +7,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from portal.audit import service as audit
-from portal.contacts.merges import by_former_identity
+from portal.contacts.merges import former_holders
 from portal.contacts.models import Contact
 from portal.contacts.queries import contacts_with_phones
 from portal.core import clock, phones
@@ -31,9 +31,8 @@ def holders_of(session: Session, sender: Sender, phone_key: str) -> list[Contact
 
 
 def merged_away_from(session: Session, sender: Sender, phone_key: str) -> list[Contact]:
-    """The contacts that lost the phone in a merge. It may still be theirs, so its refusals hold for them."""
-    known = {} if phones.is_filler(phone_key) else by_former_identity(session, sender.organization_id, [phone_key])
-    others = (contact for contact in dict.fromkeys(known.values()) if contact.phone_key != phone_key)
+    """The contacts that lost the phone in a merge, and for whom a refusal from it still speaks."""
+    others = former_holders(session, sender.organization_id, phone_key)
     return [contact for contact in others if not sender.is_sandbox or is_simulated(session, contact)]
 
 
@@ -48,15 +47,13 @@ def apply(
         _overtake_doubts(session, reply, holders)
     if phones.is_filler(reply.phone_key):
         return
-    only = holders if sender.is_sandbox else None
+    only = None
+    if sender.is_sandbox:
+        only = [*holders, *(merged_away_from(session, sender, reply.phone_key) if wish.is_refusal else ())]
     # Against the shop's records, a refusal counts as late as it may and its lifting as early.
     observed_at = heard_at or (reply.created_at if wish.is_refusal else min(reply.written_at, reply.created_at))
     stops.hear_customer(session, reply.organization_id, reply.phone_key, wish.kind, observed_at, only, reply.written_at)
     if wish.is_refusal:
-        if merged := merged_away_from(session, sender, reply.phone_key):
-            stops.hear_customer(
-                session, reply.organization_id, reply.phone_key, wish.kind, observed_at, merged, reply.written_at
-            )
         changed_numbers.follow(session, reply)  # It may have been overtaken by the news of a change.
 
 

@@ -233,3 +233,71 @@ def test_rehearsals_and_results_cope_with_a_merge(new_shop, clock):
         assert "Marina Lopes" in shop.admin.get(f"/automations/{each.id}/rehearsal").text
     for path in ("/", "/results", *(f"/messages/{each.id}" for each in shop.all(Send))):
         assert "Contato apagado" not in shop.admin.get(path).text
+
+
+@either
+def test_a_greeting_with_the_provider_is_not_retried_if_the_other_has_gone(new_shop, clock, keeps):
+    shop = new_shop(automation(BIRTHDAY))
+    born(shop, TODAY, TODAY)
+    first, second = start_sends(shop)
+    outcomes.make_call(shop.db, first)
+    merge(shop, phone=keeps)
+    outcomes.record(shop.db, second, Outcome(Result.NOT_SENT, fault=Fault.RATE_LIMITED))
+    work_at(clock, "2026-10-20 14:00")
+    assert (shop.texts(), shop.pending()) == (["Oi"], [])
+
+
+@pytest.mark.parametrize("fault", [Fault.NOT_ON_WHATSAPP, Fault.RATE_LIMITED])
+@pytest.mark.parametrize("ends_first", [False, True])
+@either
+def test_rb_s_reminder_that_did_not_go_stays_back_if_its_twin_went(new_shop, clock, keeps, ends_first, fault):
+    shop = new_shop(automation(PRESCRIPTION))
+    for who in (1, 2):
+        prescribe(shop, who, "rb")
+    clock.move_to(local("2026-12-01 09:00").timestamp())
+    first, second = start_sends(shop)
+    outcomes.make_call(shop.db, first)
+    acts = [
+        lambda: merge(shop, phone=keeps),
+        lambda: outcomes.record(shop.db, second, Outcome(Result.NOT_SENT, fault=fault)),
+    ]
+    for act in reversed(acts) if ends_first else acts:
+        act()
+    manual.resend_failed(shop.db, shop.actor, fault.value, local("2026-10-01 00:00"))
+    work_at(clock, "2026-12-01 14:00")
+    assert (shop.texts(), shop.pending()) == (["Oi"], [])
+
+
+def two_senders(new_shop):
+    shop = new_shop()
+    shop.provision(
+        senders=[Shop.sender("principal"), Shop.sender("sul")],
+        automations=[automation(BIRTHDAY, sender=name) for name in ("principal", "sul")],
+    )
+    return shop, [each.id for each in shop.all(Sender)]
+
+
+@either
+def test_a_third_contact_brings_no_second_greeting_from_another_sender(new_shop, clock, keeps):
+    shop, senders = two_senders(new_shop)
+    add_contact(shop, birth_date=TODAY, sender_id=senders[0])
+    for who in (2, 3):
+        add_contact(shop, number=phone(who), birth_date=date(1990, 11, 5), sender_id=senders[1])
+    work()
+    merge(shop, phone=1, birth_date=1)
+    merge(shop, phone=keeps)
+    for day in ("2026-11-05", "2026-11-06"):
+        work_at(clock, f"{day} 13:00")
+    assert (shop.texts(), due(shop)) == (["Oi"], ["2027-11-05 00:00"])
+
+
+@pytest.mark.parametrize("third", ["rb", "typed"])
+@pytest.mark.parametrize("keeps_next", [0, 1])
+@either
+def test_a_third_contact_brings_no_second_reminder(new_shop, keeps, keeps_next, third):
+    shop = new_shop(automation(PRESCRIPTION))
+    for who, how in enumerate(("rb", "rb", third), 1):
+        prescribe(shop, who, how)
+    merge(shop, phone=keeps)
+    merge(shop, phone=keeps_next)
+    assert due(shop) == ["2026-12-01 00:00"]
