@@ -1,6 +1,6 @@
 """What the other features need to know of past merges."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from sqlalchemy import column, func, select, true
 from sqlalchemy.dialects.postgresql import JSONB
@@ -23,7 +23,16 @@ def successor_of(session: Session, organization_id: int, contact_id: int) -> Con
 
 
 def phone_keys_merged_into(session: Session, contact: Contact) -> set[str]:
-    return {phones.match_key(each["phone"]) for merge in merges_into(session, contact) for each in merge.profiles}
+    return phone_keys_of(session, [contact])[contact.id]
+
+
+def phone_keys_of(session: Session, contacts: Collection[Contact]) -> dict[int, set[str]]:
+    """By contact, the keys of its phone and of those that it had before a merge, fillers apart."""
+    keys = {each.id: {each.phone_key} for each in contacts}
+    for merge in session.scalars(select(Merge).where(among(Merge.contact_id, keys))):
+        former = (each["phone"] for each in merge.profiles)
+        keys[merge.contact_id].update(phones.match_key(phone) for phone in former if not phones.is_filler(phone))
+    return keys
 
 
 def by_former_identity(

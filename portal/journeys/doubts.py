@@ -5,6 +5,7 @@ from collections.abc import Collection
 from sqlalchemy import BigInteger, ColumnElement, Text, column, exists, select, table, update
 from sqlalchemy.orm import Session
 
+from portal.contacts.merges import phone_keys_of
 from portal.contacts.models import Contact
 from portal.core import phones
 from portal.core.database import among
@@ -29,16 +30,16 @@ def _open(organization_id: int) -> ColumnElement[bool]:
 
 
 def contacts_in_doubt(session: Session, organization_id: int, contacts: Collection[Contact]) -> set[int]:
-    """Those who wrote such a reply or share its phone."""
-    reply = _REPLIES.c
-    theirs = among(reply.phone_key, {each.phone_key for each in contacts})
+    """Those who wrote such a reply or share its phone, or did before a merge."""
+    reply, phone_keys = _REPLIES.c, phone_keys_of(session, contacts)
+    theirs = among(reply.phone_key, {key for keys in phone_keys.values() for key in keys})
     theirs |= among(reply.contact_id, (each.id for each in contacts))
     rows = session.execute(select(_REPLIES).where(_open(organization_id), theirs)).all()
     return {
         contact.id
         for row in rows
         for contact in contacts
-        if row.contact_id == contact.id or row.phone_key == contact.phone_key
+        if row.contact_id == contact.id or row.phone_key in phone_keys[contact.id]
         if not row.simulated or is_simulated(session, contact)
     }
 

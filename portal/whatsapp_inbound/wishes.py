@@ -79,7 +79,7 @@ def decide(session: Session, actor: Actor, reply: Reply, wish: Wish | None) -> N
             stops.hear_customer(
                 session, reply.organization_id, reply.phone_key, wish.kind, now, [reply.contact], reply.written_at
             )
-    doubts.release(session, covered)
+    _release(session, reply, covered)
 
 
 def _overtake_doubts(session: Session, reply: Reply, holders: Collection[Contact]) -> None:
@@ -94,7 +94,12 @@ def _overtake_doubts(session: Session, reply: Reply, holders: Collection[Contact
     if overtaken := session.scalars(earlier).all():
         for each in overtaken:
             _close(each, Doubt.OVERTAKEN)
-        doubts.release(session, holders)
+        _release(session, reply, holders)
+
+
+def _release(session: Session, reply: Reply, holders: Collection[Contact]) -> None:
+    merged = former_holders(session, reply.organization_id, reply.phone_key) if reply.phone_key else ()
+    doubts.release(session, [*holders, *merged])
 
 
 def _close(reply: Reply, doubt: Doubt) -> None:

@@ -6,14 +6,18 @@ import pytest
 
 from portal.contacts.models import Note
 from portal.journeys import outcomes
+from portal.messages.models import Send
 from portal.providers.whatsapp import Fault, Outcome, Result
+from portal.reasons import Reason
 from portal.whatsapp_inbound.models import Reply
 from tests.imports.helpers import HISTORY, row, undo
 from tests.journeys.helpers import (
     BIRTHDAY,
     CANCELLATION,
+    HOUR,
     PRESCRIPTION,
     REVOCATION,
+    SALE,
     add_contact,
     automation,
     due,
@@ -25,6 +29,7 @@ from tests.journeys.helpers import (
 from tests.merging.helpers import merge, path_of, present
 from tests.shops.helpers import limited, write_to
 from tests.support.shop import phone
+from tests.whatsapp_inbound.hooks import post, upsert
 
 BORN = date(1990, 11, 5)
 OF_THE_DROPPED_PHONE = {"customer": {"phone": phone(2)}}
@@ -108,3 +113,20 @@ def test_a_consent_that_a_later_file_repeated_outlives_the_undo_of_the_first(sho
     for path in (second, first):
         undo(shop, path)
     assert standings(shop)[0] == "unknown"
+
+
+@pytest.mark.parametrize("ending", ["staff", "customer"])
+def test_a_doubtful_reply_from_a_dropped_phone_that_a_relative_has_holds_the_result(new_shop, evolution, clock, ending):
+    shop = new_shop(automation(SALE, "Oferta", HOUR, purpose="marketing"), provider="evolution")
+    shop.send(who=2)
+    add_contact(shop, number=phone(1))
+    merge(shop, phone=0)
+    add_contact(shop, name="Rui Luz", number=phone(1))
+    post(shop, upsert("vocês mandam muita mensagem"))
+    clock.shift(3600)
+    assert (start_sends(shop), shop.one(Send).reason) == ([], Reason.STOP_IN_DOUBT)
+    if ending == "staff":
+        shop.admin.post(f"/replies/{shop.one(Reply).id}/reading", reading="nothing")
+    else:
+        post(shop, upsert("VOLTAR"))
+    assert shop.one(Send).id in [call.send_id for call in start_sends(shop)]
