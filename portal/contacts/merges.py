@@ -22,10 +22,6 @@ def successor_of(session: Session, organization_id: int, contact_id: int) -> Con
     return session.scalar(merged.where(Merge.merged_id == contact_id))
 
 
-def phone_keys_merged_into(session: Session, contact: Contact) -> set[str]:
-    return phone_keys_of(session, [contact])[contact.id]
-
-
 def phone_keys_of(session: Session, contacts: Collection[Contact]) -> dict[int, set[str]]:
     """By contact, the keys of its phone and of those that it had before a merge, fillers apart."""
     keys = {each.id: {each.phone_key} for each in contacts}

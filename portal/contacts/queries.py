@@ -1,6 +1,6 @@
 from collections.abc import Collection, Iterable, Sequence
 
-from sqlalchemy import Select, and_, column, exists, or_, select, table
+from sqlalchemy import ColumnElement, Select, and_, column, exists, or_, select, table
 from sqlalchemy.orm import Session, aliased
 
 from portal.contacts.models import ConsentEntry, Contact, ErasedIdentity, Link, Note
@@ -40,15 +40,18 @@ def contacts_with_phones(
     """The contacts with these phones. With `unlinked_in`, only those with no link in that version of the access."""
     query = owned(Contact, organization_id).where(among(Contact.phone_key, map(phones.match_key, numbers)))
     if unlinked_in is not None:
-        query = query.where(~exists().where(Link.contact_id == Contact.id, Link.access_version == unlinked_in))
+        query = query.where(_is_unlinked(unlinked_in))
     return session.scalars(query.order_by(Contact.id)).all()
 
 
 def without_link(session: Session, contacts: Collection[Contact], access_version: int) -> list[Contact]:
     """Those that are none of RB's customers in that version of the access."""
-    theirs = select(Link.contact_id).where(among(Link.contact_id, (each.id for each in contacts)))
-    linked = set(session.scalars(theirs.where(Link.access_version == access_version))) if contacts else ()
-    return [each for each in contacts if each.id not in linked]
+    query = select(Contact).where(among(Contact.id, (each.id for each in contacts)), _is_unlinked(access_version))
+    return list(session.scalars(query.order_by(Contact.id))) if contacts else []
+
+
+def _is_unlinked(access_version: int) -> ColumnElement[bool]:
+    return ~exists().where(Link.contact_id == Contact.id, Link.access_version == access_version)
 
 
 def refusers_of_offers(session: Session, organization_id: int) -> Sequence[Contact]:

@@ -41,6 +41,7 @@ class Kind(StrEnum):
 
 
 OFFER_REFUSALS = (Kind.OFFERS_REFUSAL, Kind.OFFERS_OFF)
+REFUSALS = (Kind.REVOCATION, *OFFER_REFUSALS)
 
 
 class Purpose(Labelled):

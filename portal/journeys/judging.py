@@ -13,7 +13,7 @@ from portal.automations.wording import is_deliverable
 from portal.conditions.base import Case
 from portal.conditions.rules import Conditions, given
 from portal.contacts.ledger import refusal_heard_at, refusal_of_phone
-from portal.contacts.merges import phone_keys_merged_into
+from portal.contacts.merges import phone_keys_of
 from portal.contacts.rules import Consent, Purpose
 from portal.core.phones import is_filler
 from portal.journeys.ai_text import is_by_ai
@@ -181,7 +181,7 @@ def _later_steps(facts: Facts, send: Send, run: Run, sender: Sender) -> list[Sen
 def _twin(facts: Facts, run: Run, step: Step, sender: Sender) -> Send | None:
     others = facts.possible_twins(run.contact, step, words_of(step, sender, values_for(facts, run)))
     to_another_phone = any(each.phone != run.contact.phone for each in others)
-    merged = phone_keys_merged_into(facts.session, run.contact) if to_another_phone else ()
+    merged = phone_keys_of(facts.session, [run.contact])[run.contact.id] if to_another_phone else ()
     return twin_of(run, step, others, sender, lambda its: values_for(facts, its), merged) if others else None
 
 

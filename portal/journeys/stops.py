@@ -11,7 +11,7 @@ from portal.contacts.ledger import phone_hasher
 from portal.contacts.merges import former_holders
 from portal.contacts.models import ConsentEntry, Contact
 from portal.contacts.queries import contacts_with_phones
-from portal.contacts.rules import OFFER_REFUSALS, Kind, Source
+from portal.contacts.rules import REFUSALS, Kind, Source
 from portal.contacts.service import record_rb_revocation
 from portal.core.database import lock_organization, use_case
 from portal.journeys import diagnostics, entered_history, reminders, scheduling, yearly
@@ -102,7 +102,6 @@ def hear_customer(
     contact_ids: list[int | None] = [contact.id for contact in covered]
     for contact_id in contact_ids or [None]:
         session.add(ConsentEntry(contact_id=contact_id, phone_hash=phone_hash, **said))
-    is_refusal = kind in (Kind.REVOCATION, *OFFER_REFUSALS)
-    merged = former_holders(session, organization_id, phone) if is_refusal and contacts is None else ()
+    merged = former_holders(session, organization_id, phone) if kind in REFUSALS and contacts is None else ()
     session.add_all(ConsentEntry(contact_id=each.id, **said) for each in merged)
     reconsider(session, organization_id, [*covered, *merged])

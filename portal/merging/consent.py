@@ -13,11 +13,10 @@ from sqlalchemy.orm import Session
 from portal.contacts import ledger
 from portal.contacts.models import ConsentEntry, ConsentNote, Contact
 from portal.contacts.queries import contacts_with_phones
-from portal.contacts.rules import OFFER_REFUSALS, Kind, Source, revocations_in
+from portal.contacts.rules import REFUSALS, Kind, Source, revocations_in
 from portal.core import clock, phones
 from portal.core.actor import Actor
 
-_REFUSALS = (Kind.REVOCATION, *OFFER_REFUSALS)
 _TIMES = ("observed_at", "written_at", "created_at")
 _COPIED = ("kind", "source", *_TIMES, "rb_event_id", "affiliation_id", "company_ids", "by_merge")
 
@@ -75,7 +74,7 @@ class Ledgers:
 
     def _withdraw(self, grants: dict[ConsentEntry, ConsentEntry]) -> None:
         """Takes back the consents that were given for the phone that goes. What they had lifted stays lifted."""
-        liftings = {each for _, lifted_by in revocations_in(self._other, _REFUSALS) for each in lifted_by}
+        liftings = {each for _, lifted_by in revocations_in(self._other, REFUSALS) for each in lifted_by}
         for each, copy in grants.items():
             self._append_as_actor(
                 kind=Kind.WITHDRAWAL, source=Source.STAFF, observed_at=clock.now(), refers_to_id=copy.id
@@ -89,7 +88,7 @@ class Ledgers:
         of_other = _in_force(self._other)
         for kind, source in sorted(_in_force(self._own) | of_other):
             # Another clock may be ahead of ours, and the entry must not rank below any that exists.
-            rivals = [each for each in both if each.kind not in _REFUSALS or (each.kind, each.source) == (kind, source)]
+            rivals = [each for each in both if each.kind not in REFUSALS or (each.kind, each.source) == (kind, source)]
             self._append_as_actor(
                 kind=kind,
                 source=source,
@@ -109,7 +108,7 @@ class Ledgers:
 
 
 def _in_force(entries: Collection[ConsentEntry]) -> set[tuple[Kind, Source]]:
-    return {(each.kind, each.source) for each, lifted_by in revocations_in(entries, _REFUSALS) if not lifted_by}
+    return {(each.kind, each.source) for each, lifted_by in revocations_in(entries, REFUSALS) if not lifted_by}
 
 
 def _latest(now: datetime, instants: Iterable[datetime | None]) -> datetime:

@@ -13,7 +13,7 @@ from portal.audit import service as audit
 from portal.connections.queries import connection_of
 from portal.contacts import ledger
 from portal.contacts.models import ConsentEntry, ConsentNote, Contact, ErasedIdentity, Link, Note
-from portal.contacts.rules import LIFTED_BY, OFFER_REFUSALS, Kind, Source, revocations_in
+from portal.contacts.rules import LIFTED_BY, REFUSALS, Kind, Source, revocations_in
 from portal.core import clock, query_plans
 from portal.core.actor import Actor
 from portal.core.database import lock_organization, owned, use_case
@@ -105,7 +105,7 @@ def _carry_refusals(held: Holdings, now: datetime) -> None:
     entries = ledger.entries_about(session, organization_id, [contact])[contact.id]
     # Different things lift the refusals of different sources, so the latest of each is carried.
     carried: dict[tuple[Kind, Source], ConsentEntry] = {}
-    refusals = revocations_in(entries, (Kind.REVOCATION, *OFFER_REFUSALS))
+    refusals = revocations_in(entries, REFUSALS)
     for refusal, lifted_by in sorted(refusals, key=lambda pair: pair[0].observed_at or now):
         consents = [each for each in lifted_by if each.kind is not Kind.OFFERS_ON]  # That one names its phone already.
         if not lifted_by:

@@ -10,7 +10,7 @@ from sqlalchemy import ColumnElement, SQLColumnExpression, exists, func, select
 from sqlalchemy.orm import Session
 
 from portal.contacts.models import ConsentEntry
-from portal.contacts.rules import OFFER_REFUSALS, Kind, Source
+from portal.contacts.rules import REFUSALS, Source
 from portal.core.clock import Period
 from portal.core.database import during
 from portal.messages.models import Run, Send
@@ -59,7 +59,7 @@ def _results_by(
     replied = exists().where(Reply.contact_id == Send.contact_id, follows(Reply.written_at))
     opted_out = exists().where(
         ConsentEntry.contact_id == Send.contact_id,
-        ConsentEntry.kind.in_([Kind.REVOCATION, *OFFER_REFUSALS]) & (ConsentEntry.source == Source.CUSTOMER),
+        ConsentEntry.kind.in_(REFUSALS) & (ConsentEntry.source == Source.CUSTOMER),
         ConsentEntry.by_merge.is_(None),
         follows(ConsentEntry.observed_at),
     )

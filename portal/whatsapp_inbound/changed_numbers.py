@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 from portal.contacts import ledger
 from portal.contacts.models import ConsentEntry
 from portal.contacts.queries import contacts_with_phones
-from portal.contacts.rules import OFFER_REFUSALS, Kind, Source, revocations_in
+from portal.contacts.rules import REFUSALS, Kind, Source, revocations_in
 from portal.core import phones
 from portal.core.database import owned
 from portal.journeys import stops
@@ -47,7 +47,7 @@ def carry_refusals(session: Session, organization_id: int, old_key: str, new_key
     standing = {
         _Refusal(each.kind, each.observed_at, each.written_at)
         for entries in ledgers
-        for each, lifted_by in revocations_in(entries, (Kind.REVOCATION, *OFFER_REFUSALS))
+        for each, lifted_by in revocations_in(entries, REFUSALS)
         if each.source is Source.CUSTOMER and each.observed_at and not lifted_by
     }
     carried = {(each.kind, each.observed_at, each.written_at) for each in _of_phone(session, organization_id, new_key)}

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from datetime import datetime, timedelta
 from enum import StrEnum
 
-from portal.contacts.rules import Kind
+from portal.contacts.rules import REFUSALS, Kind
 from portal.core.i18n import lazy
 from portal.core.text import fold
 from portal.messages.states import WENT, SendState
@@ -28,7 +28,7 @@ class Wish(StrEnum):
 
     @property
     def is_refusal(self) -> bool:
-        return self not in (Wish.OPT_IN, Wish.OFFERS_ON)
+        return self.kind in REFUSALS
 
 
 class Doubt(StrEnum):
