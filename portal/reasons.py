@@ -12,7 +12,7 @@ class Reason(Explained):
     NO_AUTOMATION = "no_automation", lazy("No active automation has this trigger.")
     ALREADY_GREETED = (
         "already_greeted",
-        lazy("A previous automation or sender had already sent that day's birthday message."),
+        lazy("A previous automation or sender had already written for this birthday."),
     )
     NO_SENDER = (
         "no_sender",

@@ -21,7 +21,8 @@ def catch_up(session: Session, sender: Sender, due: Sequence[Send]) -> list[Send
         if send.run and send.run.automation.shop_sender:  # The shop's number may have changed a moment ago.
             send.sender_id = send.run.sender_id or send.sender_id
     returned = [(send, send.run) for send in due if send.started_at and send.run]
-    if dated := {run.contact for _, run in returned if run.automation.trigger.is_yearly}:
+    repeated = (send.run for send in due if send.started_at or send.in_bulk)
+    if dated := {run.contact for run in repeated if run and run.automation.trigger.is_yearly}:
         yearly.plan(Facts(session, sender.organization_id, dated))
     for send, run in returned:
         if send.state is SendState.SCHEDULED:

@@ -19,7 +19,7 @@ from portal.journeys.models import Decision
 from portal.journeys.queries import events_are_held
 from portal.journeys.rules import EntryVerdict
 from portal.messages.models import IS_NOT_YEARLY, Run
-from portal.messages.states import MAY_HAVE_GONE, SendKind, SendState
+from portal.messages.states import MAY_HAVE_GONE, SendState
 from portal.reasons import Reason
 from portal.triggers.base import Entrant, YearlyTrigger
 from portal.triggers.dates import anniversary_in, next_anniversary
@@ -122,17 +122,23 @@ def plan_contact(
 
 
 def _drop_second_greetings(contact: Contact, runs: list[Run], now: datetime) -> None:
-    """Cancels a new sender's sends on the days when the contact's old one has already written."""
-    greeted_on = {
-        clock.day_of(send.due_at)
+    """Cancels a new sender's sends that repeat the old one's: on a day when it wrote, or in a year that it greeted."""
+    written = [
+        (run.anchor_at, clock.day_of(send.due_at))
         for run in runs
         for send in run.sends
         if send.state in MAY_HAVE_GONE and contact.sender_id not in (send.sender_id, run.automation.sender_id)
         if not run.automation.shop_sender  # It serves the contact under any sender.
-    }
-    for send in (send for run in runs for send in run.sends if send.kind is SendKind.JOURNEY):
-        if send.state is SendState.SCHEDULED and clock.day_of(send.due_at) in greeted_on:
-            send.close(SendState.CANCELLED, Reason.ALREADY_GREETED, now)
+    ]
+    days = {day for _, day in written}
+    for run in runs:
+        year = clock.day_of(run.anchor_at).year
+        on_another_date = any(anchor != run.anchor_at and clock.day_of(anchor).year == year for anchor, _ in written)
+        is_repeated = on_another_date and not _was_greeted(run)
+        for send in run.sends:
+            is_waiting = send.state is SendState.SCHEDULED and not send.is_hand_picked
+            if is_waiting and (is_repeated or clock.day_of(send.due_at) in days):
+                send.close(SendState.CANCELLED, Reason.ALREADY_GREETED, now)
 
 
 def _upcoming(day: date, runs: dict[int, Run], today: date) -> date:

@@ -9,7 +9,7 @@ from portal.contacts.models import Contact
 from portal.contacts.rules import Kind
 from portal.core.database import new_session
 from portal.core.errors import RefusedError
-from portal.journeys import outcomes
+from portal.journeys import dispatch, outcomes
 from portal.journeys.services import contacts as contact_service
 from portal.journeys.services import manual, prescriptions
 from portal.merging import service
@@ -301,3 +301,34 @@ def test_a_third_contact_brings_no_second_reminder(new_shop, keeps, keeps_next, 
     merge(shop, phone=keeps)
     merge(shop, phone=keeps_next)
     assert due(shop) == ["2026-12-01 00:00"]
+
+
+@pytest.mark.parametrize("first_day", ["10-20", "10-19"])
+def test_another_sender_s_failed_greeting_is_not_resent_with_the_rest(new_shop, clock, first_day):
+    clock.move_to(local(f"2026-{first_day} 12:00").timestamp())
+    shop, senders = two_senders(new_shop)
+    add_contact(shop, birth_date=date.fromisoformat(f"1990-{first_day}"), sender_id=senders[0])
+    work()
+    clock.move_to(local("2026-10-20 13:00").timestamp())
+    add_contact(shop, number=phone(2), birth_date=TODAY, sender_id=senders[1])
+    [call] = dispatch.start_sends(shop.db, shop.id, senders[1], 1)
+    outcomes.record(shop.db, call, Outcome(Result.NOT_SENT, fault=Fault.NOT_ON_WHATSAPP))
+    merge(shop, phone=1, birth_date=1)
+    manual.resend_failed(shop.db, shop.actor, Fault.NOT_ON_WHATSAPP.value, local("2026-10-01 00:00"))
+    work_at(clock, "2026-10-20 14:00")
+    assert shop.texts() == ["Oi"]
+    assert shop.one(Send, Send.kind == "resend").reason == "already_greeted"
+
+
+def test_a_run_that_only_the_merge_allows_brings_no_second_greeting(new_shop, clock):
+    shop, senders = two_senders(new_shop)
+    silent = Contact(organization_id=shop.id, name="Marina", phone=phone(1), observed={})
+    silent.birth_date, silent.sender_id = date(1990, 11, 5), senders[1]
+    shop.db.add(silent)
+    shop.db.commit()
+    add_contact(shop, birth_date=TODAY, sender_id=senders[0])
+    work()
+    merge(shop, birth_date=0)
+    for day in ("2026-11-05", "2026-11-06"):
+        work_at(clock, f"{day} 13:00")
+    assert (shop.texts(), due(shop)) == (["Oi"], ["2027-11-05 00:00"])
