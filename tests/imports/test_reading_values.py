@@ -23,6 +23,7 @@ def row(name="Rita Paz", phone="47988887766", birth_date="", consent="", email="
         ("name", "Ine\u0302s", "Inês"),
         ("name", "Ri\x00ta", "Rita"),
         ("name", "Inês\u200b", "Inês"),
+        ("name", "\x1b[32mInês\x1b[0m", "Inês"),
         ("name", "'=Rita", "=Rita"),
         ("name", "'t Hart", "'t Hart"),
         ("phone", "(47) 98888-7766", "+5547988887766"),
