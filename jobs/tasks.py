@@ -21,6 +21,7 @@ from portal.core.settings import settings
 from portal.dashboard import watch
 from portal.dashboard.activity import fold_tallies
 from portal.emails import private, transport
+from portal.figures import service as figures
 from portal.imports import queries as imports
 from portal.imports import work as import_work
 from portal.imports.models import Import
@@ -92,6 +93,18 @@ def apply_changes() -> None:
     )
 
 
+def run_campaigns() -> None:
+    """Gives each campaign that is due one turn."""
+
+
+def count_figures() -> None:
+    counted = True
+    while counted and not stopping.is_set():
+        counted = False
+        with _session() as session:
+            counted = figures.count_next(session)
+
+
 def dispatch_sends() -> None:
     """Makes one round over the senders. Each call that ends, and the tick, asks for the next round."""
     waiting: list[tuple[int, int]] = []
@@ -132,6 +145,7 @@ def sweep() -> None:
         submissions.forget_expired,
         forget_old,
         pictures.forget_unused,
+        figures.forget_unasked,
         erasure.finish_all,
         fold_tallies,
         watch.report_blocked_events,

@@ -8,6 +8,7 @@ from sqlalchemy.orm import Session
 from portal.core.queue import Job
 from portal.core.settings import settings
 from portal.emails import private, transport
+from portal.figures import service as figures
 from portal.imports import queries as imports
 from portal.journeys import bulk_changes, dispatch
 from portal.rb_events import processing
@@ -25,6 +26,7 @@ def due_jobs(session: Session, now: datetime) -> list[Job]:
         Job.APPLY_CHANGES: bulk_changes.organizations_with_work().exists(),
         Job.MATCH_RECEIPTS: statuses.organizations_with_work().exists(),
         Job.RUN_IMPORTS: imports.due(now).exists(),
+        Job.COUNT_FIGURES: figures.due(now).exists(),
         Job.SEND_MAIL: transport.due_attempts(now).exists() | private.due_mail(now).exists(),
     }
     if settings().worker_enabled:

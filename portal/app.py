@@ -27,6 +27,7 @@ BLUEPRINTS = (
     "automations.views.listing",
     "automations.views.ready",
     "calls.views",
+    "campaigns.views.making",
     "connections.api",
     "connections.views",
     "contacts.views.history",

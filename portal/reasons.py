@@ -28,10 +28,14 @@ class Reason(Explained):
     ALREADY_REMINDED = "already_reminded", lazy("Its reminders go, or went, for another record of this prescription.")
     ALREADY_PAST = "already_past", lazy("The time of each of its reminders had passed when the prescription came in.")
     CONDITION_UNMET = "condition_unmet", lazy("Does not meet a condition of the automation.")
+    AWAITING_TURN = "awaiting_turn", lazy("Is in the campaign's audience, and waits for a turn.")
+    SHARED_PHONE = "shared_phone", lazy("Each phone enters a campaign once, and somebody else has this one's place.")
+    NO_MOBILE = "no_mobile", lazy("The contact's phone is not a mobile, and campaigns go only to mobiles.")
     # Waiting
     NOT_DUE = "not_due", lazy("Waiting for its time.")
     PAUSED = "paused", lazy("Waiting: the RB connection is paused.")
     AUTOMATION_INACTIVE = "automation_inactive", lazy("Waiting: the automation is inactive.")
+    CAMPAIGN_PAUSED = "campaign_paused", lazy("Waiting: the campaign is paused.")
     SENDER_INACTIVE = "sender_inactive", lazy("Waiting: the sender is inactive.")
     AGENT_INACTIVE = "agent_inactive", lazy("Waiting: the sender has no active agent.")
     SENDER_DOWN = "sender_down", lazy("Waiting: the sender is down.")
@@ -54,6 +58,10 @@ class Reason(Explained):
     TWIN_SENDING = "twin_sending", lazy("Waiting to see whether an identical message goes.")
     OUTSIDE_HOURS = "outside_hours", lazy("Waiting for the next sending hours.")
     DAILY_CAP = "daily_cap", lazy("Waiting: the contact reached today's limit of messages.")
+    SENDER_LIMIT = (
+        "sender_limit",
+        lazy("Waiting: the number has reached its limit of people in 24 hours. Marketing may use four fifths of it."),
+    )
     TEMPLATE_UNAVAILABLE = (
         "template_unavailable",
         lazy("Waiting: Meta has not approved its template, or has paused or changed it."),
@@ -95,6 +103,12 @@ class Reason(Explained):
     SHOP_ARCHIVED = "shop_archived", lazy("Its shop has closed, and was archived.")
     STEP_REMOVED = "step_removed", lazy("This message was removed from the automation.")
     AUTOMATION_ARCHIVED = "automation_archived", lazy("The automation was archived.")
+    CAMPAIGN_STOPPED = "campaign_stopped", lazy("An administrator stopped the campaign before this could go.")
+    CAMPAIGN_ENDED = "campaign_ended", lazy("The campaign reached its end date before this could go.")
+    HELD_OUT = (
+        "held_out",
+        lazy("Held out: it would have gone now, but a draw put the customer in the group that gets no message."),
+    )
     CANCELLED_BY_HAND = "cancelled_by_hand", lazy("An administrator cancelled it.")
     DROPPED_ON_RESUME = (
         "dropped_on_resume",

@@ -15,6 +15,8 @@ class Organization(Record):
     slug: Mapped[str] = mapped_column(unique=True)
     name: Mapped[str]
     daily_message_cap: Mapped[int | None]
+    marketing_cap: Mapped[int | None]
+    """How many marketing messages a phone may get in 30 days."""
     sealed_phone_key: Mapped[str]
     """Keys the hashes by which a phone is recognised where the number itself may not be kept."""
     restored_at: Mapped[datetime | None]

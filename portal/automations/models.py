@@ -111,6 +111,10 @@ class Automation(Owned):
     conditions: Mapped[Json] = mapped_column(server_default="{}")
     skip_repeats: Mapped[bool] = mapped_column(server_default="false")
     latest_step_only: Mapped[bool] = mapped_column(server_default="false")
+    holdout_percent: Mapped[int] = mapped_column(server_default="0")
+    """The share of its runs that get no message, so that its results can be compared with theirs."""
+    ends_at: Mapped[datetime | None]
+    """A campaign's end, after which nothing goes."""
     planning_after: Mapped[int | None]
     """While the yearly runs of existing contacts are being scheduled: the id of the last contact done."""
     created_at: Mapped[CreatedAt]
@@ -143,6 +147,16 @@ class Automation(Owned):
     def shops_number(self, company_id: str | None) -> int | None:
         """That shop's sender, if the automation writes from the shop's number."""
         return shop.sender_id if self.shop_sender and (shop := shop_among(self.shops, company_id)) else None
+
+    def sender_for(self, company_id: str | None, own_sender_id: int | None) -> int | None:
+        """The number that a contact of that shop, with that sender of its own, would hear from."""
+        return self.shops_number(company_id) or own_sender_id or self.sender_for_those_without
+
+    @property
+    def sender_for_those_without(self) -> int | None:
+        """A campaign's only number, from which it also writes to contacts that have no sender."""
+        senders = self.senders if self.trigger.has_audience else []
+        return senders[0].id if len(senders) == 1 else None
 
     def gaps_at(self, company_id: str | None, steps: Iterable[Step], sender: Sender | None = None) -> list[Reason]:
         """What the shop lacks for these steps to go. A contact with no shop hears from its own sender."""
@@ -226,6 +240,7 @@ class Automation(Owned):
             self.latest_step_only,
             self.shop_sender,
             self.shop_hours,
+            self.holdout_percent or 0,
         )
 
 

@@ -1,5 +1,6 @@
 from collections.abc import Sequence
 
+from sqlalchemy import ColumnElement
 from sqlalchemy.orm import Session, selectinload
 
 from portal.automations.models import Automation
@@ -7,10 +8,19 @@ from portal.automations.rules import AutomationDraft
 from portal.core.database import get_owned, owned
 from portal.senders.models import Sender
 from portal.shops.queries import shops_by_id
+from portal.triggers.registry import TRIGGERS
 
 
-def automations_of(session: Session, organization_id: int, *, archived: bool = False) -> list[Automation]:
+def is_campaign() -> ColumnElement[bool]:
+    return Automation.trigger.in_([each for each in TRIGGERS if each.has_audience])
+
+
+def automations_of(
+    session: Session, organization_id: int, *, archived: bool = False, with_campaigns: bool = False
+) -> list[Automation]:
+    """Campaigns come only on request: no event or date enters one, and they pile up over the years."""
     query = owned(Automation, organization_id).where(Automation.archived_at.is_not(None) == archived)
+    query = query if with_campaigns else query.where(~is_campaign())
     return list(session.scalars(query.order_by(Automation.id)))
 
 

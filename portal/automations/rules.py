@@ -14,6 +14,7 @@ from portal.triggers import base as triggers
 MINUTES_PER_DAY = 24 * 60
 MAX_LATENESS_MINUTES = 365 * MINUTES_PER_DAY
 MAX_STEPS = 12
+MAX_HOLDOUT_PERCENT = 50
 
 
 @dataclass(frozen=True)
@@ -110,6 +111,7 @@ class AutomationDraft:
     shop_sender: bool = False
     """Whether it writes from each shop's number. It then has no `sender_id`."""
     shop_hours: bool = False
+    holdout_percent: int = 0
 
     @property
     def stop_rules(self) -> list[triggers.StopRule]:

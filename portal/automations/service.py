@@ -9,9 +9,17 @@ from sqlalchemy.orm import Session
 from portal.audit import service as audit
 from portal.automations import attachments, queries, reviews, variables
 from portal.automations.models import Automation, Step
-from portal.automations.rules import MAX_LATENESS_MINUTES, MAX_STEPS, MINUTES_PER_DAY, AutomationDraft, StepDraft
+from portal.automations.rules import (
+    MAX_HOLDOUT_PERCENT,
+    MAX_LATENESS_MINUTES,
+    MAX_STEPS,
+    MINUTES_PER_DAY,
+    AutomationDraft,
+    StepDraft,
+)
 from portal.automations.wording import sender_to_show, template_of
 from portal.conditions import rules as conditions
+from portal.contacts.rules import Purpose
 from portal.core import clock
 from portal.core.actor import Actor
 from portal.core.database import lock_organization, use_case
@@ -58,6 +66,7 @@ def save_automation(
     automation.purpose, automation.conditions = draft.purpose or draft.trigger.purpose, on_entry
     automation.skip_repeats, automation.latest_step_only = draft.skip_repeats, draft.latest_step_only
     automation.shop_sender, automation.shop_hours = draft.shop_sender, draft.shop_hours
+    automation.holdout_percent = draft.holdout_percent
     _replace_steps(automation, steps)
     session.add(automation)
     session.flush()
@@ -114,6 +123,13 @@ def _check(
         raise RefusedError(_("Sending hours must end after they start."), field="closes_at")
     if set(draft.stop_rules) - set(draft.trigger.stop_rules):
         raise RefusedError(_("This stop rule does not apply to this trigger."))
+    is_marketing = (draft.purpose or draft.trigger.purpose) is Purpose.MARKETING
+    if not 0 <= draft.holdout_percent <= MAX_HOLDOUT_PERCENT:
+        raise RefusedError(_("At most half can be held out."), field="holdout_percent")
+    if draft.holdout_percent and not is_marketing:
+        raise RefusedError(_("Only marketing can hold people out."), field="holdout_percent")
+    if draft.trigger.has_audience and not is_marketing:
+        raise RefusedError(_("A campaign is always marketing."), field="purpose")
     if len(draft.steps) > MAX_STEPS:
         raise RefusedError(_("An automation has at most %(most)d messages.", most=MAX_STEPS))
 

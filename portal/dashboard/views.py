@@ -34,7 +34,9 @@ ERASING = lazy("Emptying an erased contact's history")
 
 
 def _going_today() -> Select[Send]:
-    return queries.sends_going_today(organization_id(), "", clock.now(), automations_of(db(), organization_id()))
+    return queries.sends_going_today(
+        organization_id(), "", clock.now(), automations_of(db(), organization_id(), with_campaigns=True)
+    )
 
 
 @blueprint.get("/")

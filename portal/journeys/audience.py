@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from datetime import date
+from decimal import Decimal
 
 from pydantic import BaseModel, ConfigDict, Field
 from sqlalchemy import ColumnElement, SQLColumnExpression, Text, and_, exists, func, literal, true, tuple_
@@ -17,6 +18,7 @@ from portal.core.database import among
 from portal.core.text import fold
 from portal.journeys.queries import buyers_of
 from portal.orders.history import is_purchase, prescription_stands
+from portal.orders.items import has_item_containing
 from portal.orders.models import Order, Prescription
 from portal.visibility.limits import shops_on_show
 
@@ -39,6 +41,17 @@ class Audience(BaseModel):
     expiry_to: date | None = None
     """Some prescription expires on one of these days or between them."""
     birthday_month: int | None = Field(None, ge=1, le=12)
+    items_contain: tuple[str, ...] = ()
+    total_at_least: Decimal | None = Field(None, ge=0)
+    """Some one purchase has an item with one of those texts, and at least this total."""
+    such_purchase_after: date | None = None
+    such_purchase_before: date | None = None
+    """As for the last purchase, but of the last one with those items and that total."""
+
+    @property
+    def asks_such_purchase(self) -> bool:
+        is_dated = bool(self.such_purchase_after or self.such_purchase_before)
+        return is_dated or bool(self.items_contain) or self.total_at_least is not None
 
     @property
     def asks_last_purchase(self) -> bool:
@@ -76,6 +89,13 @@ class Audience(BaseModel):
             conditions.append(~has_any_tag(self.tags_none))
         if self.asks_last_purchase:
             conditions.append(_has(Order, self.is_last_purchase(session)))
+        if self.asks_such_purchase:
+            such = self.is_such_purchase(session)
+            after, before = self.such_purchase_after, self.such_purchase_before
+            between = Order.bought_on > after if after else true()
+            conditions.append(_has(Order, such & between))
+            if before:
+                conditions.append(~_has(Order, such & (Order.bought_on >= before)))
         if self.asks_expiry:
             conditions.append(_has(Prescription, self.is_first_expiry(session)))
         if self.birthday_month:
@@ -96,6 +116,14 @@ class Audience(BaseModel):
             Order.bought_on > self.last_purchase_after if self.last_purchase_after else true(),
             Order.bought_on < self.last_purchase_before if self.last_purchase_before else true(),
             ~bought_again,
+        )
+
+    def is_such_purchase(self, session: Session) -> ColumnElement[bool]:
+        """Holds for an `Order` that is a purchase with the items and the total asked for."""
+        return and_(
+            is_purchase(Order, self.shops(session)),
+            Order.total >= self.total_at_least if self.total_at_least is not None else true(),
+            has_item_containing(self.items_contain) if self.items_contain else true(),
         )
 
     def is_first_expiry(self, session: Session) -> ColumnElement[bool]:

@@ -183,7 +183,7 @@ class Facts:
         self, automation: Automation, about: Run | Entrant, step: Step | None, sender: Sender | None
     ) -> bool:
         """Whether the step, or else each of them, names a variable of RB's that has no value."""
-        sender = sender or self.sender(automation.shops_number(about.company_id) or about.contact.sender_id)
+        sender = sender or self.sender(automation.sender_for(about.company_id, about.contact.sender_id))
         steps = [step] if step else automation.steps
         return all(variables.missing_from(about.data, each.as_sent(sender).texts) for each in steps)
 

@@ -47,6 +47,7 @@ def hold_on(
     is_offer = automation is not None and automation.purpose_of(step, sender) is Purpose.MARKETING
     holds = {
         Reason.PAUSED: automation is not None and is_paused,
+        Reason.CAMPAIGN_PAUSED: automation is not None and not automation.active and automation.trigger.has_audience,
         Reason.AUTOMATION_INACTIVE: automation is not None and not automation.active,
         Reason.SENDER_INACTIVE: not sender.active,
         Reason.AGENT_INACTIVE: not sender.has_active_agent,
@@ -81,7 +82,8 @@ def timing_of(
     if automation is None or step is None:
         return SendTiming(due_at, held_by=held_by)
     lateness = step.lateness_minutes if kind is SendKind.JOURNEY else None  # A resend is late on purpose.
-    return SendTiming(due_at, lateness, automation.trigger.is_yearly, automation.hours_at(company_id), held_by)
+    hours = automation.hours_at(company_id)
+    return SendTiming(due_at, lateness, automation.trigger.is_yearly, hours, held_by, ends_at=automation.ends_at)
 
 
 def _foreseeable(automation: Automation, steps: Iterable[Step], sender: Sender, company_id: str | None) -> list[Step]:

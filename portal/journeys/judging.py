@@ -42,7 +42,7 @@ def judge_entry(
     only_ahead: bool = False,
 ) -> EntryVerdict:
     """Whether the entrant enters. `steps` are those that it would get."""
-    sender_id = automation.shops_number(entrant.company_id) or entrant.contact.sender_id
+    sender_id = automation.sender_for(entrant.company_id, entrant.contact.sender_id)
     entry = EntryFacts(
         facts.stop_facts(automation, entrant),
         sender_id,

@@ -29,10 +29,19 @@ class Diagnostic(Owned):
 
 
 class Decision(Owned):
-    """Why a contact did or did not enter an automation."""
+    """Why a contact did or did not enter an automation. A campaign's are also its audience, in the order of turns."""
 
     __tablename__ = "decisions"
-    __table_args__ = (Index(None, "prescription_id", postgresql_where="prescription_id IS NOT NULL"),)
+    __table_args__ = (
+        Index(None, "prescription_id", postgresql_where="prescription_id IS NOT NULL"),
+        Index(
+            "decisions_of_audiences",
+            "automation_id",
+            "reason",
+            "id",
+            postgresql_where="event_id IS NULL AND prescription_id IS NULL",
+        ),
+    )
 
     contact_id: Mapped[int] = mapped_column(ForeignKey("contacts.id"), index=True)
     event_id: Mapped[int | None] = mapped_column(ForeignKey("events.id"), index=True)

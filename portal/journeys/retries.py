@@ -38,7 +38,7 @@ def outdated(send: Send, run: Run) -> Reason | None:
     if send.kind is SendKind.DUPLICATE:
         return Reason.MERGED
     if run.automation.archived_at:
-        return Reason.AUTOMATION_ARCHIVED
+        return run.automation.trigger.when_archived
     if send.step and send.step.removed:
         return Reason.STEP_REMOVED
     if run.prescription and run.identity != run.prescription.run_identity:

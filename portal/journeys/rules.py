@@ -125,12 +125,15 @@ class SendTiming:
     held_by: Reason | None = None
     previous_step_until: datetime | None = None
     cap_reached: bool = False
+    ends_at: datetime | None = None
 
     @property
     def lapse(self) -> tuple[datetime, Reason] | None:
         limits = [(clock.end_of_day(self.due_at), Reason.DAY_ENDED)] if self.lapses_with_its_day else []
         if self.lateness_minutes is not None:
             limits.append((self.due_at + timedelta(minutes=self.lateness_minutes), Reason.TOO_LATE))
+        if self.ends_at:
+            limits.append((self.ends_at, Reason.CAMPAIGN_ENDED))
         return min(limits, default=None)
 
     def has_lapsed(self, now: datetime) -> bool:

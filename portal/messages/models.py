@@ -37,6 +37,7 @@ class Run(Owned):
         Index(None, "prescription_id", postgresql_where="prescription_id IS NOT NULL"),
         Index(None, "event_id", postgresql_where="event_id IS NOT NULL"),
         Index(None, "renew_at", postgresql_where="renew_at IS NOT NULL"),
+        Index(None, "automation_id", "drawn_at", postgresql_where="drawn_at IS NOT NULL"),
     )
 
     automation_id: Mapped[int] = mapped_column(ForeignKey("automations.id"))
@@ -52,6 +53,11 @@ class Run(Owned):
     data: Mapped[Json]
     renew_at: Mapped[datetime | None]
     """When a yearly run's day is over and the next year's is to be scheduled."""
+    drawn_at: Mapped[datetime | None]
+    """Under a hold-out: when its first message was about to go, and the draw put it in one of the two groups."""
+    holdout_percent: Mapped[int | None]
+    """As of that draw."""
+    is_held_out: Mapped[bool | None]
     created_at: Mapped[CreatedAt]
 
     automation: Mapped[Automation] = relationship()
@@ -67,7 +73,7 @@ class Run(Owned):
     @property
     def sender_id(self) -> int | None:
         """The sender that its messages should go through now."""
-        return self.automation.shops_number(self.company_id) or self.contact.sender_id
+        return self.automation.sender_for(self.company_id, self.contact.sender_id)
 
     @property
     def hours(self) -> SendingHours:

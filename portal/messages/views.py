@@ -75,7 +75,10 @@ def _list(state: SendState | None, choices: Iterable[SendState] = ()) -> Respons
         "messages/sends.html",
         page=by_time(query, Send, Send.happened_at, looks_ahead=state is SendState.SCHEDULED),
         states=choices,
-        automations={automation.id: automation.name for automation in automations_of(db(), organization_id())},
+        automations={
+            automation.id: automation.name
+            for automation in automations_of(db(), organization_id(), with_campaigns=True)
+        },
         sandboxes=[sender for sender in senders_for(db(), actor()) if sender.is_sandbox],
     )
 

@@ -1,9 +1,20 @@
 """Searches an order's items."""
 
 import functools
+import json
+from collections import defaultdict
 from collections.abc import Iterable
 
+from sqlalchemy import Boolean, ColumnElement, cast, func
+from sqlalchemy.dialects.postgresql import JSONPATH
+
 from portal.core.text import fold
+from portal.orders.models import Order
+
+_LATIN_END = 0x250
+# Named one by one, since what PostgreSQL takes for a letter depends on the server's locale.
+_DROPPED = "[\u0300-\u036f'\u2019]*"
+_BETWEEN_WORDS = "[\u0001-/:-@\\[-`{-\u00a9\u00ab-\u00b1\u00b4\u00b6-\u00b8\u00bb\u00d7\u2000-\u2bff]+"
 
 
 class Descriptions(tuple[str, ...]):
@@ -27,3 +38,23 @@ class Descriptions(tuple[str, ...]):
     @functools.cached_property
     def _folded(self) -> list[str]:
         return list(map(fold, self))
+
+
+def has_item_containing(texts: Iterable[str]) -> ColumnElement[bool]:
+    """`Descriptions.contain` for any of the texts, as a condition on `Order`."""
+    pattern = "|".join(_DROPPED.join(map(_spellings_of, fold(text))) for text in texts)
+    path = f"$[*].description ? (@ like_regex {json.dumps(pattern, ensure_ascii=False)})"
+    return func.jsonb_path_exists(Order.items, cast(path, JSONPATH), type_=Boolean)
+
+
+def _spellings_of(character: str) -> str:
+    """A pattern for all that folds to it. A folded text has only letters, digits and spaces, which need no escape."""
+    return _BETWEEN_WORDS if character == " " else f"[{_spellings().get(character) or character + character.upper()}]"
+
+
+@functools.cache
+def _spellings() -> dict[str, str]:
+    found: dict[str, str] = defaultdict(str)
+    for character in map(chr, range(_LATIN_END)):
+        found[fold(character)] += character
+    return dict(found)

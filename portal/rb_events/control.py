@@ -102,7 +102,9 @@ def set_enabled(
     connections.set_enabled(session, actor, connection, enabled)
     if drop_overdue:
         dropped = count_overdue_sends(session, organization_id)
-        step_ids = [step.id for each in automations_of(session, organization_id) for step in each.all_steps]
+        step_ids = [
+            step.id for each in automations_of(session, organization_id, with_campaigns=True) for step in each.all_steps
+        ]
         drop = [passes.CancelOverdue(due_by=clock.now())]
         # Events wait too, or the pass would take the overdue sends of those that came during the pause.
         bulk_changes.begin(

@@ -95,7 +95,7 @@ class Provider(metaclass=_Enum):
     EVOLUTION = PROVIDERS.named("evolution")
 
 
-JOURNEYS = {trigger: gallery.first_for(trigger) for trigger in TRIGGERS}
+JOURNEYS = {trigger: gallery.first_for(trigger) for trigger in TRIGGERS if not trigger.has_audience}
 LABELS = variables.supplied_by(Trigger.PRESCRIPTION)
 MESSAGE_TYPES = tuple(orders.MILESTONES)
 REVIVED = frozenset({*Birthday.revived_by_entry, Birthday.corrected})

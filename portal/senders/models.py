@@ -40,6 +40,8 @@ class Sender(Owned):
     agent_id: Mapped[int | None] = mapped_column(ForeignKey("agents.id"))
     active: Mapped[bool]
     gap_seconds: Mapped[float]
+    daily_limit: Mapped[int | None]
+    """How many people it may reach in 24 hours, beside any tier that the provider reports."""
     options: Mapped[Json]
     """The provider's settings that are not secret."""
     sealed_credentials: Mapped[str]

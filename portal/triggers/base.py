@@ -83,6 +83,9 @@ class Trigger(Member):
     follows_prescriptions: ClassVar[bool] = False
     """Whether each run is about one prescription: it needs the expiry, and stored ones may enter on activation."""
     is_yearly: ClassVar[bool] = False
+    has_audience: ClassVar[bool] = False
+    """Whether its automations are campaigns, which take a list of people once and have pages of their own."""
+    when_archived: ClassVar[Reason] = Reason.AUTOMATION_ARCHIVED
 
     @property
     def precedes_delivery(self) -> bool:

@@ -1,5 +1,5 @@
 from portal.core.registry import Registry
-from portal.triggers import birthday, delivery, prescription, release, sale
+from portal.triggers import birthday, campaign, delivery, prescription, release, sale
 from portal.triggers.base import Trigger
 
 TRIGGERS: Registry[Trigger] = Registry(
@@ -8,4 +8,5 @@ TRIGGERS: Registry[Trigger] = Registry(
     delivery.Delivery(),
     prescription.PrescriptionExpiry(),
     birthday.Birthday(),
+    campaign.CAMPAIGN,
 )

@@ -29,6 +29,7 @@ RULES = {
     "shops": Rule(if_limited="company_id = ANY (:limit)"),
     # A shop's old message still names the automation that has since been given to other shops.
     "automations": Rule("(cardinality(company_ids) = 0 OR company_ids && :shops)", open_by_reference=True),
+    "campaigns": Rule(_follows("automations", "automation_id")),
     "contacts": Rule("company_ids && :shops"),
     "contact_merges": Rule(if_limited=_follows("contacts", "contact_id")),
     "distinct_pairs": Rule(if_limited=_follows("contacts", "newer_id")),

@@ -69,6 +69,7 @@ ROLES = {
     "dashboard.unsettled": {ADMINISTRATOR, STAFF, VIEWER},
     "editor.edit": {ADMINISTRATOR},
     "editor.new": {ADMINISTRATOR},
+    "new_campaign.new": {ADMINISTRATOR},
     "emails.content": {SYSTEM, ADMINISTRATOR},
     "emails.index": {SYSTEM, ADMINISTRATOR},
     "emails.show": {SYSTEM, ADMINISTRATOR},

@@ -51,7 +51,9 @@ MAX_BODY_BYTES = 3 * MAX_BYTES  # A picture somewhat over its limit is refused b
 @accepts_up_to(MAX_BODY_BYTES)
 def new() -> ResponseReturnValue:
     if (trigger := choice_argument("trigger", TRIGGERS)) is None:
-        return render_template("automations/new.html", triggers=TRIGGERS)
+        return render_template("automations/new.html", triggers=[each for each in TRIGGERS if not each.has_audience])
+    if trigger.has_audience:
+        return redirect(url_for("new_campaign.new"))
     senders = senders_for(db(), actor())
     first = StepDraft(offsets.minute_of(USUAL_HOUR) if trigger.counts_from_a_date else 0, "")
     blank = AutomationDraft(

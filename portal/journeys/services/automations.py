@@ -99,7 +99,9 @@ def set_active(session: Session, actor: Actor, automation: Automation, active: b
 def archive(session: Session, actor: Actor, automation: Automation) -> None:
     automations.archive(session, actor, automation)
     step_ids = [step.id for step in automation.all_steps]
-    _follow_change(session, automation, [passes.CancelSteps(reason=Reason.AUTOMATION_ARCHIVED, step_ids=step_ids)])
+    _follow_change(
+        session, automation, [passes.CancelSteps(reason=automation.trigger.when_archived, step_ids=step_ids)]
+    )
 
 
 def count_prescriptions_ahead(session: Session, automation: Automation) -> int:

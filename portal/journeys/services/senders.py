@@ -93,7 +93,9 @@ def note_template_event(session: Session, sender: Sender, event: TemplateEvent) 
 def follow_templates(session: Session, organization_id: int) -> None:
     """Has each step take its newest approved version, and waiting sends be judged again. Hold the lock."""
     changed = [
-        step.id for each in automations_of(session, organization_id) for step in reviews.tidy_versions(session, each)
+        step.id
+        for each in automations_of(session, organization_id, with_campaigns=True)
+        for step in reviews.tidy_versions(session, each)
     ]
     if changed:  # The new wording may do without a variable that sends were waiting for.
         bulk_changes.begin(session, organization_id, ChangeKind.AUTOMATION, [JudgeWaitingAgain(step_ids=changed)])

@@ -26,7 +26,7 @@ def save_shop(session: Session, actor: Actor, shop: Shop, draft: ShopDraft) -> N
     if connection := connection_of(session, organization_id):
         connection.companies = connection.companies | {shop.company_id: shop.name}
     walks: list[Pass] = [passes.JudgeWaitingAgain()]
-    using = [each for each in automations_of(session, organization_id) if each.shop_sender]
+    using = [each for each in automations_of(session, organization_id, with_campaigns=True) if each.shop_sender]
     if using and shop.sender_id != before.sender_id:
         step_ids = [step.id for each in using for step in each.all_steps]
         walks = [

@@ -1,0 +1,1 @@
+"""Campaigns: automations whose entrants come from an audience, a few at a time."""

@@ -1,0 +1,36 @@
+"""Whether a campaign could write to a contact, in SQL, for counting and choosing among many."""
+
+from sqlalchemy import ColumnElement, Text, case, func, literal, null
+from sqlalchemy.orm import Session
+
+from portal.contacts.models import Contact
+from portal.contacts.rules import Standing
+from portal.contacts.standing import REFUSES_OFFERS, standing_for_offers
+from portal.core import phones
+from portal.reasons import Reason
+
+_OF_STANDING = {
+    Standing.OPTED_OUT.value: Reason.OPTED_OUT.value,
+    Standing.REVOKED.value: Reason.CONSENT_REVOKED.value,
+    REFUSES_OFFERS: Reason.OFFERS_REFUSED.value,
+    Standing.UNKNOWN.value: Reason.NO_CONSENT.value,
+}
+MAY_BE_PHONED = (Reason.NO_CONSENT, Reason.NO_MOBILE)
+"""The obstacles of those who refused nothing, and have a real phone."""
+
+
+def personal_obstacle(session: Session, organization_id: int) -> ColumnElement[str | None]:
+    """The code of the `Reason` why no campaign reaches a `Contact`, or NULL. A filler is named before a refusal."""
+    is_landline = Contact.phone_key.startswith("+55") & ~Contact.phone_key.like("+55__9________")
+    return func.coalesce(
+        case((is_filler(), Reason.FILLER_PHONE.value)),
+        case(_OF_STANDING, value=standing_for_offers(session, organization_id), else_=null()),
+        case((is_landline, Reason.NO_MOBILE.value)),
+        type_=Text,
+    )
+
+
+def is_filler() -> ColumnElement[bool]:
+    """`phones.is_filler`. Its back-references are slow in PostgreSQL, so a plainer pattern goes first."""
+    may_be = Contact.phone.regexp_match("|".join([*(f"{digit}{{8}}" for digit in range(10)), "12345678"]))
+    return case((may_be, Contact.phone.regexp_match(f"^(?:{phones.FILLER.pattern})$")), else_=literal(False))
