@@ -14,6 +14,7 @@ from sqlalchemy.orm import Session
 from jobs import import_process, turns
 from jobs.send_pool import send_pool
 from portal.accounts import sign_in
+from portal.campaigns import entry, fixing
 from portal.core import clock
 from portal.core.database import new_session
 from portal.core.queue import Job, wake
@@ -93,8 +94,28 @@ def apply_changes() -> None:
     )
 
 
+def _due_now(find: Callable[[datetime], Select[int]]) -> list[int]:
+    with _session() as session:
+        return list(session.scalars(find(clock.now())))
+    return []
+
+
+def fix_audiences() -> None:
+    for campaign_id in _due_now(fixing.due):
+        if not stopping.is_set():
+            with _session() as session:
+                fixing.fix_audience(session, campaign_id)
+
+
 def run_campaigns() -> None:
-    """Gives each campaign that is due one turn."""
+    """Gives each campaign that is due a turn, round after round."""
+    left: set[int] = set()
+    while not stopping.is_set() and (due := [each for each in _due_now(entry.due) if each not in left]):
+        for campaign_id in due:
+            with _session(left, campaign_id) as session:
+                turn = entry.look_at(session, campaign_id)
+                if not (turn and turns.take(session, Job.RUN_CAMPAIGNS, turn.organization_id, turn.take)):
+                    left.add(campaign_id)
 
 
 def count_figures() -> None:

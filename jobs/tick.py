@@ -5,6 +5,7 @@ from datetime import datetime
 from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm import Session
 
+from portal.campaigns import entry, fixing
 from portal.core.queue import Job
 from portal.core.settings import settings
 from portal.emails import private, transport
@@ -26,6 +27,8 @@ def due_jobs(session: Session, now: datetime) -> list[Job]:
         Job.APPLY_CHANGES: bulk_changes.organizations_with_work().exists(),
         Job.MATCH_RECEIPTS: statuses.organizations_with_work().exists(),
         Job.RUN_IMPORTS: imports.due(now).exists(),
+        Job.FIX_AUDIENCES: fixing.due(now).exists(),
+        Job.RUN_CAMPAIGNS: entry.due(now).exists(),
         Job.COUNT_FIGURES: figures.due(now).exists(),
         Job.SEND_MAIL: transport.due_attempts(now).exists() | private.due_mail(now).exists(),
     }

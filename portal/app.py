@@ -28,6 +28,7 @@ BLUEPRINTS = (
     "automations.views.ready",
     "calls.views",
     "campaigns.views.making",
+    "campaigns.views.pages",
     "connections.api",
     "connections.views",
     "contacts.views.history",

@@ -32,6 +32,7 @@ def upgrade() -> None:
         sa.Column("filters", JSONB(), nullable=False),
         sa.Column("starts_at", INSTANT),
         sa.Column("per_day", sa.BigInteger()),
+        sa.Column("is_pace_chosen", sa.Boolean(), nullable=False),
         sa.Column("started_at", INSTANT),
         sa.Column("fixed_at", INSTANT),
         sa.Column("finished_at", INSTANT),

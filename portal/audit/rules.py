@@ -16,6 +16,8 @@ SENTENCES = {
     "automation.changed": lazy("Changed an automation"),
     "automation.created": lazy("Created an automation"),
     "automation.deactivated": lazy("Deactivated an automation"),
+    "automation.paused_itself": lazy("A campaign paused itself"),
+    "automation.replanned": lazy("Changed a campaign's audience, dates or pace"),
     "automation.submitted": lazy("Submitted a message for approval"),
     "connection.access_changed": lazy("Changed the RB access"),
     "connection.changed": lazy("Changed the connection"),

@@ -63,6 +63,8 @@ def _sentences(draft: AutomationDraft, shops: Mapping[str, str]) -> Iterator[str
     yield from (str(rule.effect) for rule in draft.stop_rules)
     if (draft.purpose or trigger.purpose) is Purpose.MARKETING:
         yield _("It is marketing, so whoever refused offers gets none of it.")
+    if draft.holdout_percent:
+        yield _("A draw leaves %(percent)d%% without it, for comparison.", percent=draft.holdout_percent)
 
 
 def _when(trigger: Trigger, step: StepDraft) -> str:

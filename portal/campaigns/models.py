@@ -19,6 +19,8 @@ class Campaign(Owned):
     filters: Mapped[Json]
     starts_at: Mapped[datetime | None]
     per_day: Mapped[int | None]
+    is_pace_chosen: Mapped[bool] = mapped_column(default=False)
+    """Whether somebody has set its pace, if only to none. Until then its page proposes one."""
     started_at: Mapped[datetime | None]
     """When a person started it. It then waits for `starts_at`."""
     fixed_at: Mapped[datetime | None]
@@ -45,6 +47,14 @@ class Campaign(Owned):
     @property
     def plan(self) -> Plan:
         return Plan(self.audience, self.starts_at, self.automation.ends_at, self.per_day)
+
+    @property
+    def cautious_per_day(self) -> int | None:
+        return min(filter(None, (each.provider.cautious_per_day for each in self.automation.senders)), default=None)
+
+    @property
+    def is_over(self) -> bool:
+        return self.stage in (Stage.FINISHED, Stage.STOPPED)
 
     @property
     def stage(self) -> Stage:

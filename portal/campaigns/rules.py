@@ -1,4 +1,4 @@
-"""A campaign's plan and stages, when it pauses itself, and the pace to propose."""
+"""A campaign's plan and stages, and when it pauses itself."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -8,6 +8,20 @@ from portal.core.i18n import lazy
 from portal.journeys.audience import Audience
 
 MAX_PER_DAY = 1_000_000
+
+
+@dataclass(frozen=True)
+class Threshold:
+    """A share of the people written to. A handful proves nothing, so it also takes a least number."""
+
+    percent: int
+    least: int
+
+    def is_passed(self, count: int, out_of: int) -> bool:
+        return count >= self.least and count * 100 > self.percent * out_of
+
+
+OPT_OUTS, FAILURES = Threshold(percent=3, least=5), Threshold(percent=25, least=10)
 
 
 @dataclass(frozen=True)
@@ -36,3 +50,10 @@ class Alarm(Explained):
     OPT_OUTS = "opt_outs", lazy("Too many of those who got it asked to stop.")
     FAILURES = "failures", lazy("Too many of its messages failed.")
     QUALITY = "quality", lazy("Meta rates one of its numbers as low quality.")
+
+
+def alarm_for(tried: int, opted_out: int, failed: int) -> Alarm | None:
+    """Each argument counts people."""
+    if OPT_OUTS.is_passed(opted_out, tried):
+        return Alarm.OPT_OUTS
+    return Alarm.FAILURES if FAILURES.is_passed(failed, tried) else None

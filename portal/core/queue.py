@@ -34,6 +34,7 @@ class Job(StrEnum):
     MATCH_RECEIPTS = "match_receipts"
     SEND_MAIL = "send_mail"
     RUN_IMPORTS = "run_imports"
+    FIX_AUDIENCES = "fix_audiences"
     RUN_CAMPAIGNS = "run_campaigns"
     COUNT_FIGURES = "count_figures"
     SWEEP = "sweep"

@@ -10,7 +10,7 @@ from portal.contacts.queries import PRESENT
 from portal.contacts.search import Conditions, matching
 from portal.core.database import among, count_rows, owned
 from portal.journeys.models import BulkChange, Decision, Diagnostic
-from portal.messages.models import IS_NOT_YEARLY, Send
+from portal.messages.models import Send, follows_its_contact
 from portal.messages.states import SendState
 from portal.orders.models import Order, Prescription
 from portal.senders.models import Sender
@@ -65,8 +65,8 @@ def with_records_at(session: Session, contact_ids: Collection[int], company_id: 
 
 
 def steps_under_way(session: Session, whose: ColumnElement[bool]) -> list[tuple[Automation, Step]]:
-    """The steps of pending messages about orders, which follow a contact to another sender."""
-    pending = select(Send.step_id).join(Send.run).where(whose, Send.state == SendState.SCHEDULED, IS_NOT_YEARLY)
+    """The steps of the pending messages that follow a contact to another sender."""
+    pending = select(Send.step_id).join(Send.run).where(whose, Send.state == SendState.SCHEDULED, follows_its_contact())
     steps = select(Automation, Step).join(Automation.all_steps).where(Step.id.in_(pending), ~Step.removed)
     steps = steps.where(~Automation.shop_sender)
     return [

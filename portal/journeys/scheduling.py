@@ -16,7 +16,7 @@ from portal.journeys import holds
 from portal.journeys.facts import Facts
 from portal.journeys.models import Decision
 from portal.journeys.rules import SendFacts, SendTiming, Verdict, decide_send
-from portal.messages.models import IS_NOT_YEARLY, Run, Send
+from portal.messages.models import Run, Send, follows_its_contact
 from portal.messages.states import SendKind, SendState
 from portal.orders.models import Prescription
 from portal.providers.whatsapp import Fault
@@ -133,8 +133,8 @@ def of_runs(*conditions: ColumnElement[bool]) -> ColumnElement[bool]:
 
 
 def reroute_journeys(session: Session, sender_id: int, whose: ColumnElement[bool]) -> None:
-    """Has those contacts' pending messages about orders go through that sender, but for those from a shop's number."""
-    follows_contact = of_runs(IS_NOT_YEARLY, ~Run.automation.has(Automation.shop_sender))
+    """Has those contacts' pending messages go through that sender, but for greetings and those from a shop's number."""
+    follows_contact = of_runs(follows_its_contact(), ~Run.automation.has(Automation.shop_sender))
     under_way = update(Send).where(whose, Send.state == SendState.SCHEDULED, follows_contact)
     session.execute(under_way.values(sender_id=sender_id))
 

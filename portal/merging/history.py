@@ -28,6 +28,7 @@ def join(session: Session, kept: Contact, gone: Contact) -> None:
         select(Send.id).where(among(Send.contact_id, [kept.id, gone.id])).order_by(Send.id).with_for_update()
     )
     runs.join_yearly(session, kept, gone)
+    runs.join_campaigns(session, kept, gone)
     ours, theirs = (
         session.scalars(history.prescriptions(each).order_by(Prescription.id)).all() for each in (kept, gone)
     )

@@ -1,4 +1,4 @@
-"""Makes one run of two that would say the same: a year's greetings, or one prescription's reminders."""
+"""Makes one run of two that would say the same: a year's greetings, a campaign, or one prescription's reminders."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm import Session, selectinload
 
+from portal.automations.queries import is_campaign
 from portal.contacts.models import Contact
 from portal.core import clock
 from portal.messages.models import IS_NOT_YEARLY, Run, Send
@@ -40,6 +41,15 @@ def join_yearly(session: Session, kept: Contact, gone: Contact) -> None:
                 _fold(session, first, run, only_gone=_has_begun(first) and not _has_begun(run))
         for run in staying.values():
             run.identity = trigger.identity(kept, year)
+
+
+def join_campaigns(session: Session, kept: Contact, gone: Contact) -> None:
+    """Leaves one run for each campaign that both had entered: the one that has begun, if only one has."""
+    theirs = _runs(session, Run.contact_id.in_([kept.id, gone.id]), Run.automation.has(is_campaign()))
+    staying: dict[int, Run] = {}
+    for run in sorted(theirs, key=_has_begun, reverse=True):
+        if (first := staying.setdefault(run.automation_id, run)) is not run:
+            _fold(session, first, run)
 
 
 def _cancel_other_automations(runs: Sequence[Run]) -> None:

@@ -7,6 +7,7 @@ from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from portal.automations.hours import SendingHours
 from portal.automations.models import Automation, Step
+from portal.automations.queries import is_campaign
 from portal.automations.wording import Wording
 from portal.conditions.rules import explained
 from portal.contacts.models import Contact
@@ -82,6 +83,11 @@ class Run(Owned):
 
 IS_NOT_YEARLY = Run.order_id.is_not(None) | Run.prescription_id.is_not(None)
 """The runs about an order or a prescription."""
+
+
+def follows_its_contact() -> ColumnElement[bool]:
+    """The runs that go on through a contact's new sender. A yearly one passes to that sender's automations instead."""
+    return IS_NOT_YEARLY | Run.automation.has(is_campaign())
 
 
 class Send(Owned):

@@ -1,6 +1,6 @@
 """The provisioning file. Unknown keys are refused, because a typo would otherwise pass as "left off"."""
 
-from datetime import date, time
+from datetime import date, datetime, time
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -20,9 +20,12 @@ from pydantic import (
 from pydantic_core import core_schema
 
 from portal.accounts.rules import Role
-from portal.automations.rules import MAX_LATENESS_MINUTES
+from portal.automations.rules import MAX_HOLDOUT_PERCENT, MAX_LATENESS_MINUTES
+from portal.campaigns.rules import MAX_PER_DAY
+from portal.conditions.values import Amount, Texts
 from portal.connections.rules import MAX_ID_LENGTH
 from portal.contacts.rules import Purpose
+from portal.core import clock
 from portal.core.errors import RefusedError
 from portal.core.registry import Registry
 from portal.core.text import clean, is_email, one_line
@@ -53,6 +56,17 @@ def _local_time(hour: time) -> time:
     return hour
 
 
+def _instant(given: datetime) -> datetime:
+    """With no zone, it is São Paulo time."""
+    if not 2000 <= given.year < 3000:
+        raise ValueError("is not in this millennium")
+    return given if given.tzinfo else clock.at(given.date(), given.time())
+
+
+def _words(texts: list[str]) -> list[str]:
+    return Texts().read(texts) if texts else []
+
+
 def _unique_names(parts: list["Named"]) -> list["Named"]:
     if len({part.name for part in parts}) < len(parts):
         raise ValueError("two of them have the same name")
@@ -69,6 +83,8 @@ Id = Annotated[str, StringConstraints(max_length=MAX_ID_LENGTH), AfterValidator(
 Paragraph = Annotated[str, StringConstraints(max_length=4096), AfterValidator(clean)]
 Email = Annotated[str, AfterValidator(_email)]
 Hour = Annotated[time, AfterValidator(_local_time)]
+Instant = Annotated[datetime, AfterValidator(_instant)]
+Words = Annotated[list[str], AfterValidator(_words)]
 Minute = Annotated[Hour, AfterValidator(lambda hour: hour.replace(second=0, microsecond=0))]
 
 
@@ -163,6 +179,21 @@ class StepPart(Part):
     conditions: dict[Line, JsonValue] = {}
 
 
+class AudiencePart(Part):
+    companies: list[Id] = []
+    tags_any: Words = []
+    tags_none: Words = []
+    items_contain: Words = []
+    total_at_least: Annotated[str, AfterValidator(Amount().read)] | None = None
+    last_purchase_before: date | None = None
+    last_purchase_after: date | None = None
+    such_purchase_before: date | None = None
+    such_purchase_after: date | None = None
+    expiry_from: date | None = None
+    expiry_to: date | None = None
+    birthday_month: int | None = Field(None, ge=1, le=12)
+
+
 class AutomationPart(Named):
     trigger: Annotated[Trigger, _one_of(TRIGGERS)]
     sender: Line | None = None
@@ -181,6 +212,19 @@ class AutomationPart(Named):
     conditions: dict[Line, JsonValue] = {}
     skip_repeats: bool = False
     latest_step_only: bool = False
+    holdout_percent: int = Field(0, ge=0, le=MAX_HOLDOUT_PERCENT)
+    audience: AudiencePart | None = None
+    starts_at: Instant | None = None
+    ends_at: Instant | None = None
+    per_day: int | None = Field(None, ge=1, le=MAX_PER_DAY)
+
+    @model_validator(mode="after")
+    def _planned_if_a_campaign(self) -> Self:
+        if self.trigger.has_audience and self.audience is None:
+            raise ValueError("a campaign needs `audience`; an empty one means everybody")
+        if not self.trigger.has_audience and (self.audience or self.starts_at or self.ends_at or self.per_day):
+            raise ValueError("only a campaign takes `audience`, `starts_at`, `ends_at` and `per_day`")
+        return self
 
     @model_validator(mode="after")
     def _one_sender(self) -> Self:

@@ -31,7 +31,7 @@ from portal.journeys.services import senders as sender_service
 from portal.journeys.services import shops as shop_service
 from portal.pictures import service as pictures
 from portal.providers.whatsapp import Fault, ProviderError
-from portal.provisioning import schema
+from portal.provisioning import campaigns, schema
 from portal.rb_events import control
 from portal.senders import templates, webhooks
 from portal.senders.buttons import Button, Kind, arranged
@@ -228,10 +228,14 @@ def _automation(session: Session, actor: Actor, part: schema.AutomationPart) -> 
         part.latest_step_only,
         part.shop_sender,
         part.shop_hours,
+        part.holdout_percent,
     )
-    automation = automation_service.save_automation(session, actor, automation, draft)
-    if part.active is not None:
-        automation_service.set_active(session, actor, automation, part.active)
+    if part.audience and (automation is None or automation.trigger.has_audience):
+        automation = campaigns.apply(session, actor, part, draft)
+    else:
+        automation = automation_service.save_automation(session, actor, automation, draft)
+        if part.active is not None:
+            automation_service.set_active(session, actor, automation, part.active)
     with speaking("en"):
         for gap in gaps_of(automation):
             log.warning("Automation “%s”: %s", part.name, gap)

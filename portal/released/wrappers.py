@@ -70,10 +70,10 @@ class _Enum(type):
         return vars(cls)[name]
 
     def __iter__(cls) -> Iterator[Any]:
-        return iter(cls.registry)
+        return (member for name, member in vars(cls).items() if name.isupper())
 
     def __len__(cls) -> int:
-        return len(list(cls.registry))
+        return sum(1 for _ in cls)
 
     def __instancecheck__(cls, instance: object) -> bool:
         return any(instance is each for each in cls.registry)
@@ -95,7 +95,7 @@ class Provider(metaclass=_Enum):
     EVOLUTION = PROVIDERS.named("evolution")
 
 
-JOURNEYS = {trigger: gallery.first_for(trigger) for trigger in TRIGGERS if not trigger.has_audience}
+JOURNEYS = {trigger: gallery.first_for(trigger) for trigger in Trigger}
 LABELS = variables.supplied_by(Trigger.PRESCRIPTION)
 MESSAGE_TYPES = tuple(orders.MILESTONES)
 REVIVED = frozenset({*Birthday.revived_by_entry, Birthday.corrected})

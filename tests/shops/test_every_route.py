@@ -13,6 +13,7 @@ from sqlalchemy import text, update
 from portal.accounts.guards import rule_of
 from portal.audit.models import AuditEntry
 from portal.automations.models import Automation
+from portal.campaigns.models import Campaign
 from portal.contacts.models import ConsentEntry, Note
 from portal.core.database import Base
 from portal.imports.models import Import
@@ -21,6 +22,7 @@ from portal.notifications.models import Notification
 from portal.orders.models import Order, Prescription
 from portal.rb_events.models import Event
 from portal.visibility.rules import RULES, SHARED
+from tests.campaigns.helpers import CAMPAIGN
 from tests.journeys.helpers import BIRTHDAY, DAY, DELIVERY, PRESCRIPTION, RELEASE, REVOCATION, SALE, recipes
 from tests.shops.helpers import CENTRE, bring, by_shop, contact, limited, sender_id, shop_of, upload, write_to
 from tests.support.browser import PASSWORD
@@ -82,9 +84,13 @@ def fill(chain, shop, word, first):
     manager.post(f"/contacts/{order.contact_id}/prescriptions/new", expires_on="2028-05-01")
     reply = write_to(chain, number, f"Dúvida {word}", first + 1)
     upload(manager, f"{word} Novo;{phone(first + 8)};;S;{word}@example.com\n", company_id=shop, name=f"{word} 2.csv")
+    automation_id, audience = chain.all(Automation)[-1].id, {"companies": [shop], "tags_any": [word]}
+    offer = by_shop(CAMPAIGN, f"Oferta {word}", DAY, name=f"Campanha {word} {first}", companies=[shop])
+    chain.provision(automations=[offer | {"audience": audience}])
     return {
         "affiliation_id": colleague.id,
-        "automation_id": chain.all(Automation)[-1].id,
+        "automation_id": automation_id,
+        "campaign_id": chain.all(Campaign)[-1].id,
         "contact_id": order.contact_id,
         "entry_id": revocation.id,
         "event_id": blocked.id,

@@ -7,10 +7,12 @@ from flask import url_for
 from portal.accounts.guards import rule_of
 from portal.accounts.models import Affiliation
 from portal.automations.models import Automation
+from portal.campaigns import ready
 from portal.contacts import notes
 from portal.contacts.models import ConsentEntry, Contact
 from portal.emails.models import EmailMessage
 from portal.imports.service import receive
+from portal.journeys.audience import Audience
 from portal.messages.models import Send
 from portal.notifications.models import Notification
 from portal.orders.models import Order, Prescription
@@ -46,6 +48,10 @@ def namesake(shop):
     return twin.id
 
 
+def draft_campaign(shop):
+    return ready.create(shop.db, shop.actor, "Volte", Audience(), ready.READY["gone"]).id
+
+
 def notification(shop):
     shop.rotate()
     return shop.all(Notification, Notification.notifiable_id == shop.all(Affiliation)[0].id)[0].id
@@ -56,6 +62,7 @@ RECORDS = {
     "affiliation_id": lambda shop: shop.all(Affiliation)[0].id,
     "agent_id": newest(Agent),
     "automation_id": newest(Automation),
+    "campaign_id": draft_campaign,
     "code": lambda shop: "no_receipts",
     "connection_id": lambda shop: shop.connection.id,
     "contact_id": newest(Contact),

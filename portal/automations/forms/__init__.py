@@ -6,12 +6,12 @@ from typing import Any
 
 from flask import request
 from wtforms import BooleanField, FieldList, FormField, RadioField, SelectField, TimeField
-from wtforms.validators import InputRequired, Optional
+from wtforms.validators import InputRequired, NumberRange, Optional
 
 from portal.automations.forms.condition_fields import FormWithConditions, values_of_conditions, with_conditions
 from portal.automations.forms.step import StepForm
 from portal.automations.hours import EVERY_DAY, SendingHours
-from portal.automations.rules import MAX_STEPS, MINUTES_PER_DAY, AutomationDraft, StepDraft
+from portal.automations.rules import MAX_HOLDOUT_PERCENT, MAX_STEPS, MINUTES_PER_DAY, AutomationDraft, StepDraft
 from portal.automations.wording import sender_to_show
 from portal.conditions import rules as conditions
 from portal.conditions.base import Condition
@@ -20,7 +20,7 @@ from portal.core.i18n import _, lazy
 from portal.core.text import one_line
 from portal.senders.models import Sender
 from portal.triggers.base import StopRule
-from portal.web.fields import CheckboxesField, Form, LineField, choices, optional_id
+from portal.web.fields import CheckboxesField, Form, LineField, WholeNumberField, choices, optional_id
 
 SHOP_NUMBER = -1
 """Stands among the senders' ids for the shop's number."""
@@ -34,6 +34,16 @@ def _stored_values(start: AutomationDraft, posted: Mapping[str, str]) -> Iterato
         named = posted.get(f"steps-{index}-step_id")
         step = dict(enumerate(start.steps)).get(index) if named is None else by_id.get(named)
         yield StepForm.values_of(step, start.trigger) if step else {}
+
+
+class HoldoutField(WholeNumberField):
+    def __init__(self, **options: Any) -> None:
+        about = lazy(
+            "For marketing: a draw leaves this share without the messages. Comparing their purchases with the "
+            "others' shows what the messages earned. It takes thousands of people."
+        )
+        checks = [Optional(), NumberRange(0, MAX_HOLDOUT_PERCENT)]
+        super().__init__(lazy("Percentage held out"), checks, description=about, **options)
 
 
 class AutomationForm(FormWithConditions):
@@ -64,6 +74,7 @@ class AutomationForm(FormWithConditions):
         lazy("Send only the latest"),
         description=lazy("When several messages are overdue together, only the last goes."),
     )
+    holdout_percent = HoldoutField()
     test_phone = LineField(
         lazy("Phone for tests"),
         description=lazy("A test uses invented data and goes at once."),
@@ -129,6 +140,7 @@ class AutomationForm(FormWithConditions):
             self.latest_step_only.data,
             self.sender_id.data == SHOP_NUMBER,
             self.shop_hours.data,
+            self.holdout_percent.data or 0,
         )
 
     def add_step(self) -> None:

@@ -23,6 +23,8 @@ from portal.automations.service import checked_step
 from portal.automations.summary import conditions_in_words, summary_of
 from portal.automations.views.approvals import submit_and_tell
 from portal.automations.wording import purpose_of, sender_to_show
+from portal.campaigns.queries import campaign_of
+from portal.campaigns.rules import Stage
 from portal.core.database import get_owned
 from portal.core.errors import RefusedError
 from portal.core.i18n import _
@@ -79,7 +81,13 @@ def edit(automation_id: int) -> ResponseReturnValue:
     if automation.archived_at and request.method == "GET":  # One archived while its editor was open keeps the draft.
         flash(_("An archived automation cannot change. Duplicate it instead."), "warning")
         return redirect(url_for("automations.show", automation_id=automation_id))
-    return _editor(automation, automation.as_draft)
+    return _editor(automation, lambda: _with_a_message(automation.as_draft()))
+
+
+def _with_a_message(stored: AutomationDraft) -> AutomationDraft:
+    """A new campaign is stored before its message is written."""
+    is_blank = stored.trigger.has_audience and not stored.steps
+    return dataclasses.replace(stored, steps=[StepDraft(0, "")]) if is_blank else stored
 
 
 def _editor(automation: Automation | None, stored: Callable[[], AutomationDraft]) -> ResponseReturnValue:
@@ -93,7 +101,9 @@ def _editor(automation: Automation | None, stored: Callable[[], AutomationDraft]
 
     form = versions.editing(build) if automation else build()
     draft, shop = form.draft(), manual.sample_shop(db(), organization_id())
-    passed_over = queries.count_passed_over(db(), automation, draft) if automation else 0
+    passed_over = (
+        queries.count_passed_over(db(), automation, draft) if automation and not draft.trigger.has_audience else 0
+    )
     steps, tested = draft.steps, id_argument("test")
     sampled = id_argument("sample") if tested is None else tested
     generated = {}
@@ -122,6 +132,8 @@ def _editor(automation: Automation | None, stored: Callable[[], AutomationDraft]
             flash(_("The test is on its way; follow it under Messages. Nothing was saved yet."), "success")
         elif not request.form.keys() & {"preview", "submit"} and sampled is None and form.validate_on_submit():
             saved = _save(automation, form, form.draft(), passed_over)
+            if (campaign := campaign_of(db(), saved)) and campaign.stage is Stage.DRAFT:
+                return redirect(url_for("new_campaign.pace", campaign_id=campaign.id))
             return done(_("Automation saved."), url_for("automations.show", automation_id=saved.id))
     draft = form.draft()
     is_whole_page = request.headers.get("X-Requested-With") != "fetch"  # The live preview needs no counts.
@@ -153,7 +165,7 @@ def _editor(automation: Automation | None, stored: Callable[[], AutomationDraft]
 
 def _open_part(form: AutomationForm, sampled: int | None) -> str:
     """The one part of the timeline that shows its fields: the first with an error, or the one last worked on."""
-    if any(field.errors for field in (form.company_ids, *form.condition_fields)):
+    if any(field.errors for field in (form.company_ids, form.holdout_percent, *form.condition_fields)):
         return "entry"
     if faulty := [index for index, step in enumerate(form.step_forms) if step.errors]:
         return f"step-{faulty[0] + 1}"

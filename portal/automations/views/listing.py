@@ -14,6 +14,7 @@ from portal.automations.models import Automation
 from portal.automations.preview import preview
 from portal.automations.summary import summary_of
 from portal.automations.wording import sender_to_show
+from portal.campaigns.queries import campaign_of
 from portal.core.database import get_owned
 from portal.core.i18n import _, ngettext
 from portal.journeys.queries import count_unreachable
@@ -31,7 +32,11 @@ blueprint = Blueprint("automations", __name__, url_prefix="/automations")
 
 
 def _automation(automation_id: int) -> Automation:
-    return get_owned(db(), Automation, organization_id(), automation_id)
+    """A campaign has its own page and its own buttons, and the request is sent there."""
+    automation = get_owned(db(), Automation, organization_id(), automation_id)
+    if campaign := campaign_of(db(), automation):
+        abort(redirect(url_for("campaigns.show", campaign_id=campaign.id)))
+    return automation
 
 
 @blueprint.get("")

@@ -31,6 +31,7 @@ class EvolutionProvider(Provider):
     webhook = EvolutionWebhook()
     pairs = True
     usual_gap_seconds = 20
+    cautious_per_day = 50
 
     def transport(self, values: Values) -> CheckedEvolution:
         return CheckedEvolution(
