@@ -2,7 +2,7 @@ from collections.abc import Callable, Iterable
 
 import click
 
-from benchmarks import duplicates, imports, inbox, latency, neighbours, scale, sending, webhook
+from benchmarks import campaigns, duplicates, imports, inbox, latency, neighbours, scale, sending, webhook
 from benchmarks.harness import Result, installation, load, table
 
 BENCHMARKS: dict[str, Callable[[bool], Iterable[Result]]] = {
@@ -11,6 +11,7 @@ BENCHMARKS: dict[str, Callable[[bool], Iterable[Result]]] = {
     "sending": sending.run,
     "latency": latency.run,
     "neighbours": neighbours.run,
+    "campaigns": campaigns.run,
     "imports": imports.run,
     "pages": scale.run_pages,
     "duplicates": duplicates.run,

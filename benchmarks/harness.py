@@ -105,6 +105,10 @@ def medians(*measures: Callable[[], float], rounds: int = ROUNDS) -> list[float]
     return [statistics.median(figures) for figures in zip(*turns, strict=True)]
 
 
+def p95(delays: Sequence[float]) -> float:
+    return statistics.quantiles(delays, n=20, method="inclusive")[-1]
+
+
 def expect(query: str, *values: object) -> None:
     """A figure counts only if the work was really done: the query's one row must hold these values."""
     with connect() as connection:

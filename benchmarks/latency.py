@@ -1,12 +1,11 @@
 """From the webhook's 202 to the provider's call, against the contract's poll."""
 
 import random
-import statistics
 import time
 from collections.abc import Iterator
 
 from benchmarks import meta, rb
-from benchmarks.harness import Result, medians
+from benchmarks.harness import Result, medians, p95
 from benchmarks.processes import Processes
 from portal.connections.models import Connection
 
@@ -18,8 +17,8 @@ def run(quick: bool) -> Iterator[Result]:
     sales, rounds = (20, 1) if quick else (60, 3)
     processes = Processes()
     with meta.stand_in() as provider:
-        [p95] = medians(lambda: _p95_ms(processes, provider, sales), rounds=rounds)
-    yield Result("202 to provider call, p95, against the poll", "ms", p95, POLL_MS, at_most=1 / 30)
+        [delay] = medians(lambda: _p95_ms(processes, provider, sales), rounds=rounds)
+    yield Result("202 to provider call, p95, against the poll", "ms", delay, POLL_MS, at_most=1 / 30)
     yield processes.memory("web", "under light load")
     yield processes.memory("worker", "under light load")
 
@@ -30,7 +29,7 @@ def _p95_ms(processes: Processes, provider: meta.Meta, sales: int) -> float:
         answered = rb.post(port, _now_and_then(connection, sales))
         called = provider.wait_for_calls(sales)
     delays = [1000 * (call - answer) for answer, call in zip(answered, called, strict=True)]
-    return statistics.quantiles(delays, n=20, method="inclusive")[-1]
+    return p95(delays)
 
 
 def _now_and_then(connection: Connection, sales: int) -> Iterator[bytes]:

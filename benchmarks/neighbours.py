@@ -6,7 +6,6 @@ import json
 import logging
 import os
 import random
-import statistics
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -17,7 +16,7 @@ from typing import IO
 from unittest import mock
 
 from benchmarks import meta, rb
-from benchmarks.harness import Result, wait_until
+from benchmarks.harness import Result, p95, wait_until
 from benchmarks.noise import Noise
 from benchmarks.processes import Processes
 from portal.connections.models import Connection
@@ -48,8 +47,8 @@ def run(quick: bool) -> Iterator[Result]:
             for name, make_noise in noise.scenarios():
                 holds.longest_ms()
                 busy = quiet.sell_during(make_noise)
-                yield Result(f"Webhook p95, a neighbour {name}", "ms", _p95(busy.webhook), _p95(idle.webhook), 2)
-                yield Result("... from 202 to provider, p95", "ms", _p95(busy.to_provider), _p95(idle.to_provider), 2)
+                yield Result(f"Webhook p95, a neighbour {name}", "ms", p95(busy.webhook), p95(idle.webhook), 2)
+                yield Result("... from 202 to provider, p95", "ms", p95(busy.to_provider), p95(idle.to_provider), 2)
                 yield Result("... longest hold of a lock", "ms", holds.longest_ms(), at_most=LONGEST_HOLD_MS)
             provider.is_back.set()  # Or the worker would wait for its open calls before it stops.
 
@@ -108,7 +107,3 @@ class QuietShop:
 
 def _between(starts: list[float], ends: list[float]) -> list[float]:
     return [1000 * (end - start) for start, end in zip(starts, ends, strict=True)]
-
-
-def _p95(delays: list[float]) -> float:
-    return statistics.quantiles(delays, n=20, method="inclusive")[-1]

@@ -33,6 +33,10 @@ def phone_of(number: int) -> str:
     return f"+550099{number:07}"  # Brazil has no area code 00.
 
 
+def is_new_customer(phone: str) -> bool:
+    return phone.startswith(phone_of(0)[:7])
+
+
 def sale(connection: Connection, number: int) -> dict[str, Any]:
     """A new customer's first order, with two items and a prescription."""
     key = str(number)
@@ -49,7 +53,16 @@ def fill_inbox(connection: Connection, sales: int) -> None:
 
 def signed_sale(connection: Connection, number: int, secret: str | None = None) -> bytes:
     """The whole HTTP request."""
-    event = sale(connection, number)
+    return _signed(connection, sale(connection, number), secret)
+
+
+def signed_revocation(connection: Connection, customer: int) -> bytes:
+    key = str(customer)
+    event = samples.sample_event(connection, EventType.REVOCATION, clock.now(), order=key, customer_id=key, phone="")
+    return _signed(connection, event)
+
+
+def _signed(connection: Connection, event: dict[str, Any], secret: str | None = None) -> bytes:
     body = json.dumps(event, ensure_ascii=False).encode()
     headers = samples.signed_headers(secret or samples.current_secret(connection), body, event["event_id"])
     headers |= {"Host": "localhost", "Content-Length": str(len(body))}

@@ -95,3 +95,10 @@ def fill_future(rows: int) -> None:
         connection.execute("SET session_replication_role = replica")
         connection.execute(_FUTURE_SENDS, [rows])
         connection.execute("VACUUM ANALYZE sends")
+
+
+def follow_ids() -> None:
+    """Lets the portal add rows after those that `fill_history` numbered."""
+    with connect() as connection:
+        for table in ("contacts", "events", "orders", "runs", "sends", "replies"):
+            connection.execute(f"SELECT setval(pg_get_serial_sequence('{table}', 'id'), max(id)) FROM {table}")
