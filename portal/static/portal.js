@@ -25,6 +25,7 @@ document.addEventListener("click", async (event) => {
 });
 
 // A region marked data-live follows the server for as long as the server keeps marking it.
+// When that ends, or its data-state changes, the whole page is reloaded.
 async function refreshLiveRegion() {
   const region = document.querySelector("[data-live]");
   if (!region) return;
@@ -35,7 +36,7 @@ async function refreshLiveRegion() {
     const page = new DOMParser().parseFromString(html, "text/html");
     // Another tab may have selected another organization, whose rows do not belong on this page.
     const fresh = page.body.dataset.affiliation === document.body.dataset.affiliation && page.getElementById(region.id);
-    if (fresh && !fresh.hasAttribute("data-live")) return location.reload();
+    if (fresh && (!fresh.hasAttribute("data-live") || fresh.dataset.state !== region.dataset.state)) return location.reload();
     if (fresh && fresh.textContent !== region.textContent) region.replaceWith(fresh);
   }
   setTimeout(refreshLiveRegion, Number(region.dataset.live));

@@ -35,7 +35,7 @@ def test_from_the_list_s_filters_to_the_last_message(shop, clock):
     later(clock, minutes=1)
     assert [each.phone for each in shop.all(Send)] == [phone(9), phone(1)]
     page = words(shop.admin.get(f"/campaigns/{shop.one(Campaign).id}"))
-    assert "Concluída" in page and "1 de 1" in page and "30/10/2026" in page
+    assert "Concluída" in page and "1 mensagem enviada" in page and "30/10/2026" in page
     assert "Bia Luz" in words(shop.admin.get(f"/campaigns/{shop.one(Campaign).id}/people?reason=no_consent"))
     assert "Última compra antes de 01/01/2026" in words(shop.admin.get("/campaigns"))
 
@@ -72,6 +72,7 @@ def test_it_starts_only_what_the_check_page_showed_and_only_once(shop):
         ({}, {"per_day": 4, "weekdays": [1, 3]}, "até 27/10/2026"),
         ({}, {"per_day": 4, "ends_at": "2026-10-22T00:00"}, "termina antes da vez"),
         ({"gap_seconds": 600}, {"opens_at": "12:00", "closes_at": "13:00"}, "2 dias de envio"),
+        ({}, {}, "Ela não diz como parar"),
         ({}, {"holdout_percent": 50}, "R$ 1,61"),
     ],
 )

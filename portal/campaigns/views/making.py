@@ -10,6 +10,7 @@ from werkzeug.datastructures import MultiDict
 from portal.accounts.guards import actor, allow, organization_id
 from portal.accounts.rules import ADMINISTRATORS
 from portal.automations.gaps import gaps_of
+from portal.automations.ready import OPT_OUT
 from portal.campaigns import alarms, check, ready, service
 from portal.campaigns.models import Campaign
 from portal.campaigns.rules import FAILURES, OPT_OUTS, Stage
@@ -19,6 +20,7 @@ from portal.connections.queries import sends_are_paused
 from portal.contacts.views.filters import arguments_of
 from portal.core import clock
 from portal.core.i18n import _
+from portal.core.text import fold
 from portal.journeys import listing
 from portal.journeys.audience import Audience
 from portal.orders.variables import money
@@ -150,6 +152,9 @@ def _warnings(campaign: Campaign) -> list[str]:
         warnings.append(_("Meta rates the number %(name)s as low quality, so it will pause at once.", name=sender.name))
     if (cautious := campaign.cautious_per_day) and not 0 < (campaign.per_day or 0) <= cautious:
         warnings.append(_("It goes faster than the %(count)d people a day proposed for its number.", count=cautious))
+    has_stop_button = all(each.uses_templates for each in campaign.automation.senders)
+    if not (has_stop_button or any("sair" in fold(step.text).split() for step in campaign.automation.steps)):
+        warnings.append(_("It does not say how to stop. Add a line such as “%(line)s”", line=OPT_OUT))
     if sends_are_paused(db(), organization_id()):
         warnings.append(_("The RB connection is paused, and no message goes until it resumes."))
     return warnings
