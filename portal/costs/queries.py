@@ -16,6 +16,7 @@ from portal.senders.models import Sender
 
 _CATEGORY_OF = {Purpose.MARKETING: Category.MARKETING, Purpose.SERVICE: Category.UTILITY, None: Category.SERVICE}
 """What Meta would call a sandbox's message. An answer to a customer has no purpose."""
+DAY_OF_START = cast(func.timezone(clock.SAO_PAULO.key, Send.started_at), Date)
 
 
 def price_table(session: Session, organization_id: int) -> list[Prices]:
@@ -63,7 +64,12 @@ def _reported_counts(session: Session, sender: Sender, period: Period) -> list[C
 
 
 def _simulated_counts(session: Session, sender: Sender, period: Period) -> list[Count]:
-    day = cast(func.timezone(clock.SAO_PAULO.key, Send.started_at), Date).label("day")
+    day = DAY_OF_START.label("day")
     went = select(day, Send.purpose, func.count()).where(Send.sender_id == sender.id, Send.state.in_(WENT))
     rows = session.execute(went.where(during(Send.started_at, period)).group_by(day, Send.purpose))
-    return [Count(its_day, _CATEGORY_OF[purpose].value, True, messages) for its_day, purpose, messages in rows]
+    return [simulated_count(*row) for row in rows]
+
+
+def simulated_count(day: date, purpose: Purpose | None, messages: int) -> Count:
+    """A sandbox's messages, as Meta would have reported them."""
+    return Count(day, _CATEGORY_OF[purpose].value, True, messages)

@@ -1,1 +1,1 @@
-"""What followed each automation's messages."""
+"""What followed each automation's messages, what they cost, and what a hold-out shows that they earned."""

@@ -1,22 +1,22 @@
-"""What followed each automation's messages. Following is all that is known: nothing here shows a cause."""
+"""What followed each automation's messages, with an order counted for every one that it followed.
+
+This is kept for outside callers. The pages ask `questions.Results`, which credits an order once.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import timedelta
 from decimal import Decimal
-from typing import Any, TypeVar
+from typing import TypeVar
 
-from sqlalchemy import ColumnElement, SQLColumnExpression, exists, func, select
+from sqlalchemy import ColumnElement, SQLColumnExpression, func, select
 from sqlalchemy.orm import Session
 
-from portal.contacts.models import ConsentEntry
-from portal.contacts.rules import REFUSALS, Source
 from portal.core.clock import Period
 from portal.core.database import during
 from portal.messages.models import Run, Send
 from portal.messages.states import WENT, SendState
 from portal.orders.models import Order
-from portal.whatsapp_inbound.models import Reply
+from portal.results.selection import is_new_purchase, opted_out, replied
 
 K = TypeVar("K")
 USUAL_DAYS = 30
@@ -52,38 +52,26 @@ def _went(organization_id: int, period: Period) -> list[ColumnElement[bool]]:
 def _results_by(
     session: Session, key: SQLColumnExpression[K], went: Sequence[ColumnElement[bool]], days: int
 ) -> dict[K, Result]:
-
-    def follows(instant: SQLColumnExpression[Any]) -> ColumnElement[bool]:
-        return (instant > Send.started_at) & (instant <= Send.started_at + timedelta(days=days))
-
-    replied = exists().where(Reply.contact_id == Send.contact_id, follows(Reply.written_at))
-    opted_out = exists().where(
-        ConsentEntry.contact_id == Send.contact_id,
-        ConsentEntry.kind.in_(REFUSALS) & (ConsentEntry.source == Source.CUSTOMER),
-        ConsentEntry.by_merge.is_(None),
-        follows(ConsentEntry.observed_at),
-    )
     people = func.count(Send.contact_id.distinct())
     reach = select(
         key,
         func.count(),
         func.count().filter(Send.state == SendState.READ),
         people,
-        people.filter(replied),
-        people.filter(opted_out),
+        people.filter(replied(days)),
+        people.filter(opted_out(days)),
     )
     results = {
         row[0]: Result(*row[1:])
         for row in session.execute(reach.select_from(Send).join(Send.run).where(*went).group_by(key))
     }
 
-    another_order = (Order.contact_id == Send.contact_id) & Order.id.is_distinct_from(Run.order_id)
     orders = (
         select(key.label("key"), Order.id, Order.total)
         .select_from(Send)
         .join(Send.run)
-        .join(Order, another_order)
-        .where(*went, follows(Order.converted_at), Order.cancelled_at.is_(None))
+        .join(Order, Order.contact_id == Send.contact_id)
+        .where(*went, is_new_purchase(Run.order_id, Send.started_at, days))
         .distinct()
         .subquery()
     )

@@ -1,5 +1,3 @@
-import html
-import re
 from dataclasses import astuple
 from datetime import timedelta
 from decimal import Decimal
@@ -10,7 +8,7 @@ from portal.messages.models import Send
 from portal.messages.states import SendState
 from portal.results.queries import results_of
 from tests.journeys.helpers import CANCELLATION, DELIVERY, SALE, automation
-from tests.support.browser import count_rows, words
+from tests.support.browser import words
 from tests.support.shop import phone
 
 
@@ -39,5 +37,4 @@ def test_results_count_what_followed_within_the_days_and_claim_no_cause(new_shop
     assert results_of(shop.db, shop.id, period, "2", 10) == {}
     page = words(shop.member("viewer").get("/results?within=10"))
     assert "R$ 2.469,00 2 pedidos" in page and "não foi necessariamente causada" in page
-    links = re.findall(r'href="(/messages\?[^"]+)">(\d+)<', shop.admin.get("/results").text)
-    assert [(count_rows(shop.admin.get(html.unescape(link))), int(read)) for link, read in links] == [(1, 1)] * 2
+    assert "4 8 mensagens 1 (25%) 2 (50%) 1 (25%)" in page and "0 Pedidos após marketing" in page
