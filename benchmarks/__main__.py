@@ -2,7 +2,7 @@ from collections.abc import Callable, Iterable
 
 import click
 
-from benchmarks import campaigns, duplicates, imports, inbox, latency, neighbours, scale, sending, webhook
+from benchmarks import campaigns, duplicates, imports, inbox, latency, neighbours, results, scale, sending, webhook
 from benchmarks.harness import Result, installation, load, table
 
 BENCHMARKS: dict[str, Callable[[bool], Iterable[Result]]] = {
@@ -14,6 +14,7 @@ BENCHMARKS: dict[str, Callable[[bool], Iterable[Result]]] = {
     "campaigns": campaigns.run,
     "imports": imports.run,
     "pages": scale.run_pages,
+    "results": results.run,
     "duplicates": duplicates.run,
     "tick": scale.run_tick,
 }

@@ -33,6 +33,7 @@ from portal.journeys.services import senders as sender_service
 from portal.pictures import service as pictures
 from portal.privacy import erasure
 from portal.rb_events import processing
+from portal.results import monthly
 from portal.senders import warnings, webhooks
 from portal.submissions import service as submissions
 from portal.whatsapp_inbound import statuses
@@ -173,6 +174,7 @@ def sweep() -> None:
         watch.report_senders_down,
         watch.report_troubles,
         watch.send_daily_summaries,
+        monthly.send_summaries,
     )
 
 
