@@ -2,25 +2,21 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from datetime import datetime, timedelta
-from typing import Any, NamedTuple
+from datetime import datetime
+from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, SQLColumnExpression, exists, func, select, true
+from sqlalchemy import func, select, true
 from sqlalchemy.orm import Session
 
 from portal.campaigns import queries
 from portal.campaigns.models import Campaign
-from portal.contacts.models import ConsentEntry
-from portal.contacts.rules import REFUSALS, Source
 from portal.journeys.models import Decision
 from portal.messages.models import Run, Send
 from portal.messages.states import PENDING, WENT, SendState
-from portal.providers.events import Content
 from portal.reasons import Reason
-from portal.whatsapp_inbound.models import Reply
+from portal.whatsapp_inbound.responses import opted_out, replied
 
-FOLLOWED_FOR = timedelta(days=30)
-_NOT_WRITTEN = (Content.MARKETING_STOPPED, Content.MARKETING_RESUMED, Content.NUMBER_CHANGED)
+FOLLOWED_DAYS = 30
 
 
 class Responses(NamedTuple):
@@ -84,17 +80,8 @@ def progress_of(session: Session, campaign: Campaign) -> Progress:
 
 def responses_to(session: Session, campaign: Campaign, since: datetime | None = None) -> Responses:
     """To the messages that started since then, or to all."""
-
-    def follows(instant: SQLColumnExpression[Any]) -> ColumnElement[bool]:
-        return (instant >= Send.started_at) & (instant <= Send.started_at + FOLLOWED_FOR)
-
-    refused = (
-        ConsentEntry.kind.in_(REFUSALS) & (ConsentEntry.source == Source.CUSTOMER) & ConsentEntry.by_merge.is_(None)
-    )
-    opted_out = exists().where(ConsentEntry.contact_id == Send.contact_id, refused, follows(ConsentEntry.observed_at))
-    wrote = Reply.content.not_in(_NOT_WRITTEN) & follows(Reply.written_at)
-    replied = exists().where(Reply.contact_id == Send.contact_id, wrote)
     people, failed = func.count(Send.contact_id.distinct()), Send.state == SendState.FAILED
-    counts = select(people, people.filter(failed), people.filter(opted_out), people.filter(replied)).join(Send.run)
+    responded = (people.filter(~failed & each(FOLLOWED_DAYS)) for each in (opted_out, replied))
+    counts = select(people, people.filter(failed), *responded).select_from(Send).join(Send.run)
     counts = counts.where(Run.automation_id == campaign.automation_id, Send.state.in_(WENT) | failed)
     return Responses(*session.execute(counts.where(Send.happened_at >= since if since else true())).one())

@@ -1,50 +1,27 @@
 """Defines each figure once, as a condition on a send joined to its run, for its count and for its rows alike."""
 
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Any
 
 from sqlalchemy import ColumnElement, DateTime, Select, SQLColumnExpression, cast, exists, func, select, true, tuple_
 from sqlalchemy.orm import aliased
 
 from portal.automations.models import Automation
-from portal.contacts.models import ConsentEntry
-from portal.contacts.rules import REFUSALS, Purpose, Source
+from portal.contacts.rules import Purpose
 from portal.core import clock
 from portal.core.clock import Period
 from portal.core.database import during
 from portal.messages.models import Run, Send
 from portal.messages.states import WENT, SendState
 from portal.orders.models import Order
-from portal.providers.events import Content
 from portal.results.rules import Figure
-from portal.whatsapp_inbound.models import Reply
-from portal.whatsapp_inbound.rules import PREFERENCES
+from portal.whatsapp_inbound.responses import follows, opted_out, replied
 
 Query = Select[*tuple[Any, ...]]
 BOUGHT_AT = func.coalesce(Order.converted_at, func.timezone(clock.SAO_PAULO.key, cast(Order.bought_on, DateTime)))
 """A purchase known only by its day stands at that day's start, so it never follows a message of the same day."""
 HAS_GONE = Send.state.in_(WENT)
-
-
-def follows(instant: SQLColumnExpression[Any], start: SQLColumnExpression[Any], days: int) -> ColumnElement[bool]:
-    return (instant > start) & (instant <= start + timedelta(days=days))
-
-
-def replied(days: int) -> ColumnElement[bool]:
-    is_written = Reply.content.not_in([*PREFERENCES, Content.NUMBER_CHANGED])
-    return exists().where(
-        Reply.contact_id == Run.contact_id, is_written, follows(Reply.written_at, Send.started_at, days)
-    )
-
-
-def opted_out(days: int) -> ColumnElement[bool]:
-    return exists().where(
-        ConsentEntry.contact_id == Run.contact_id,
-        ConsentEntry.kind.in_(REFUSALS) & (ConsentEntry.source == Source.CUSTOMER),
-        ConsentEntry.by_merge.is_(None),
-        follows(ConsentEntry.observed_at, Send.started_at, days),
-    )
 
 
 @dataclass(frozen=True)
