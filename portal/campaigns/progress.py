@@ -81,7 +81,7 @@ def progress_of(session: Session, campaign: Campaign) -> Progress:
 def responses_to(session: Session, campaign: Campaign, since: datetime | None = None) -> Responses:
     """To the messages that started since then, or to all."""
     people, failed = func.count(Send.contact_id.distinct()), Send.state == SendState.FAILED
-    responded = (people.filter(~failed & each(FOLLOWED_DAYS)) for each in (opted_out, replied))
-    counts = select(people, people.filter(failed), *responded).select_from(Send).join(Send.run)
+    refused, wrote = (people.filter(~failed & each(FOLLOWED_DAYS)) for each in (opted_out, replied))
+    counts = select(people, people.filter(failed), refused, wrote).select_from(Send).join(Send.run)
     counts = counts.where(Run.automation_id == campaign.automation_id, Send.state.in_(WENT) | failed)
     return Responses(*session.execute(counts.where(Send.happened_at >= since if since else true())).one())

@@ -16,7 +16,8 @@ from portal.core.database import during
 from portal.messages.models import Run, Send
 from portal.messages.states import WENT, SendState
 from portal.orders.models import Order
-from portal.results.selection import is_new_purchase, opted_out, replied
+from portal.results.selection import is_new_purchase
+from portal.whatsapp_inbound.responses import opted_out, replied
 
 K = TypeVar("K")
 USUAL_DAYS = 30
