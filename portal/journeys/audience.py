@@ -40,6 +40,8 @@ class Audience(BaseModel):
     expiry_from: date | None = None
     expiry_to: date | None = None
     """Some prescription expires on one of these days or between them."""
+    no_later_expiry: bool = False
+    """And none expires after them, as a newer one would."""
     birthday_month: int | None = Field(None, ge=1, le=12)
     items_contain: tuple[str, ...] = ()
     total_at_least: Decimal | None = Field(None, ge=0)
@@ -90,12 +92,12 @@ class Audience(BaseModel):
         if self.asks_last_purchase:
             conditions.append(_has(Order, self.is_last_purchase(session)))
         if self.asks_such_purchase:
-            such = self.is_such_purchase(session)
+            such = self.is_such_purchase(session)  # It goes last, so that fewer orders have their items searched.
             after, before = self.such_purchase_after, self.such_purchase_before
             between = Order.bought_on > after if after else true()
-            conditions.append(_has(Order, such & between))
+            conditions.append(_has(Order, between & such))
             if before:
-                conditions.append(~_has(Order, such & (Order.bought_on >= before)))
+                conditions.append(~_has(Order, (Order.bought_on >= before) & such))
         if self.asks_expiry:
             conditions.append(_has(Prescription, self.is_first_expiry(session)))
         if self.birthday_month:
@@ -127,15 +129,18 @@ class Audience(BaseModel):
         )
 
     def is_first_expiry(self, session: Session) -> ColumnElement[bool]:
-        """Holds for the one `Prescription` of a contact that is its first to expire in the period."""
-        shops, earlier = self.shops(session), aliased(Prescription)
-        has_earlier = exists().where(
-            earlier.contact_id == Prescription.contact_id,
-            self.is_in_expiry_period(earlier),
-            prescription_stands(earlier, shops),
-            tuple_(earlier.expires_on, earlier.id) < tuple_(Prescription.expires_on, Prescription.id),
+        """Holds for the one `Prescription` of a contact that is its first to expire in the period.
+
+        With `no_later_expiry` it holds for the last of all to expire, if that falls in the period.
+        """
+        shops, other = self.shops(session), aliased(Prescription)
+        own, others = tuple_(Prescription.expires_on, Prescription.id), tuple_(other.expires_on, other.id)
+        gives_way = exists().where(
+            other.contact_id == Prescription.contact_id,
+            others > own if self.no_later_expiry else self.is_in_expiry_period(other) & (others < own),
+            prescription_stands(other, shops),
         )
-        return and_(self.is_in_expiry_period(Prescription), prescription_stands(Prescription, shops), ~has_earlier)
+        return and_(self.is_in_expiry_period(Prescription), prescription_stands(Prescription, shops), ~gives_way)
 
     def is_in_expiry_period(self, prescription: type[Prescription]) -> ColumnElement[bool]:
         return prescription.expires_on.between(self.expiry_from or date.min, self.expiry_to or date.max)

@@ -9,7 +9,8 @@ from sqlalchemy.orm import Session
 
 from portal.contacts.models import Contact
 from portal.contacts.search import Conditions
-from portal.core.database import among, count_rows
+from portal.core.database import among
+from portal.journeys import counting
 from portal.journeys.audience import Audience, has_any_tag
 from portal.journeys.queries import search_contacts
 from portal.orders.history import is_purchase, prescription_stands
@@ -75,7 +76,7 @@ def with_first_expiry(session: Session, organization_id: int, audience: Audience
 
 
 def count(session: Session, organization_id: int, audience: Audience) -> int:
-    return count_rows(session, select(Contact).where(*audience.conditions(session, organization_id)))
+    return counting.count(session, organization_id, audience)
 
 
 def is_quick_to_count(session: Session, organization_id: int) -> bool:
@@ -91,8 +92,8 @@ def last_purchases(session: Session, audience: Audience, contact_ids: Collection
 
 
 def expiries(session: Session, audience: Audience, contact_ids: Collection[int]) -> dict[int, date | None]:
-    """Each contact's last expiry, or its first in the period that the audience asks for."""
-    pick = func.min if audience.asks_expiry else func.max
+    """Each contact's last expiry, or the one in the period by which the audience takes it."""
+    pick = func.min if audience.asks_expiry and not audience.no_later_expiry else func.max
     days = select(Prescription.contact_id, pick(Prescription.expires_on)).where(
         among(Prescription.contact_id, contact_ids),
         audience.is_in_expiry_period(Prescription),

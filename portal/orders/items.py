@@ -5,12 +5,13 @@ import json
 from collections import defaultdict
 from collections.abc import Iterable
 
-from sqlalchemy import Boolean, ColumnElement, cast, func
+from sqlalchemy import Boolean, ColumnElement, Text, case, cast, false, func
 from sqlalchemy.dialects.postgresql import JSONPATH
 
 from portal.core.text import fold
 from portal.orders.models import Order
 
+_DESCRIPTIONS = "$[*].description"
 _LATIN_END = 0x250
 # Named one by one, since what PostgreSQL takes for a letter depends on the server's locale.
 _DROPPED = "[\u0300-\u036f'\u2019]*"
@@ -42,9 +43,16 @@ class Descriptions(tuple[str, ...]):
 
 def has_item_containing(texts: Iterable[str]) -> ColumnElement[bool]:
     """`Descriptions.contain` for any of the texts, as a condition on `Order`."""
-    pattern = "|".join(_DROPPED.join(map(_spellings_of, fold(text))) for text in texts)
-    path = f"$[*].description ? (@ like_regex {json.dumps(pattern, ensure_ascii=False)})"
-    return func.jsonb_path_exists(Order.items, cast(path, JSONPATH), type_=Boolean)
+    folded = list(map(fold, texts))
+    path = f"{_DESCRIPTIONS} ? (@ like_regex {json.dumps(_any_of(folded), ensure_ascii=False)})"
+    # PostgreSQL pays for each search, and more for a longer pattern. One search for one word rules out most orders.
+    all_at_once = cast(func.jsonb_path_query_array(Order.items, cast(_DESCRIPTIONS, JSONPATH)), Text)
+    may_have = all_at_once.regexp_match(_any_of(max(text.split(" "), key=len) for text in folded))
+    return case((may_have, func.jsonb_path_exists(Order.items, cast(path, JSONPATH), type_=Boolean)), else_=false())
+
+
+def _any_of(folded: Iterable[str]) -> str:
+    return "|".join(_DROPPED.join(map(_spellings_of, text)) for text in dict.fromkeys(folded))
 
 
 def _spellings_of(character: str) -> str:

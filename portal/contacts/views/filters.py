@@ -5,7 +5,7 @@ from typing import Any
 from babel.dates import get_month_names
 from flask import request
 from werkzeug.datastructures import MultiDict
-from wtforms import SelectField, ValidationError
+from wtforms import BooleanField, SelectField, ValidationError
 
 from portal.accounts.guards import actor
 from portal.conditions.values import Amount, Texts, ValueKind
@@ -31,6 +31,9 @@ class FilterForm(Form):
     last_purchase_before = DayField(lazy("Last purchase before"))
     expiry_from = DayField(lazy("Prescription expires from"))
     expiry_to = DayField(lazy("Prescription expires until"))
+    no_later_expiry = BooleanField(
+        lazy("And has no prescription that expires later"), false_values=("", "0", "false", "False")
+    )
     items_contain = LineField(lazy("Bought an item containing"), max_length=400)
     total_at_least = LineField(lazy("In a purchase of at least (R$)"), max_length=20)
     such_purchase_after = DayField(lazy("Last such purchase after"))
@@ -75,6 +78,8 @@ class FilterForm(Form):
 def arguments_of(audience: Audience) -> dict[str, str]:
     """The arguments that state an audience's filters, but for its shops."""
     values = audience.model_dump(mode="json", exclude={"companies", "search"}) | {"q": audience.search}
+    if audience.no_later_expiry:
+        values["no_later_expiry"] = "1"
     if audience.total_at_least is not None:
         values["total_at_least"] = Amount().as_typed(str(audience.total_at_least))
     return {

@@ -3,6 +3,7 @@
 from typing import Any
 
 from flask import request
+from sqlalchemy import ColumnElement
 
 from portal.accounts.guards import organization_id
 from portal.contacts import ledger
@@ -20,7 +21,7 @@ def shown() -> dict[str, Any]:
     if not filters.validate():
         return {"filters": filters}
     audience = filters.audience()
-    page = _page(audience)
+    page = page_of_audience(audience)
     ids = [contact.id for contact in page]
     return {
         "filters": filters,
@@ -35,18 +36,21 @@ def shown() -> dict[str, Any]:
     }
 
 
-def _page(audience: Audience) -> Page[Contact]:
-    """A list that is filtered by a date goes in its order, so that an index of that date finds the first rows."""
+def page_of_audience(audience: Audience, *also: ColumnElement[bool], looks_ahead: bool = True) -> Page[Contact]:
+    """A list that is filtered by a date goes in its order, so that an index of that date finds the first rows.
+
+    `looks_ahead` puts the earliest expiry first.
+    """
     session, scope = db(), organization_id()
     with listing.reading_first_rows(session, scope, audience) as hints:
         if audience.asks_expiry and not audience.search:
-            query = listing.with_first_expiry(session, scope, audience).where(*hints)
-            return by_day(query, Prescription.expires_on, Prescription.contact_id, looks_ahead=True)
+            query = listing.with_first_expiry(session, scope, audience).where(*hints, *also)
+            return by_day(query, Prescription.expires_on, Prescription.contact_id, looks_ahead=looks_ahead)
         if audience.asks_last_purchase and not audience.search:
-            query = listing.with_last_purchase(session, scope, audience).where(*hints)
+            query = listing.with_last_purchase(session, scope, audience).where(*hints, *also)
             return by_day(query, Order.bought_on, Order.contact_id)
         query = listing.newest(session, scope, audience, PAGE_SIZE + 1, id_argument("before"))
-        return newest_first(query.where(*hints), Contact)
+        return newest_first(query.where(*hints, *also), Contact)
 
 
 def _count(audience: Audience, page: Page[Contact]) -> int | None:
