@@ -1,7 +1,7 @@
 """Whether a campaign could write to a contact, in SQL, for counting and choosing among many."""
 
-from sqlalchemy import ColumnElement, Text, case, func, literal, null
-from sqlalchemy.orm import Session
+from sqlalchemy import ColumnElement, SQLColumnExpression, Text, case, func, literal, null, select, true
+from sqlalchemy.orm import Session, aliased
 
 from portal.contacts.models import Contact
 from portal.contacts.rules import Standing
@@ -28,6 +28,27 @@ def personal_obstacle(session: Session, organization_id: int) -> ColumnElement[s
         case((is_landline, Reason.NO_MOBILE.value)),
         type_=Text,
     )
+
+
+def may_be_phoned(session: Session, organization_id: int) -> ColumnElement[bool]:
+    """Holds for a `Contact` whom no campaign reaches, but staff may phone. Read it under `whole_chain`."""
+    has_refused_nothing = personal_obstacle(session, organization_id).in_([each.value for each in MAY_BE_PHONED])
+    return case((has_refused_nothing, ~phone_has_refusal(session, organization_id, Contact.id)), else_=literal(False))
+
+
+def phone_has_refusal(
+    session: Session, organization_id: int, contact_id: SQLColumnExpression[int]
+) -> ColumnElement[bool]:
+    """Whether anybody with that contact's phone has refused, since a call to a relative rings for them too.
+
+    Read it under `whole_chain`, or a relative at another shop is missed.
+    """
+    own = aliased(Contact)
+    has_refused = standing_for_offers(session, organization_id).not_in([Standing.GRANTED.value, Standing.UNKNOWN.value])
+    # Here `Contact` is the relative, since the standing is asked of the table by its name.
+    refuser = select(true()).where(Contact.organization_id == organization_id, Contact.phone_key == own.phone_key)
+    found = refuser.where(has_refused).limit(1).correlate(own).scalar_subquery()
+    return select(found.is_not(None)).where(own.id == contact_id).correlate_except(own).scalar_subquery()
 
 
 def is_filler() -> ColumnElement[bool]:
