@@ -2,7 +2,19 @@ from collections.abc import Callable, Iterable
 
 import click
 
-from benchmarks import campaigns, duplicates, imports, inbox, latency, neighbours, results, scale, sending, webhook
+from benchmarks import (
+    campaigns,
+    duplicates,
+    imports,
+    inbox,
+    latency,
+    neighbours,
+    opportunities,
+    results,
+    scale,
+    sending,
+    webhook,
+)
 from benchmarks.harness import Result, installation, load, table
 
 BENCHMARKS: dict[str, Callable[[bool], Iterable[Result]]] = {
@@ -14,6 +26,7 @@ BENCHMARKS: dict[str, Callable[[bool], Iterable[Result]]] = {
     "campaigns": campaigns.run,
     "imports": imports.run,
     "pages": scale.run_pages,
+    "opportunities": opportunities.run,
     "results": results.run,
     "duplicates": duplicates.run,
     "tick": scale.run_tick,

@@ -30,6 +30,7 @@ from portal.imports.service import forget_old
 from portal.journeys import bulk_changes, dispatch, outcomes, yearly
 from portal.journeys.services import sender_health
 from portal.journeys.services import senders as sender_service
+from portal.opportunities import queries as _opportunities  # noqa: F401  Registers its question.
 from portal.pictures import service as pictures
 from portal.privacy import erasure
 from portal.rb_events import processing

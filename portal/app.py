@@ -46,6 +46,7 @@ BLUEPRINTS = (
     "numbers.views",
     "operations.probes",
     "operations.views",
+    "opportunities.views",
     "pairing.views",
     "pictures.views",
     "privacy.views",

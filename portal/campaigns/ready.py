@@ -33,7 +33,7 @@ class ReadyCampaign:
 READY = {
     "expiring": ReadyCampaign(
         lazy("Prescriptions about to expire"),
-        "Olá, {primeiro_nome}! Aqui é da {loja}. A sua receita de óculos está perto de vencer. Que tal marcar uma "
+        "Olá, {primeiro_nome}! Aqui é da {loja}. A sua receita de óculos vence nos próximos meses. Que tal marcar uma "
         "consulta com o seu oftalmologista? Com a receita nova, é só responder por aqui que a gente ajuda.",
     ),
     "expired": ReadyCampaign(

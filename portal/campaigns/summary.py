@@ -44,3 +44,5 @@ def _lines(audience: Audience, shops: Mapping[str, str]) -> Iterator[str]:
         (_("Prescription expires until"), audience.expiry_to),
     ]
     yield from (f"{label} {day(its_day)}" for label, its_day in days if its_day)
+    if audience.asks_expiry and audience.no_later_expiry:
+        yield _("And has no prescription that expires later")

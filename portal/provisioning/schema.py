@@ -191,6 +191,7 @@ class AudiencePart(Part):
     such_purchase_after: date | None = None
     expiry_from: date | None = None
     expiry_to: date | None = None
+    no_later_expiry: bool = False
     birthday_month: int | None = Field(None, ge=1, le=12)
 
 
