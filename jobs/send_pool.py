@@ -13,6 +13,7 @@ from portal.core.queue import Job, wake
 from portal.core.settings import settings
 from portal.journeys import ai_text, outcomes
 from portal.journeys.dispatch import StartedSend
+from portal.journeys.pacing import offers_among
 
 log = logging.getLogger(__name__)
 CALLS_PER_SENDER = 32
@@ -33,6 +34,12 @@ class SendPool:
         """
         with self._changed:
             return min(CALLS_PER_SENDER - self._in_flight[sender_id], CALLS_PER_PROCESS - self._in_flight.total())
+
+    def free_for_offers(self, sender_id: int) -> int:
+        """How many of those may be marketing. The other threads stay free for service, however slow the provider."""
+        with self._changed:
+            own = offers_among(CALLS_PER_SENDER) - self._in_flight[sender_id]
+            return min(own, offers_among(CALLS_PER_PROCESS) - self._in_flight.total())
 
     def model_free_for(self, sender_id: int) -> int:
         """How many texts the sender may add to the model's queue. The limit is what makes senders take turns."""

@@ -88,6 +88,10 @@ class Reason(Explained):
     STEP_SKIPPED = "step_skipped", lazy("Skipped by a condition of this message; the journey goes on.")
     SUPERSEDED = "superseded", lazy("A later message of this journey was due too, and only the latest goes.")
     REPEAT = "repeat", lazy("This same text had been handed over for the customer less than 20 hours before.")
+    MARKETING_CAP = (
+        "marketing_cap",
+        lazy("Skipped: this phone had reached the limit of marketing messages in 30 days. The journey goes on."),
+    )
     ORDER_CANCELLED = "order_cancelled", lazy("The order was cancelled.")
     ORDER_DELIVERED = "order_delivered", lazy("The order has been delivered.")
     NEWER_PRESCRIPTION = "newer_prescription", lazy("The customer has a newer prescription.")
@@ -108,6 +112,10 @@ class Reason(Explained):
     HELD_OUT = (
         "held_out",
         lazy("Held out: it would have gone now, but a draw put the customer in the group that gets no message."),
+    )
+    TO_BE_HELD_OUT = (
+        "to_be_held_out",
+        lazy("It will not go: a draw put the customer in the group that gets no message."),
     )
     CANCELLED_BY_HAND = "cancelled_by_hand", lazy("An administrator cancelled it.")
     DROPPED_ON_RESUME = (

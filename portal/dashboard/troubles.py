@@ -8,6 +8,7 @@ from functools import partial
 from sqlalchemy import ColumnElement, Select, SQLColumnExpression, exists, func, literal, select
 from sqlalchemy.orm import aliased
 
+from portal.contacts.rules import Purpose
 from portal.core.i18n import lazy
 from portal.going_live.queries import is_being_set_up
 from portal.journeys import holds
@@ -61,13 +62,19 @@ def kept_for_senders(organization_id: OrganizationId, now: datetime) -> Select[i
     return kept.where(Sender.organization_id == organization_id, Sender.active, Sender.fault.is_not(None))
 
 
-def _waiting_for_shop(reason: Reason, organization_id: OrganizationId, now: datetime) -> Select[int]:
+def _waiting_for(reason: Reason, organization_id: OrganizationId, now: datetime) -> Select[int]:
     written_out = literal(reason.value, literal_execute=True)  # Or a prepared plan could not use the partial index.
     return select(Send.id).where(Send.organization_id == organization_id, Send.reason == written_out)
 
 
 def _of_shop(reason: Reason, label: str, remedy: str) -> Trouble:
-    return Trouble(reason.value, label, remedy, partial(_waiting_for_shop, reason))
+    return Trouble(reason.value, label, remedy, partial(_waiting_for, reason))
+
+
+def _service_awaiting_room(organization_id: OrganizationId, now: datetime) -> Select[int]:
+    """Marketing is meant to wait for the limit, and is no trouble."""
+    is_service = Send.purpose == literal(Purpose.SERVICE.value, literal_execute=True)
+    return _waiting_for(Reason.SENDER_LIMIT, organization_id, now).where(is_service)
 
 
 def _without_receipts(organization_id: OrganizationId, now: datetime) -> Select[int]:
@@ -157,6 +164,12 @@ TROUBLES = (
         lazy("They go by themselves once it is mended."),
         kept_for_senders,
         for_limited_alone=True,
+    ),
+    Trouble(
+        Reason.SENDER_LIMIT.value,
+        lazy("Service messages waiting for a number's daily limit"),
+        lazy("They go as room comes back. The sender's page shows whether the limit is Meta's or one you can raise."),
+        _service_awaiting_room,
     ),
     _of_shop(Reason.SHOP_LACKS_SENDER, lazy("Messages waiting for a shop's number"), FILL_IN_THE_SHOP),
     _of_shop(Reason.SHOP_LACKS_ADDRESS, lazy("Messages waiting for a shop's address"), FILL_IN_THE_SHOP),

@@ -4,30 +4,33 @@ import functools
 import logging
 import sys
 import uuid
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from sqlalchemy import DateTime, Select, bindparam, exists, or_, select, true
+from sqlalchemy import Select, exists, or_, select, true
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.orm import Session, joinedload, selectinload
 
 from portal.automations import ai
 from portal.automations.models import Step
 from portal.automations.wording import asks_the_model, word
+from portal.contacts.rules import Purpose
 from portal.core import bulk, clock
 from portal.core.database import among, get_owned, lock_organization, use_case
 from portal.core.retries import MAX_ATTEMPTS, wait_after
 from portal.core.settings import settings
-from portal.journeys import ai_text, holds, scheduling
+from portal.journeys import ai_text, holdout, holds, pacing, queues, scheduling
 from portal.journeys.ai_text import AiTextJob, awaits_the_model
 from portal.journeys.facts import Facts
 from portal.journeys.forecast import hold_on
 from portal.journeys.judging import send_facts, values_for
-from portal.journeys.pacing import allowance
+from portal.journeys.pacing import Room
 from portal.journeys.queries import changes_under_way
+from portal.journeys.queues import NOW, Rank
 from portal.journeys.retries import catch_up, outdated
 from portal.journeys.rules import RECHECK_CALL, RECHECK_HELD, Verdict, decide_send
+from portal.journeys.sender_limit import SenderLimit
 from portal.journeys.undoing import PendingUndos
 from portal.journeys.unprocessed import PendingEvents
 from portal.messages.models import Run, Send, SendAttempt
@@ -44,7 +47,6 @@ SWEEP_SIZE = 100
 SHORTEST_HOLD = timedelta(minutes=1)
 """Keeps a held queue whose sends lapse one after another from being read for each."""
 RECHECK_MODEL = timedelta(seconds=5)
-_NOW = bindparam("now", type_=DateTime(timezone=True))
 
 
 @dataclass(frozen=True)
@@ -68,48 +70,52 @@ def senders_with_work(now: datetime) -> Select[int, int]:
 @functools.cache
 def _senders_with_work() -> Select[int, int]:
     """Built once, since every tick and every round runs it."""
-    due = exists().where(Send.sender_id == Sender.id, holds.is_due(_NOW))
-    rested = or_(Sender.next_send_at.is_(None), Sender.next_send_at <= _NOW)
+    due = exists().where(Send.sender_id == Sender.id, holds.is_due(NOW))
+    rested = or_(Sender.next_send_at.is_(None), Sender.next_send_at <= NOW)
     # Nearly all senders have nothing due, which one probe shows. OFFSET keeps the planner to that order.
     busy = select(Sender.id).where(rested, due).offset(0).correlate(None)
-    is_open = holds.first_due(_NOW, 1).scalar_subquery().is_not(None)
+    found = queues.open_queues()
+    found = found.where(pacing.has_turn_for_offers(NOW) | (found.selected_columns.rank == Rank.SERVICE.value))
+    is_open = found.with_only_columns(true(), maintain_column_froms=True).limit(1).scalar_subquery().is_not(None)
     return select(Sender.organization_id, Sender.id).where(Sender.id.in_(busy), is_open)
-
-
-@functools.cache
-def _first_due_of_sender(size: int) -> Select[int]:
-    first = holds.first_due(_NOW, size).lateral()
-    return select(first.c.id).select_from(Sender).join(first, true()).where(Sender.id == bindparam("sender_id"))
 
 
 @use_case
 def start_sends(
-    session: Session, organization_id: int, sender_id: int, most: int, most_by_ai: int = sys.maxsize
+    session: Session,
+    organization_id: int,
+    sender_id: int,
+    most: int,
+    most_by_ai: int = sys.maxsize,
+    most_offers: int = sys.maxsize,
 ) -> list[StartedSend | AiTextJob]:
-    """Judges the sender's due sends, and starts up to `most`. One that a model is to write is leased instead."""
+    """Judges the sender's due sends, service first, and starts up to `most`. One for a model to write is leased."""
     lock_organization(session, organization_id)
     sender = get_owned(session, Sender, organization_id, sender_id)
-    most = min(most, allowance(session, sender, clock.now()))
+    room = Room(most, most_offers).within(pacing.room_of(session, sender, clock.now()))
     calls: list[StartedSend | AiTextJob] = []
-    # Usually all go. If some do not, a wider look clears them from the head of the queue.
-    for size in (most, SWEEP_SIZE):
-        sends = _lock_due(session, sender_id, size) if len(calls) < most else []
-        if current := catch_up(session, sender, sends):
+    # Usually all go. If most do not, a wider look clears them from the head of the queue.
+    for look in (room, Room(SWEEP_SIZE, SWEEP_SIZE)):
+        left = room.after(len(calls))
+        due = queues.first_due(session, sender, look.total, clock.now()) if left.total else {}
+        most_read = look.offers if left.offers else 0
+        ranks = {its_id: rank for n, (its_id, rank) in enumerate(due.items()) if rank is Rank.SERVICE or n < most_read}
+        if current := catch_up(session, sender, _lock_due(session, ranks)):
             by_ai = sum(isinstance(call, AiTextJob) for call in calls)
-            calls += Dispatch(session, sender, current).start(most - len(calls), most_by_ai - by_ai)
-        if len(sends) < size:
+            calls += Dispatch(session, sender, current).start(left.total, most_by_ai - by_ai, left.offers)
+        if 2 * len(calls) >= len(ranks) or len(ranks) == len(due) < look.total:
             break
     sender.pace(sum(isinstance(call, StartedSend) for call in calls), clock.now())
     return calls
 
 
-def _lock_due(session: Session, sender_id: int, size: int) -> Sequence[Send]:
-    now = clock.now()
-    if not (ids := session.scalars(_first_due_of_sender(size), {"now": now, "sender_id": sender_id}).all()):
+def _lock_due(session: Session, ranks: Mapping[int, Rank]) -> Sequence[Send]:
+    if not ranks:
         return []
     run = joinedload(Send.run).options(joinedload(Run.order), joinedload(Run.prescription), selectinload(Run.sends))
-    query = select(Send).where(among(Send.id, ids), holds.is_due(now)).with_for_update(of=Send, skip_locked=True)
-    return session.scalars(query.options(joinedload(Send.contact), run).order_by(Send.due_at, Send.id)).all()
+    query = select(Send).where(among(Send.id, ranks), holds.is_due(clock.now()))
+    query = query.with_for_update(of=Send, skip_locked=True).options(joinedload(Send.contact), run)
+    return sorted(session.scalars(query), key=lambda send: (ranks[send.id], send.due_at, send.id))
 
 
 class Dispatch:
@@ -124,14 +130,19 @@ class Dispatch:
         self._is_probe = health.is_probe_due(sender, self._now)
         self._held: dict[int, tuple[Reason, datetime]] = {}
         self._undoing = PendingUndos(self._facts)
+        self._limit = SenderLimit(session, sender, sends, self._now)
         self._image_of = functools.cache(functools.partial(image_of, session, sender.organization_id))
 
-    def start(self, most: int, most_by_ai: int = sys.maxsize) -> list[StartedSend | AiTextJob]:
+    def start(
+        self, most: int, most_by_ai: int = sys.maxsize, most_offers: int = sys.maxsize
+    ) -> list[StartedSend | AiTextJob]:
         calls: list[StartedSend | AiTextJob] = []
         for send in self._sends:
             if len(calls) == most:
                 break
             try:
+                if len(calls) >= most_offers and self._purpose_of(send) is Purpose.MARKETING:
+                    continue
                 if call := self._take(send, most_by_ai > 0):
                     calls.append(call)
                     most_by_ai -= isinstance(call, AiTextJob)
@@ -157,6 +168,7 @@ class Dispatch:
             self._hold_queue(send, queue_held_by, self._now + RECHECK_HELD)
             return None
         verdict = self._judge(send, queue_held_by)
+        holdout.note_draw(self._facts, send, verdict)
         if verdict.state is SendState.SENDING and send.run and awaits_the_model(send, self._sender):
             if is_model_free:
                 return self._ai_text_job(send, send.run)
@@ -170,7 +182,13 @@ class Dispatch:
             scheduling.hold_or_end(send, verdict, self._now)
             if verdict.look_again_at is None:
                 scheduling.release_following(send, self._now)
+            elif verdict.reason is Reason.SENDER_LIMIT and send.run:
+                send.purpose = self._purpose_of(send)  # Only service that waits for room is a trouble.
         return None
+
+    def _purpose_of(self, send: Send) -> Purpose:
+        """An answer or a test takes its turn as service, whatever it says."""
+        return send.run.automation.purpose_of(send.step, self._sender) if send.run else Purpose.SERVICE
 
     def _hold_on(self, send: Send) -> Reason | None:
         """What holds the send's whole queue."""
@@ -196,7 +214,8 @@ class Dispatch:
                 held_by = Reason.IMPORT_UNDOING
             elif any(self._is_held_ahead(other, send) for other in run.sends):
                 held_by = Reason.PREVIOUS_STEP
-        facts = send_facts(self._facts, send, self._sender, held_by, outdated(send, run) if run else None)
+        is_full = not held_by and self._limit.is_reached_for(send, self._purpose_of(send))
+        facts = send_facts(self._facts, send, self._sender, held_by, outdated(send, run) if run else None, is_full)
         return decide_send(facts, self._now)
 
     def _is_held_ahead(self, other: Send, send: Send) -> bool:
@@ -225,6 +244,7 @@ class Dispatch:
         send.attempt_id, send.provider_message_id = uuid.uuid4(), None
         send.next_try_at = self._now + timedelta(seconds=settings().lease_seconds)
         message, sender = self._message(send), self._sender
+        self._limit.note_start(send)
         if self._is_probe:
             health.note_probe(sender, self._now)
         concerns_sender = bool(sender.gap_seconds or sender.down_since)

@@ -2,8 +2,8 @@
 
 import functools
 import heapq
-from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Sequence
 from datetime import date, datetime
 from operator import itemgetter
 from typing import Any
@@ -17,13 +17,14 @@ from portal.automations.models import Automation, Step
 from portal.automations.queries import automations_of
 from portal.conditions.base import Condition
 from portal.connections.queries import connection_of
-from portal.contacts.ledger import consents_of
+from portal.contacts.ledger import consents_of, phone_hasher
 from portal.contacts.models import Contact
-from portal.contacts.rules import Consent
+from portal.contacts.rules import Consent, Purpose
 from portal.core import clock
 from portal.core.database import among, owned
 from portal.journeys.daily_limits import count_today
 from portal.journeys.doubts import contacts_in_doubt
+from portal.journeys.marketing_cap import count_offers
 from portal.journeys.recent_sends import RecentSends
 from portal.journeys.repeats import Words
 from portal.journeys.rules import StopFacts
@@ -118,6 +119,20 @@ class Facts:
     def note_start(self, send: Send) -> None:
         """Has the rest of the batch count a send that has just started."""
         self._recent.add(send)
+        if send.run and send.purpose is Purpose.MARKETING and self.organization.marketing_cap:
+            self._offers[send.run.contact.phone_key] += 1  # Judging it has loaded the counts, without it.
+
+    def count_offers(self, contact: Contact) -> int:
+        """The marketing messages that count toward the cap of the contact's phone, with this batch's."""
+        return self._offers[contact.phone_key]
+
+    @functools.cached_property
+    def _offers(self) -> Counter[str]:
+        return count_offers(self.session, self.organization_id, (each.phone_key for each in self.contacts), self.now)
+
+    @functools.cached_property
+    def phone_hash(self) -> Callable[[str], bytes]:
+        return phone_hasher(self.session, self.organization_id)
 
     def items_of(self, order: Order) -> Descriptions:
         if order not in self._descriptions:

@@ -13,6 +13,7 @@ from portal.automations.models import Automation, Step
 from portal.automations.wording import is_deliverable
 from portal.contacts.rules import Purpose
 from portal.core.phones import is_filler
+from portal.journeys.holdout import stays_held_out
 from portal.journeys.rules import SendFacts, SendTiming, decide_send
 from portal.messages.models import Run, Send
 from portal.messages.states import SendKind, SendState
@@ -28,6 +29,7 @@ _OPEN_ENDED = (
     Reason.WRITING,
     Reason.MODEL_BUSY,
     Reason.CHANGE_UNDER_WAY,
+    Reason.SENDER_LIMIT,
 )
 
 
@@ -116,6 +118,8 @@ def forecast_of(send: Send, now: datetime, *, is_paused: bool) -> Forecast:
     """When a scheduled send will go. A wait that only the dispatcher sees, such as the cap, is read from the send."""
     if send.run and (filler := filler_in(send.run)):
         return Forecast(filler)
+    if send.run and stays_held_out(send, send.run):
+        return Forecast(Reason.TO_BE_HELD_OUT)
     automation, shop = send.run.automation if send.run else None, send.company_id
     held_by = gap_in(automation, send.step, shop, send.sender) or hold_on(
         send.sender, automation, send.step, is_paused=is_paused

@@ -12,16 +12,13 @@ from sqlalchemy import (
     Select,
     SQLColumnExpression,
     delete,
-    exists,
     func,
     literal_column,
     select,
-    true,
 )
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.orm import Session
 
-from portal.automations.models import Automation, Step
 from portal.core.queue import Job, wake_after_commit
 from portal.journeys.models import Hold
 from portal.messages.models import Send
@@ -39,17 +36,6 @@ def queue_of(send: Send) -> int:
 
 def is_due(now: datetime | ColumnElement[datetime]) -> ColumnElement[bool]:
     return (Send.state == SendState.SCHEDULED) & (Send.next_try_at <= now)
-
-
-def first_due(now: ColumnElement[datetime], most: int) -> Select[int]:
-    """The ids of the first due sends in the open queues of the enclosing query's sender. It costs a probe a queue."""
-    steps = select(Step.id).join(Automation).where(Automation.organization_id == Sender.organization_id)
-    queues = steps.correlate(Sender).union_all(select(_NO_STEP)).lateral("queues")
-    is_held = exists().where(Hold.sender_id == Sender.id, Hold.step_id == queues.c.id, Hold.until > now)
-    heads = select(Send.id, Send.next_try_at).where(Send.sender_id == Sender.id, queues.c.id == QUEUE, is_due(now))
-    heads = heads.where(~is_held.correlate(Sender, queues)).order_by(Send.next_try_at).limit(most)
-    found = heads.correlate(Sender, queues).lateral("heads")
-    return select(found.c.id).select_from(queues).join(found, true()).order_by(found.c.next_try_at).limit(most)
 
 
 def store(session: Session, sender: Sender, held: Mapping[int, tuple[Reason, datetime]]) -> None:

@@ -21,6 +21,7 @@ from portal.journeys.daily_limits import was_greeted_today
 from portal.journeys.doubts import is_phone_in_doubt
 from portal.journeys.facts import Facts
 from portal.journeys.forecast import filler_in, gap_in, timing_of
+from portal.journeys.holdout import is_held_out
 from portal.journeys.repeats import twin_of, words_of, would_repeat
 from portal.journeys.rules import EntryFacts, EntryVerdict, SendFacts, SendTiming, StopFacts, decide_entry
 from portal.messages.models import Run, Send
@@ -60,12 +61,17 @@ def judge_entry(
 
 
 def send_facts(
-    facts: Facts, send: Send, sender: Sender, held_by: Reason | None = None, outdated: Reason | None = None
+    facts: Facts,
+    send: Send,
+    sender: Sender,
+    held_by: Reason | None = None,
+    outdated: Reason | None = None,
+    sender_is_full: bool = False,
 ) -> SendFacts:
-    """Gathers the facts of a due send. The dispatcher adds what holds it and what edit ends it."""
+    """Gathers the facts of a due send. The dispatcher adds what holds it, what edit ends it, and if it has room."""
     run, step = send.run, send.step
     if run is None or step is None:
-        return _facts_without_a_run(facts, send, sender, held_by)
+        return _facts_without_a_run(facts, send, sender, held_by, sender_is_full)
     automation, contact, cap = run.automation, run.contact, facts.organization.daily_message_cap
     timing = dataclasses.replace(
         timing_of(
@@ -86,6 +92,9 @@ def send_facts(
         already_received=len(run.sends) > 1
         and would_repeat(send, run, run.sends, sender, values_for(facts, run), by_ai=is_by_ai(send, sender)),
         window_closed=not (step.template or step.versions or facts.window_is_open(sender, contact.phone)),
+        over_marketing_cap=_is_over_marketing_cap(facts, run, step, sender),
+        sender_is_full=sender_is_full,
+        held_out=is_held_out(facts, send, run),
     )
     if send.is_hand_picked:
         return found
@@ -99,12 +108,18 @@ def send_facts(
     )
 
 
+def _is_over_marketing_cap(facts: Facts, run: Run, step: Step, sender: Sender) -> bool:
+    if (cap := facts.organization.marketing_cap) is None:
+        return False
+    return run.automation.purpose_of(step, sender) is Purpose.MARKETING and facts.count_offers(run.contact) >= cap
+
+
 def _doubt(facts: Facts, run: Run, step: Step, sender: Sender) -> Reason | None:
     is_offer = run.automation.purpose_of(step, sender) is Purpose.MARKETING
     return Reason.STOP_IN_DOUBT if is_offer and facts.is_in_doubt(run.contact) else None
 
 
-def _facts_without_a_run(facts: Facts, send: Send, sender: Sender, held_by: Reason | None) -> SendFacts:
+def _facts_without_a_run(facts: Facts, send: Send, sender: Sender, held_by: Reason | None, is_full: bool) -> SendFacts:
     phone, purpose = send.phone or "", send.purpose or Purpose.SERVICE
     if send.kind is SendKind.REPLY:
         refusal = refusal_of_answer(facts.session, sender, phone, facts.now)
@@ -118,7 +133,8 @@ def _facts_without_a_run(facts: Facts, send: Send, sender: Sender, held_by: Reas
     elif purpose is Purpose.MARKETING and is_phone_in_doubt(facts.session, send.organization_id, phone):
         held_by = held_by or Reason.STOP_IN_DOUBT
     window_closed = send.template is None and not facts.window_is_open(sender, phone)
-    return SendFacts(SendTiming(send.due_at, held_by=held_by), stop, facts.restored_at, window_closed=window_closed)
+    timing = SendTiming(send.due_at, held_by=held_by)
+    return SendFacts(timing, stop, facts.restored_at, window_closed=window_closed, sender_is_full=is_full)
 
 
 def refusal_of_answer(session: Session, sender: Sender, phone: str, now: datetime) -> Consent | None:
@@ -175,6 +191,7 @@ def _later_steps(facts: Facts, send: Send, run: Run, sender: Sender) -> list[Sen
         if send.due_at < other.due_at <= facts.now and is_deliverable(other.step.as_draft(), sender)
         if not (gap_in(run.automation, other.step, run.company_id, sender) or _doubt(facts, run, other.step, sender))
         if not (facts.reason_to_stop(run, other.step, sender) or _unmet_by_step(facts, run, other.step))
+        if not _is_over_marketing_cap(facts, run, other.step, sender)
     ]
 
 

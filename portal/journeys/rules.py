@@ -17,6 +17,8 @@ RECHECK_BEHIND_HELD = timedelta(days=1)
 """For a step behind a held one, or of a shop that lacks something. These are put off one by one, so seldom."""
 RECHECK_CALL = timedelta(seconds=0.5)
 """For a send that waits for the outcome of another."""
+RECHECK_ROOM = timedelta(minutes=5)
+"""For a send that waits for its sender's limit. Room comes back as the day's messages grow old, or fail."""
 REPEAT_WINDOW = timedelta(hours=20)
 EXPIRY_MISSING_CODE = "RB_RECIPE_EXPIRY_MISSING"
 
@@ -157,6 +159,10 @@ class SendFacts:
     twin_sent_at: datetime | None = None
     """Under `skip_repeats`: when the contact last got this step's identical text."""
     twin_is_sending: bool = False
+    over_marketing_cap: bool = False
+    sender_is_full: bool = False
+    """Whether it would take its sender past the limit of people, or past marketing's share of that."""
+    held_out: bool = False
 
 
 @dataclass(frozen=True)
@@ -166,6 +172,11 @@ class Verdict:
     look_again_at: datetime | None = None
     condition: Conditions | None = None
     twin_sent_at: datetime | None = None
+
+    @property
+    def is_past_the_draw(self) -> bool:
+        """Whether nothing that comes before the hold-out's draw made the send wait or end."""
+        return self.reason in (Reason.HELD_OUT, Reason.WINDOW_CLOSED, Reason.CALLING)
 
 
 def decide_send(facts: SendFacts, now: datetime) -> Verdict:
@@ -190,9 +201,21 @@ def decide_send(facts: SendFacts, now: datetime) -> Verdict:
         return Verdict(SendState.CANCELLED, Reason.REPEAT, twin_sent_at=facts.twin_sent_at)
     if facts.already_received:
         return Verdict(SendState.CANCELLED, Reason.ALREADY_RECEIVED)
+    if facts.over_marketing_cap:
+        return Verdict(SendState.CANCELLED, Reason.MARKETING_CAP)
+    if facts.sender_is_full and not facts.window_closed:
+        until = _next_look_for_room(now)
+        return Verdict(SendState.SCHEDULED, Reason.SENDER_LIMIT, min(until, lapse[0]) if lapse else until)
+    if facts.held_out:  # After every wait and skip, so that both groups are judged alike.
+        return Verdict(SendState.CANCELLED, Reason.HELD_OUT)
     if facts.window_closed:
         return Verdict(SendState.FAILED, Reason.WINDOW_CLOSED)
     return Verdict(SendState.SENDING, Reason.CALLING)
+
+
+def _next_look_for_room(now: datetime) -> datetime:
+    """The same moment for all that wait, so that the room goes by rank and not to whichever is looked at first."""
+    return now + RECHECK_ROOM - (now - clock.at(clock.day_of(now))) % RECHECK_ROOM
 
 
 def _wait(timing: SendTiming, now: datetime) -> tuple[Reason, datetime] | None:

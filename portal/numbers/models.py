@@ -36,3 +36,15 @@ class RestrictionEnd(Base):
     sender_id: Mapped[int] = mapped_column(ForeignKey("senders.id"), primary_key=True)
     topic: Mapped[Topic] = mapped_column(primary_key=True)
     ends_at: Mapped[datetime | None]
+
+
+class ReachBound(Base):
+    """No fewer than the people that an account reached in 24 hours. Deleting the row only has them counted again."""
+
+    __tablename__ = "reach_bounds"
+
+    organization_id: Mapped[int] = mapped_column(ForeignKey("organizations.id"), primary_key=True)
+    account: Mapped[str] = mapped_column(primary_key=True)
+    people: Mapped[int]
+    """The exact count of `counted_at`, plus the sends started since."""
+    counted_at: Mapped[datetime]

@@ -9,6 +9,7 @@ from portal.accounts.rules import ADMINISTRATORS
 from portal.core import clock
 from portal.core.database import get_owned
 from portal.core.i18n import _
+from portal.journeys.sender_limit import limit_of, marketing_share
 from portal.numbers import queries, service
 from portal.numbers.models import NumberReport
 from portal.numbers.queries import Restriction
@@ -35,6 +36,11 @@ class Standing:
     restrictions: Sequence[Restriction]
     people_reached: int
     shared_with: Sequence[Sender]
+    limit: int | None
+
+    @property
+    def marketing_share(self) -> int | None:
+        return marketing_share(self.limit) if self.limit else None
 
     @property
     def failure(self) -> str | None:
@@ -52,6 +58,7 @@ def standing_of(sender: Sender) -> Standing:
         queries.restrictions_on(db(), sender),
         people_reached(db(), numbers, clock.now()),
         [each for each in numbers if each is not sender],
+        limit_of(db(), sender),
     )
 
 

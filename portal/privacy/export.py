@@ -110,7 +110,7 @@ def _journeys(held: Holdings) -> Json:
     unsure = select(func.count()).where(held.replies(held.phone_keys), ~held.sure_replies)
     return {
         "journeys": [
-            _fields(each, "created_at anchor_at data", automation=each.automation.name)
+            _fields(each, "created_at anchor_at data drawn_at is_held_out", automation=each.automation.name)
             for each in _rows(held, Run, Run.contact_id == held.contact.id)
         ],
         "decisions": [

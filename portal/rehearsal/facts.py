@@ -1,6 +1,7 @@
 """The engine's facts as they stood at a rehearsal's moment."""
 
-from bisect import bisect_left, bisect_right
+import functools
+from bisect import bisect_left, bisect_right, insort
 from collections import defaultdict, deque
 from collections.abc import Sequence
 from datetime import date, datetime
@@ -8,10 +9,12 @@ from operator import attrgetter
 
 from portal.automations.models import Automation, Step
 from portal.contacts.models import Contact
-from portal.contacts.rules import Consent, consent_from
+from portal.contacts.rules import Consent, Purpose, consent_from
 from portal.core import clock
+from portal.core.phones import match_key
 from portal.journeys.facts import Facts
 from portal.journeys.judging import values_for
+from portal.journeys.marketing_cap import CAP_PERIOD
 from portal.journeys.recent_sends import recent_since
 from portal.journeys.repeats import Words, words_of
 from portal.journeys.twin_reminders import TwinReminders
@@ -95,6 +98,14 @@ class PastFacts(Facts):
         others, midnight = self._history.other_sends.get(contact.id, ()), clock.at(clock.day_of(self.now))
         return super().count_sent_today(contact) + bisect_right(others, self.now) - bisect_left(others, midnight)
 
+    def count_offers(self, contact: Contact) -> int:
+        times = self._offered_at[match_key(contact.phone)]
+        return bisect_right(times, self.now) - bisect_right(times, self.now - CAP_PERIOD)
+
+    @functools.cached_property
+    def _offered_at(self) -> dict[str, list[datetime]]:
+        return defaultdict(list, self._history.read_other_offers(self.active_automations[0]))
+
     def possible_twins(self, contact: Contact, step: Step, words: Words) -> Sequence[Send]:
         return self._lately(self._saying[contact.id, step, words])
 
@@ -102,6 +113,8 @@ class PastFacts(Facts):
         run, step, sender = send.run, send.step, self.sender(send.sender_id)
         assert run and step and sender
         self._started[run.contact.id].append(send)
+        if send.purpose is Purpose.MARKETING and self.organization.marketing_cap:
+            insort(self._offered_at[match_key(run.contact.phone)], self.now)
         if run.automation.skip_repeats:
             words = words_of(step, sender, values_for(self, run))
             self._saying[run.contact.id, step, words].append(send)

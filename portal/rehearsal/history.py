@@ -21,10 +21,12 @@ from portal.contacts.ledger import entries_about
 from portal.contacts.models import ConsentEntry, Contact
 from portal.contacts.queries import contacts_by_id
 from portal.contacts.rules import Kind, Source
+from portal.core import phones
 from portal.core.clock import Period
 from portal.core.database import OwnedT, among, during, owned
 from portal.core.errors import RefusedError
 from portal.core.i18n import _
+from portal.journeys.marketing_cap import offers_to
 from portal.messages.models import Run, Send
 from portal.messages.states import MAY_HAVE_GONE
 from portal.orders.events import MILESTONES, OrderEvent
@@ -169,6 +171,16 @@ class History:
             among(Order.rb_id, {event.order_id for event in self.events}),
         )
         return {(company_id, rb_id): heard for company_id, rb_id, heard in self.session.execute(query) if heard}
+
+    def read_other_offers(self, automation: Automation) -> dict[str, list[datetime]]:
+        """When other automations really sent marketing to each phone, in order, which uses up the marketing cap."""
+        query = offers_to(self._organization_id, (phones.match_key(each.phone) for each in self.contacts.values()))
+        query = query.join(Send.run).where(Run.automation_id != automation.id)
+        found = defaultdict(list)
+        for phone, started_at in self.session.execute(query.order_by(Send.started_at)):
+            if phone and started_at:
+                found[phones.match_key(phone)].append(started_at)
+        return found
 
     def _read_other_sends(self, automation: Automation) -> dict[int, list[datetime]]:
         """When other automations really sent to each contact, in order, which uses up the daily cap."""

@@ -22,7 +22,7 @@ from portal.core import clock
 from portal.core.clock import Period
 from portal.core.errors import RefusedError
 from portal.core.i18n import _
-from portal.journeys import scheduling, yearly
+from portal.journeys import holdout, scheduling, yearly
 from portal.journeys.dispatch import mark_started
 from portal.journeys.entering import Enroller
 from portal.journeys.judging import send_facts
@@ -232,6 +232,7 @@ class Replay:
             facts = send_facts(self._facts, send, sender)
             if (verdict := decide_send(facts, now)).reason in SHOP_GAPS:
                 verdict = _waiting_for_good(send, verdict.reason, facts.timing.lapse, now)
+            holdout.note_draw(self._facts, send, verdict)
             if verdict.state is SendState.SENDING:
                 mark_started(self._facts, send, sender)
             else:

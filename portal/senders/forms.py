@@ -7,7 +7,7 @@ from wtforms.validators import InputRequired, NumberRange, Optional, ValidationE
 from portal.core.i18n import _, lazy
 from portal.providers.base import Provider
 from portal.senders.models import Agent, Sender
-from portal.senders.rules import MAX_GAP_SECONDS, SenderDraft
+from portal.senders.rules import MAX_DAILY_LIMIT, MAX_GAP_SECONDS, SenderDraft
 from portal.web.fields import Form, LineField, ParagraphField, SecretField, WholeNumberField, choices, optional_id
 
 
@@ -33,13 +33,26 @@ class SenderForm(Form):
         [NumberRange(0, MAX_GAP_SECONDS)],
         description=lazy("At 0, messages go as fast as the provider allows."),
     )
+    daily_limit = WholeNumberField(
+        lazy("Most people in 24 hours (optional)"),
+        [Optional(), NumberRange(1, MAX_DAILY_LIMIT)],
+        description=lazy(
+            "Marketing may use four fifths, and what does not fit waits. If Meta states a lower limit, that one holds."
+        ),
+    )
     active = BooleanField(lazy("Active"), default=True, description=lazy("While inactive, its messages wait."))
 
     def draft(self, provider: Provider) -> SenderDraft:
         typed = {setting.name: self[setting.name].text.strip() for setting in provider.settings if setting.name in self}
         settings = {name: value for name, value in typed.items() if value}
         return SenderDraft(
-            self.name.text, provider, self.agent_id.data, self.gap_seconds.data or 0, self.active.data, settings
+            self.name.text,
+            provider,
+            self.agent_id.data,
+            self.gap_seconds.data or 0,
+            self.active.data,
+            settings,
+            self.daily_limit.data,
         )
 
 
@@ -102,4 +115,9 @@ class DailyCapForm(Form):
         lazy("Most messages per contact a day (optional)"),
         [Optional(), NumberRange(1, 100)],
         description=lazy("Messages past the limit wait for the next day. Leave it empty for no limit."),
+    )
+    marketing_cap = WholeNumberField(
+        lazy("Most marketing messages per phone in 30 days (optional)"),
+        [Optional(), NumberRange(1, 100)],
+        description=lazy("Marketing past the limit is skipped. Service messages do not count."),
     )

@@ -2,12 +2,14 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import timedelta
+from types import EllipsisType
 
 from portal.core.errors import RefusedError
 from portal.core.i18n import _
 from portal.providers import base as providers
 
 MAX_GAP_SECONDS = 3600
+MAX_DAILY_LIMIT = 1_000_000
 ANSWER_WINDOW = timedelta(hours=24)
 """How long somebody who opted out may be answered after writing, where the provider has no window."""
 RATE_LIMIT_PAUSE = timedelta(seconds=5)
@@ -26,6 +28,8 @@ class SenderDraft:
     active: bool = True
     settings: Mapping[str, str] = field(default_factory=dict, repr=False)
     """A setting that is left out keeps its stored value."""
+    daily_limit: int | EllipsisType | None = ...
+    """Left out, it keeps its stored value too."""
 
 
 def check_settings(provider: providers.Provider, values: Mapping[str, str]) -> None:

@@ -48,6 +48,8 @@ def save_sender(session: Session, actor: Actor, sender: Sender | None, draft: Se
     if sender.gap_seconds != draft.gap_seconds:
         sender.next_send_at = None
     sender.name, sender.agent, sender.active, sender.gap_seconds = draft.name, agent, draft.active, draft.gap_seconds
+    if draft.daily_limit is not ...:
+        sender.daily_limit = draft.daily_limit
     is_new = sender.id is None
     if is_new or values != stored:
         _change_settings(sender, stored, values)

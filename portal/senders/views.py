@@ -251,7 +251,7 @@ def daily_cap() -> ResponseReturnValue:
     if form.validate_on_submit():
         with form.showing_refusals():
             sender_service.save_organization(
-                db(), actor(), organization, organization.name, form.daily_message_cap.data
+                db(), actor(), organization, organization.name, form.daily_message_cap.data, form.marketing_cap.data
             )
             return done(_("Limit saved."), url_for(".daily_cap"))
     return render_template("senders/daily_cap.html", form=form)

@@ -24,6 +24,7 @@ from tests.journeys.helpers import (
     SALE,
     add_contact,
     automation,
+    edit,
     items,
     recipes,
     steps,
@@ -86,6 +87,10 @@ def live(shop, clock, chance):
 def test_every_message_and_every_refusal_is_the_same(new_shop, clock, trigger, seed):
     chance = random.Random(f"{trigger} {seed}")
     shop = new_shop(random_automation(chance, trigger), daily_message_cap=chance.choice([None, 2]))
+    if seed and shop.one(Automation).purpose == "marketing":
+        shop.provision(organization=shop.setup["organization"] | {"marketing_cap": 3})
+        assert shop.admin  # It provisions again, which would undo the edit.
+        edit(shop, holdout_percent=30)
     live(shop, clock, chance)
     rehearsed = shop.one(Automation)
 

@@ -1,8 +1,9 @@
-"""Changes to senders, agents and the daily cap, with what they mean for waiting sends."""
+"""Changes to senders, agents and the organization's caps, with what they mean for waiting sends."""
 
 import logging
 from collections.abc import Sequence
 from datetime import datetime
+from types import EllipsisType
 from typing import Any
 
 from sqlalchemy import select, update
@@ -18,7 +19,7 @@ from portal.core.database import lock_organization, use_case
 from portal.journeys import bulk_changes, scheduling
 from portal.journeys.models import ChangeKind
 from portal.journeys.passes import JudgeWaitingAgain
-from portal.journeys.services import sender_warnings
+from portal.journeys.services import limits, sender_warnings
 from portal.providers.events import TemplateEvent
 from portal.providers.registry import PROVIDERS
 from portal.providers.whatsapp import ProviderError
@@ -32,7 +33,11 @@ log = logging.getLogger(__name__)
 
 @use_case
 def save_sender(session: Session, actor: Actor, sender: Sender | None, draft: SenderDraft) -> Sender:
+    lock_organization(session, actor.organization_id)
+    before = (sender.daily_limit, sender.options) if sender else None
     sender = senders.save_sender(session, actor, sender, draft)
+    if before and before != (sender.daily_limit, sender.options):
+        limits.follow_limit(session, actor.organization_id)
     scheduling.release_waiting(session, actor.organization_id)
     return sender
 
@@ -48,10 +53,18 @@ def save_agent(
 
 @use_case
 def save_organization(
-    session: Session, actor: Actor, organization: Organization, name: str, daily_message_cap: int | None
+    session: Session,
+    actor: Actor,
+    organization: Organization,
+    name: str,
+    daily_message_cap: int | None,
+    marketing_cap: int | EllipsisType | None = ...,
 ) -> None:
+    """A marketing cap that is left out keeps its stored value."""
     lock_organization(session, organization.id)
     organization.name, organization.daily_message_cap = name, daily_message_cap
+    if marketing_cap is not ...:
+        organization.marketing_cap = marketing_cap
     audit.save(session, Actor(organization.id, actor.affiliation_id), "organization", organization)
     bulk_changes.begin(session, organization.id, ChangeKind.LIMIT, [JudgeWaitingAgain()])
 
