@@ -141,7 +141,7 @@ def dispatch_sends() -> None:
 
 
 def _dispatch(sender_id: int, session: Session, organization_id: int) -> None:
-    free = send_pool.free_for(sender_id), send_pool.model_free_for(sender_id)
+    free = send_pool.free_for(sender_id), send_pool.model_free_for(sender_id), send_pool.free_for_offers(sender_id)
     send_pool.submit(sender_id, calls := dispatch.start_sends(session, organization_id, sender_id, *free))
     if calls:
         wake(Job.DISPATCH_SENDS)  # A paced sender's next turn comes before any of these ends.

@@ -44,10 +44,10 @@ def join_yearly(session: Session, kept: Contact, gone: Contact) -> None:
 
 
 def join_campaigns(session: Session, kept: Contact, gone: Contact) -> None:
-    """Leaves one run for each campaign that both had entered: the one that has begun, if only one has."""
+    """Leaves one run for each campaign that both had entered: one that has begun, or else one that was drawn."""
     theirs = _runs(session, Run.contact_id.in_([kept.id, gone.id]), Run.automation.has(is_campaign()))
     staying: dict[int, Run] = {}
-    for run in sorted(theirs, key=_has_begun, reverse=True):
+    for run in sorted(theirs, key=lambda run: (_has_begun(run), run.drawn_at is not None), reverse=True):
         if (first := staying.setdefault(run.automation_id, run)) is not run:
             _fold(session, first, run)
 

@@ -106,6 +106,9 @@ class Send(Owned):
             "organization_id",
             postgresql_where=f"reason IN {tuple(each.value for each in SHOP_GAPS)}",
         ),
+        Index(
+            "sends_awaiting_room", "organization_id", postgresql_where="reason = 'sender_limit' AND purpose = 'service'"
+        ),
         Index(None, "organization_id", "created_at", postgresql_where="run_id IS NULL"),
         Index(None, "organization_id", "phone", postgresql_where="phone IS NOT NULL"),
         Index("sends_by_time", "organization_id", text(HAPPENED_AT), "id"),
@@ -143,7 +146,7 @@ class Send(Owned):
     twin_sent_at: Mapped[datetime | None]
     """If it was skipped as a repeat: when the identical message went."""
     purpose: Mapped[Purpose | None]
-    """As of its start. An answer has none."""
+    """As of its start, or of its wait for the sender's limit. An answer has none."""
     due_at: Mapped[datetime]
     next_try_at: Mapped[datetime | None]
     """When a worker should look at it again; while `sending`, the end of the lease."""

@@ -21,7 +21,7 @@ MOST_COUNTED = 10_000
 """Counting stops just past this, so that one organization's flood does not slow the page."""
 LATE_AFTER = timedelta(minutes=5)
 RECENT = timedelta(hours=24)
-PLANNED_WAITS = (Reason.OUTSIDE_HOURS, Reason.DAILY_CAP, Reason.PREVIOUS_STEP)
+PLANNED_WAITS = (Reason.OUTSIDE_HOURS, Reason.DAILY_CAP, Reason.SENDER_LIMIT, Reason.PREVIOUS_STEP)
 """A send that waits for one of these is on plan, or stands behind another that is counted."""
 
 

@@ -31,7 +31,7 @@ from portal.core.registry import Registry
 from portal.core.text import clean, is_email, one_line
 from portal.providers.base import Provider
 from portal.providers.registry import PROVIDERS
-from portal.senders.rules import MAX_GAP_SECONDS
+from portal.senders.rules import MAX_DAILY_LIMIT, MAX_GAP_SECONDS
 from portal.shops.calendar import STATES, Holiday
 from portal.shops.rules import MAX_ADDRESS_LENGTH, MAX_CLOSED_DATES, MAX_URL_LENGTH, REVIEW_URL
 from portal.triggers.base import Trigger
@@ -99,6 +99,7 @@ class Named(Part):
 class OrganizationPart(Named):
     slug: str = Field(pattern=r"^[a-z0-9][a-z0-9_-]{0,59}$")
     daily_message_cap: int | None = Field(None, ge=1, le=100)
+    marketing_cap: int | None = Field(None, ge=1, le=100)
 
 
 class UserPart(Named):
@@ -144,6 +145,7 @@ class AgentPart(Named):
 class SenderPart(Named):
     provider: Annotated[Provider, _one_of(PROVIDERS)]
     gap_seconds: float = Field(0, ge=0, le=MAX_GAP_SECONDS)
+    daily_limit: int | None = Field(None, ge=1, le=MAX_DAILY_LIMIT)
     active: bool = True
     settings: dict[str, str] = Field({}, repr=False)
     agent: AgentPart | None = None

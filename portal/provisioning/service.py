@@ -132,7 +132,8 @@ def _organization(session: Session, part: schema.OrganizationPart) -> Organizati
     organization = organization or accounts.create_organization(session, Actor(None), part.name, part.slug)
     lock_organization(session, organization.id)
     cap = _stated(part).get("daily_message_cap", organization.daily_message_cap)
-    sender_service.save_organization(session, Actor(organization.id), organization, part.name, cap)
+    offers = _stated(part, "marketing_cap")
+    sender_service.save_organization(session, Actor(organization.id), organization, part.name, cap, **offers)
     return organization
 
 
@@ -194,7 +195,7 @@ def _sender(session: Session, actor: Actor, part: schema.SenderPart) -> Sender:
     if sender:
         draft = dataclasses.replace(draft, gap_seconds=sender.gap_seconds, active=sender.active)
     return sender_service.save_sender(
-        session, actor, sender, dataclasses.replace(draft, **_stated(part, "gap_seconds", "active"))
+        session, actor, sender, dataclasses.replace(draft, **_stated(part, "gap_seconds", "active", "daily_limit"))
     )
 
 

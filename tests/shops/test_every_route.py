@@ -253,6 +253,6 @@ def test_every_table_has_a_rule_or_is_meant_for_the_chain_alone(app):
         *("audit_entries", "email_delivery_attempts", "email_messages", "notice_occasions", "private_mail"),
         *("bulk_changes", "early_receipts", "refused_requests", "seen_cases", "unfinished_erasures"),
         *("sender_observations", "stored_figures"),
-        *("charge_counts", "charges", "number_reports", "price_lists", "restriction_ends"),
+        *("charge_counts", "charges", "number_reports", "price_lists", "reach_bounds", "restriction_ends"),
     }
     assert RULES.keys() | SHARED <= Base.metadata.tables.keys()

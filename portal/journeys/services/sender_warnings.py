@@ -3,7 +3,7 @@
 from sqlalchemy.orm import Session
 
 from portal.core.database import lock_organization, use_case
-from portal.journeys.services import sender_health
+from portal.journeys.services import limits, sender_health
 from portal.numbers import notices
 from portal.numbers import service as numbers
 from portal.numbers.rules import is_new_restriction
@@ -33,11 +33,11 @@ def refresh(session: Session, sender: Sender) -> None:
     try:
         event = provider.health(values)
     except ProviderError:
-        numbers.refresh(session, sender)
+        limits.refresh_number(session, sender)
         raise
     if event:
         note(session, sender, event)
-    numbers.refresh(session, sender)
+    limits.refresh_number(session, sender)
 
 
 def examine(session: Session, sender: Sender) -> Fault | None:
