@@ -19,8 +19,10 @@ from portal.core.database import forget_holds, use_case
 from portal.core.i18n import speaking
 from portal.journeys.services import automations as automation_service
 from portal.local.demo.attachments import add_picture_and_buttons
-from portal.local.demo.playback import Playback
+from portal.local.demo.past import CUSTOMERS, Past
+from portal.local.demo.playback import Playback, import_spreadsheet
 from portal.local.demo.story import ACCESS_ID, SHOPS, STAFFED_SHOP, Story
+from portal.local.demo.win_back import WinBack
 from portal.notifications.queries import active_members
 from portal.provisioning.schema import Setup
 from portal.provisioning.service import provision
@@ -66,17 +68,21 @@ THANKS_AT_ONCE = dataclasses.replace(
 
 
 @use_case
-def open_demo(session: Session, *, with_history: bool = True) -> str:
+def open_demo(session: Session, *, with_history: bool = True, past_customers: int = CUSTOMERS) -> str:
     """Creates the chain on the first start. Returns a fresh password for its logins, since only a hash is kept.
 
-    It is one transaction, so a start that is killed leaves nothing, and the next one begins again.
+    It is one transaction, so a start that is killed leaves nothing, and the next one begins again. With no
+    `past_customers` the history has only its last weeks, and no campaign.
     """
     if people.organization_by_slug(session, SLUG) is None:
         story = Story(clock.now())
         with speaking("pt_BR"), clock.stopped_at(story.begins_at - timedelta(hours=1)):
             connection, actor = _set_up(session)
+            # Before the journeys, or reminders of its prescriptions would outnumber the story's messages.
+            win_back = _import_past(session, actor, story, past_customers) if with_history and past_customers else None
+            _add_journeys(session, actor)
             if with_history:
-                Playback(session, connection, actor, story).run()
+                Playback(session, connection, actor, story, win_back).run()
         forget_holds(session)
     password = secrets.token_urlsafe(9)
     for user in filter(None, (people.user_by_email(session, email) for email in (EMAIL, STAFF_EMAIL))):
@@ -88,11 +94,21 @@ def _set_up(session: Session) -> tuple[Connection, Actor]:
     connection = session.get_one(Connection, provision(session, Setup.model_validate(SETUP))["connection_id"])
     [administrator] = active_members(session, connection.organization_id, ADMINISTRATORS)
     actor = administrator.actor
+    connections.rotate_secret(session, actor, connection)
+    control.set_enabled(session, actor, connection, True)
+    return connection, actor
+
+
+def _import_past(session: Session, actor: Actor, story: Story, customers: int) -> WinBack:
+    past = Past(clock.day_of(story.begins_at), customers)
+    for sheet in past.spreadsheets:
+        import_spreadsheet(session, actor, sheet)
+    return WinBack(session, actor, story, past.customers)
+
+
+def _add_journeys(session: Session, actor: Actor) -> None:
     for journey in (gallery.JOURNEYS | {"thanks": THANKS_AT_ONCE}).values():
         automation = ready.add(session, actor, journey, None)
         if journey is THANKS_AT_ONCE:
             add_picture_and_buttons(session, actor, automation)
         automation_service.set_active(session, actor, automation, True)
-    connections.rotate_secret(session, actor, connection)
-    control.set_enabled(session, actor, connection, True)
-    return connection, actor

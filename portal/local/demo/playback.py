@@ -5,8 +5,10 @@ import json
 import uuid
 from datetime import timedelta
 
+from sqlalchemy import text
 from sqlalchemy.orm import Session
 
+from portal.campaigns import entry, fixing
 from portal.connections.models import Connection
 from portal.core import clock
 from portal.core.actor import Actor
@@ -15,6 +17,7 @@ from portal.imports import service as imports
 from portal.imports import work as import_work
 from portal.journeys import dispatch, outcomes, yearly
 from portal.local.demo.story import RbEvent, Said, Spreadsheet, Story
+from portal.local.demo.win_back import WinBack
 from portal.providers.events import Content, ReplyEvent, Status, StatusEvent
 from portal.rb_events import intake, processing
 from portal.senders.models import Sender
@@ -27,24 +30,32 @@ RECEIPTS = {Status.READ: 72, Status.DELIVERED: 24, None: 4}
 
 
 class Playback:
-    def __init__(self, session: Session, connection: Connection, actor: Actor, story: Story) -> None:
+    def __init__(
+        self, session: Session, connection: Connection, actor: Actor, story: Story, win_back: WinBack | None = None
+    ) -> None:
         self._session, self._connection, self._actor, self._story = session, connection, actor, story
+        self._win_back = win_back
         shops = shops_by_id(session, connection.organization_id).values()
         self._senders = {shop.company_id: shop.sender for shop in shops if shop.sender}
 
     def run(self) -> None:
-        for moment, happenings in sorted(self._story.agenda.items()):
-            with clock.stopped_at(moment):
-                for happening in happenings:
+        agenda = self._story.agenda
+        while agenda:  # It grows with what the campaign brings about.
+            with clock.stopped_at(moment := min(agenda)):
+                for happening in agenda.pop(moment):
                     match happening:
                         case RbEvent(body):
-                            text = json.dumps(body, ensure_ascii=False, default=str)
-                            intake.admit(self._session, self._connection, text.encode())
+                            raw = json.dumps(body, ensure_ascii=False, default=str)
+                            intake.admit(self._session, self._connection, raw.encode())
                         case Said():
                             self._converse(happening)
                         case Spreadsheet():
-                            self._import(happening)
+                            import_spreadsheet(self._session, self._actor, happening)
+                if self._win_back:
+                    self._win_back.act()
                 self._work()
+                if self._win_back:
+                    self._win_back.react()
 
     def _work(self) -> None:
         session, organization_id = self._session, self._actor.organization_id
@@ -53,6 +64,11 @@ class Playback:
                 processing.process(session, lease)
         while yearly.organizations_with_work(session):
             yearly.plan_batch(session, organization_id)
+        for campaign_id in session.scalars(fixing.due(clock.now())).all():
+            fixing.fix_audience(session, campaign_id)
+        for campaign_id in session.scalars(entry.due(clock.now())).all():
+            while turn := entry.look_at(session, campaign_id):
+                turn.take(session, organization_id)
         while busy := session.execute(dispatch.senders_with_work(clock.now())).first():
             sender = session.get_one(Sender, busy.id)
             for call in dispatch.start_sends(session, organization_id, sender.id, dispatch.SWEEP_SIZE):
@@ -80,11 +96,14 @@ class Playback:
             heard = owned(Reply, self._actor.organization_id).where(Reply.provider_message_id == message_id)
             answers.answer(self._session, self._actor, self._session.scalars(heard).one(), said.answer)
 
-    def _import(self, sheet: Spreadsheet) -> None:
-        file = io.BytesIO(sheet.text.encode())
-        upload = imports.receive(self._session, self._actor, file, sheet.name, None, False, sheet.shop)
-        import_work.advance(self._session, upload)
-        self._session.flush()
-        imports.confirm(self._session, self._actor, upload)
-        while upload.due_at:
-            import_work.advance(self._session, upload)
+
+def import_spreadsheet(session: Session, actor: Actor, sheet: Spreadsheet) -> None:
+    """Gives its people their shop's number, since a sandbox hears only the replies of its own contacts."""
+    file, shop = io.BytesIO(sheet.text.encode()), shops_by_id(session, actor.organization_id)[sheet.shop]
+    upload = imports.receive(session, actor, file, sheet.name, shop.sender_id, False, sheet.shop)
+    import_work.advance(session, upload)
+    session.flush()
+    session.execute(text("DISCARD TEMP"))  # The check leaves its table for a commit to drop, and none comes yet.
+    imports.confirm(session, actor, upload)
+    while upload.due_at:
+        import_work.advance(session, upload)

@@ -90,6 +90,21 @@ class Story:
         self._things_to_attend_to()
         self._latest_sales()
 
+    @property
+    def working_mornings(self) -> list[datetime]:
+        """The latest first."""
+        return self._ago
+
+    def buys(self, customer: Customer, morning: datetime) -> None:
+        """Adds a sale on one of the working mornings, which is ready and collected in the usual time."""
+        sold = self._ago.index(morning)
+        self._order(customer, sold, sold - 4, sold - 5)
+
+    def says(self, customer: Customer, asked_at: datetime, text: str, answer: str | None = None) -> None:
+        morning = clock.at(clock.day_of(SHOP_HOURS.next_opening(asked_at)), MORNING)
+        if (moment := morning + timedelta(minutes=40)) <= self.now:
+            self.agenda[moment].append(Said(customer.phone, text, answer, customer.shop))
+
     def _ordinary_trade(self) -> None:
         chats = itertools.cycle(CHATS)
         for count, sold in enumerate(sorted(self.chance.choices(range(len(self._ago)), k=22), reverse=True)):
@@ -97,10 +112,10 @@ class Story:
             collected = released - self.chance.choice((1, 1, 2, 3, 6))
             self._order(customer, sold, released, collected, months_valid=self.chance.choice((2, 3, 11, 12, 12)))
             if count % 4 == 0 and collected >= 0:
-                self._says(customer, self._ago[collected] + timedelta(days=7), *next(chats))
+                self.says(customer, self._ago[collected] + timedelta(days=7), *next(chats))
             elif count % 4 == 1 and collected >= 0:
                 score = self.chance.choice(("10", "9", "Nota 10!"))
-                self._says(customer, self._ago[collected] + timedelta(days=21), score, "Agradecemos a sua nota!")
+                self.says(customer, self._ago[collected] + timedelta(days=21), score, "Agradecemos a sua nota!")
 
     def _returning_customers(self) -> None:
         for first, second in ((52, 30), (47, 17), (26, 6)):
@@ -113,7 +128,7 @@ class Story:
             self._order(customer := self._customer(), sold, sold - 4, sold - 5)
             self._event(self._ago[sold - 8], EventType.REVOCATION, customer, {})
         self._order(customer := self._customer(), 20, 16, 15)
-        self._says(customer, self._ago[15] + timedelta(days=7), "SAIR")
+        self.says(customer, self._ago[15] + timedelta(days=7), "SAIR")
         order = self._order(customer := self._customer(), 11, 8)
         self._event(self._ago[7], EventType.CANCELLATION, customer, order)
 
@@ -139,7 +154,7 @@ class Story:
         self._order(customer := self._customer(), 0)
         self.mishaps[customer.phone] = Outcome(Result.MAYBE_SENT, fault=Fault.NO_ANSWER)
         self._order(customer := self._customer(shop=STAFFED_SHOP), 4, 0)
-        self._says(customer, self._ago[0], "Que bom! Meu filho pode retirar para mim?")
+        self.says(customer, self._ago[0], "Que bom! Meu filho pode retirar para mim?")
 
         # Collected a week ago to the hour, so that the question on adaptation is due later today.
         later = max(clock.at(self.today, time(18)), self.now + (clock.end_of_day(self.now) - self.now) / 2)
@@ -188,8 +203,3 @@ class Story:
             "customer": person,
         }
         self.agenda[moment].append(RbEvent(body | order))
-
-    def _says(self, customer: Customer, asked_at: datetime, text: str, answer: str | None = None) -> None:
-        morning = clock.at(clock.day_of(SHOP_HOURS.next_opening(asked_at)), MORNING)
-        if (moment := morning + timedelta(minutes=40)) <= self.now:
-            self.agenda[moment].append(Said(customer.phone, text, answer, customer.shop))
