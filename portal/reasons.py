@@ -111,7 +111,7 @@ class Reason(Explained):
     CAMPAIGN_ENDED = "campaign_ended", lazy("The campaign reached its end date before this could go.")
     HELD_OUT = (
         "held_out",
-        lazy("Held out: it would have gone now, but a draw put the customer in the group that gets no message."),
+        lazy("Held out: it would have gone, but a draw put the customer in the group that gets no message."),
     )
     TO_BE_HELD_OUT = (
         "to_be_held_out",

@@ -1,7 +1,7 @@
 """Reads the two groups of a hold-out. They cover the automation's whole life, whatever the selection's period."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from datetime import timedelta
 from typing import Any
 
@@ -9,6 +9,7 @@ from sqlalchemy import Subquery, Text, cast, func, select
 from sqlalchemy.dialects.postgresql import distinct_on
 from sqlalchemy.orm import Session, aliased
 
+from portal.automations.models import Automation
 from portal.contacts.models import Contact
 from portal.core import clock
 from portal.core.database import among
@@ -17,6 +18,8 @@ from portal.orders.models import Order
 from portal.results.gain import Group, Split
 from portal.results.rules import Trial
 from portal.results.selection import Selection, is_new_purchase
+
+NEWS_FOR = timedelta(days=180)
 
 
 def trials_of(session: Session, selection: Selection, automation_ids: Collection[int]) -> dict[int, Trial]:
@@ -39,6 +42,13 @@ def trials_of(session: Session, selection: Selection, automation_ids: Collection
     for (automation_id, percent), pair in sorted(groups.items()):
         trials[automation_id].splits.append(Split(percent, pair.get(False, Group()), pair.get(True, Group())))
     return dict(trials)
+
+
+def drawn_lately(session: Session, organization_id: int) -> Sequence[int]:
+    """The automations whose gain is still news. It is known only weeks after their messages have left the period."""
+    last_draw = select(func.max(Run.drawn_at)).where(Run.automation_id == Automation.id).scalar_subquery()
+    ours = select(Automation.id).where(Automation.organization_id == organization_id)
+    return session.scalars(ours.where(last_draw > clock.now() - NEWS_FOR)).all()
 
 
 def drawn_phones(selection: Selection, automation_ids: Collection[int]) -> Subquery:

@@ -38,11 +38,11 @@ def line_of(automation: Automation, report: Report) -> Line:
 
 
 def lines_of(session: Session, organization_id: int, report: Report) -> list[Line]:
-    """The greatest revenue first. What is archived, or is a campaign's draft, comes only if it has figures."""
-    drafts = select(Campaign.automation_id).where(
-        Campaign.organization_id == organization_id, Campaign.started_at.is_(None)
-    )
-    is_in_use = Automation.archived_at.is_(None) & Automation.id.not_in(drafts)
-    shown = owned(Automation, organization_id).where(is_in_use | among(Automation.id, report.by_automation))
+    """The greatest revenue first. What is archived, or a campaign not under way, comes only if it has figures."""
+    is_idle = Campaign.started_at.is_(None) | Campaign.finished_at.is_not(None)
+    idle = select(Campaign.automation_id).where(Campaign.organization_id == organization_id, is_idle)
+    is_in_use = Automation.archived_at.is_(None) & Automation.id.not_in(idle)
+    has_figures = among(Automation.id, {*report.by_automation, *report.trials})
+    shown = owned(Automation, organization_id).where(is_in_use | has_figures)
     lines = [line_of(each, report) for each in session.scalars(shown.order_by(Automation.id.desc()))]
     return sorted(lines, key=lambda line: (-line.purchases.revenue, -line.counts.reached))

@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 from portal.figures.service import Question
 from portal.messages.models import Run, Send
 from portal.results.counting import costs_by_automation, counts_by
-from portal.results.groups import trials_of
+from portal.results.groups import drawn_lately, trials_of
 from portal.results.rules import Cost, Counts, Purchases, Trial, period_of
 from portal.results.selection import Selection
 from portal.results.taps import Choice, choices_by_step
@@ -52,11 +52,12 @@ class Results(Question[Report]):
         counts = counts_by(session, selection, Run.automation_id)
         of_all_shops = Selection(organization_id, selection.period, self.days)
         by_shop = counts_by(session, of_all_shops, Send.company_id) if self.compares_shops else {}
+        with_trials = [self.automation_id] if self.automation_id else {*counts, *drawn_lately(session, organization_id)}
         return Report(
             by_automation=counts,
             by_shop={company_id or "": each for company_id, each in by_shop.items()},
             costs={} if limit_of(session) else costs_by_automation(session, selection),
-            trials=trials_of(session, selection, [self.automation_id] if self.automation_id else counts),
+            trials=trials_of(session, selection, with_trials),
             choices=choices_by_step(session, organization_id, selection.period, self.company_id or ""),
         )
 

@@ -10,7 +10,7 @@ FIRST_MINUTE_OF_A_SUNDAY_AND_A_MONTH = datetime(2026, 11, 1, 3, tzinfo=UTC)
 def test_the_demo_s_numbers_show_their_standing_and_cost_and_a_simulated_fall(page, db, clock, configure):
     configure(JORNADAS_DEMO="true")
     clock.move_to(FIRST_MINUTE_OF_A_SUNDAY_AND_A_MONTH)
-    password = demo.open_demo(db)
+    password = demo.open_demo(db, past_customers=0)
     page.set_viewport_size({"width": 360, "height": 740})
     page.goto("/login")
     page.get_by_label("E-mail").fill(demo.EMAIL)

@@ -14,19 +14,21 @@ import redis
 
 from portal.local.waiting import wait_for
 from portal.rb_events.samples import signed_headers
-from tests.support.processes import JORNADAS, PATIENCE, Demo, all_end, csrf_token, family, jornadas
+from tests.support.processes import PATIENCE, Demo, all_end, csrf_token, family, jornadas
 
-WITHOUT_HISTORY = [
-    sys.executable,
-    "-c",
-    "from portal.local.demo import Playback; Playback.run = lambda self: None; import portal.__main__",
-]
+
+def opening_with(options):
+    shorter = f"demo.open_demo = functools.partial(demo.open_demo, {options})"
+    return [sys.executable, "-c", f"import functools; from portal.local import demo; {shorter}; import portal.__main__"]
+
+
+WITHOUT_PAST, WITHOUT_HISTORY = opening_with("past_customers=0"), opening_with("with_history=False")
 
 
 @pytest.fixture
 def demo(data_dir, request):
     demo = Demo(data_dir)
-    demo.program = getattr(request, "param", JORNADAS)
+    demo.program = getattr(request, "param", WITHOUT_PAST)
     try:
         demo.start()
         yield demo
