@@ -10,6 +10,7 @@ from portal.automations import variables
 from portal.automations.hours import SendingHours
 from portal.automations.rules import AutomationDraft, Lack, StepDraft, TemplateUse, Version
 from portal.automations.wording import as_sent, is_deliverable, needs_template, purpose_of
+from portal.contacts.models import Contact
 from portal.contacts.rules import Purpose
 from portal.core.database import CreatedAt, Json, Owned, Record
 from portal.core.registry import MemberColumn
@@ -147,6 +148,12 @@ class Automation(Owned):
     def shops_number(self, company_id: str | None) -> int | None:
         """That shop's sender, if the automation writes from the shop's number."""
         return shop.sender_id if self.shop_sender and (shop := shop_among(self.shops, company_id)) else None
+
+    def shop_of(self, contact: Contact) -> str | None:
+        """The shop that writes where there is no order: the contact's own, or a campaign's that it also belongs to."""
+        if not self.trigger.has_audience or self.covers(contact.company_id):
+            return contact.company_id
+        return next((each for each in self.company_ids if each in (contact.company_ids or ())), contact.company_id)
 
     def sender_for(self, company_id: str | None, own_sender_id: int | None) -> int | None:
         """The number that a contact of that shop, with that sender of its own, would hear from."""

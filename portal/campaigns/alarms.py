@@ -21,6 +21,7 @@ from portal.notifications.service import Notice, announce
 from portal.numbers.queries import quality_of
 from portal.numbers.rules import Quality
 from portal.senders.models import Sender
+from portal.visibility.limits import whole_chain
 
 COUNTED_EVERY = timedelta(seconds=1)
 SLOWER_FOR_EACH = timedelta(milliseconds=1)
@@ -28,7 +29,9 @@ SLOWER_FOR_EACH = timedelta(milliseconds=1)
 
 
 def red_numbers(session: Session, campaign: Campaign) -> list[Sender]:
-    return [each for each in campaign.automation.senders if quality_of(session, each) is Quality.RED]
+    senders = campaign.automation.senders
+    with whole_chain(session):
+        return [each for each in senders if quality_of(session, each) is Quality.RED]
 
 
 def pause_if_alarming(session: Session, campaign: Campaign) -> bool:

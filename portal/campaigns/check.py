@@ -11,7 +11,6 @@ from sqlalchemy import exists, func, select
 from sqlalchemy.orm import Session
 
 from portal.accounts.models import Organization
-from portal.automations.hours import SendingHours
 from portal.automations.models import Automation
 from portal.automations.wording import Wording, word
 from portal.campaigns import screening
@@ -32,6 +31,7 @@ from portal.reasons import Reason
 from portal.senders.models import Sender
 from portal.shops.models import shop_among
 from portal.shops.queries import shops_of
+from portal.visibility.limits import whole_chain
 
 SAMPLED = 3
 FORESEEN_DAYS = 730
@@ -109,6 +109,8 @@ class Outlook:
     first_at: datetime
     last_day: date | None
     """Absent if it lies years ahead."""
+    is_cut_short: bool
+    """Whether its end comes before some message's time."""
     slowed_by_limit: bool
     cost: Decimal | None
     """Of the messages that Meta would charge for. Absent if the table has no price for them."""
@@ -122,29 +124,32 @@ def outlook(session: Session, campaign: Campaign, reach: Reach, now: datetime) -
     hours = automation.hours_at(next((each.company_id for each in automation.served_shops), None))
     first_at = hours.next_opening(max(now, campaign.starts_at or now))
     by_pace = reach.people / campaign.per_day if campaign.per_day else 0
-    by_gaps = max((count * each.gap_seconds for each, count in messages.items()), default=0)
-    by_gaps /= _open_seconds(hours, clock.day_of(first_at))
+    seconds = max((count * each.gap_seconds for each, count in messages.items()), default=0)
+    opening = hours.next_opening(clock.at(clock.day_of(first_at)))
+    open_for = (hours.closing_today(opening) or clock.end_of_day(opening)) - opening
+    by_gaps = (timedelta(seconds=seconds) + (first_at - opening)) / open_for  # The first day may be half gone.
     by_limits = max((_days_within_limit(session, each, messages) for each in messages), default=0)
     days = max(1, math.ceil(max(by_pace, by_gaps, by_limits)))
     calendar = (clock.day_of(first_at) + timedelta(days=each) for each in range(FORESEEN_DAYS))
     open_days = [each for each in calendar if hours.opens_on(each)]
+    last_day = open_days[days - 1] if days <= len(open_days) else None
+    last_step = max((each.offset for each in automation.steps), default=timedelta())
+    last_message_at = max(first_at, clock.at(last_day)) + last_step if last_day else None
     charged = round(sum(count for each, count in messages.items() if is_rated(each)))
     counts = [costs.Count(clock.day_of(first_at), costs.Category.MARKETING, True, charged)]
+    with whole_chain(session):
+        prices = price_table(session, campaign.organization_id)
     return Outlook(
         held_out=round(reach.people * automation.holdout_percent / 100),
         messages=round(sum(messages.values())),
         days=days,
         first_at=first_at,
-        last_day=open_days[days - 1] if days <= len(open_days) else None,
+        last_day=last_day,
+        is_cut_short=bool(automation.ends_at and not (last_message_at and last_message_at < automation.ends_at)),
         slowed_by_limit=by_limits > max(1, by_pace, by_gaps),
-        cost=costs.estimate(counts, price_table(session, campaign.organization_id)).total,
+        cost=costs.estimate(counts, prices).total,
         charged_messages=charged,
     )
-
-
-def _open_seconds(hours: SendingHours, day: date) -> float:
-    opening = hours.next_opening(clock.at(day))
-    return ((hours.closing_today(opening) or clock.end_of_day(opening)) - opening).total_seconds()
 
 
 def _days_within_limit(session: Session, sender: Sender, messages: dict[Sender, float]) -> float:

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from sqlalchemy import Select, Text, func, select, update
+from sqlalchemy import Select, func, select, update
 from sqlalchemy.orm import Session
 
 from portal.campaigns import alarms, queries, service
 from portal.campaigns.models import Campaign
 from portal.campaigns.room import LATER, SOON, Room, entered_today, left_today_in, room_in
 from portal.campaigns.rules import Stage
-from portal.campaigns.screening import sender_of_contact
+from portal.campaigns.screening import sender_of_contact, shop_of_contact
 from portal.contacts.models import Contact
 from portal.core import bulk, clock
 from portal.core.database import among, lock_organization, use_case
@@ -65,7 +65,7 @@ def _next_in(session: Session, campaign: Campaign, room: Room) -> Sequence[int]:
     awaiting = select(Decision.id).where(queries.in_audience(campaign.automation_id, Reason.AWAITING_TURN))
     if room.full_sender_ids or room.closed_shop_ids:
         is_full = among(func.coalesce(sender_of_contact(campaign.automation), 0), room.full_sender_ids)
-        is_closed = among(func.coalesce(Contact.company_id, "", type_=Text), room.closed_shop_ids)
+        is_closed = among(shop_of_contact(campaign.automation), room.closed_shop_ids)
         # A value and not a join, so that PostgreSQL reads the audience in its order and stops early.
         must_wait = select(is_full | is_closed).where(Contact.id == Decision.contact_id).scalar_subquery()
         awaiting = awaiting.where(~must_wait)
@@ -98,7 +98,8 @@ def _enter(session: Session, organization_id: int, turn: Turn) -> None:
             verdict = EntryVerdict(Reason.ALREADY_ENROLLED if first == contact.id else Reason.SHARED_PHONE)
         else:  # A microsecond apart, so that their messages keep this order.
             at = facts.now - (len(people) - place) * datetime.resolution
-            verdict = enroller.enter(campaign.automation, CAMPAIGN.entrant(contact, at, campaign.fixed_at))
+            entrant = CAMPAIGN.entrant(contact, at, campaign.fixed_at, campaign.automation.shop_of(contact))
+            verdict = enroller.enter(campaign.automation, entrant)
         if verdict.enters:
             entered[contact.phone_key] = contact.id
             campaign.entered_that_day += 1

@@ -11,6 +11,7 @@ from sqlalchemy import (
     FromClause,
     Subquery,
     Text,
+    any_,
     case,
     cast,
     func,
@@ -31,10 +32,19 @@ from portal.orders.models import Order
 from portal.reasons import Reason
 
 
+def shop_of_contact(automation: Automation) -> ColumnElement[str]:
+    """`Automation.shop_of`, in SQL, with an empty id for none."""
+    own = func.coalesce(Contact.company_id, "", type_=Text)
+    if not automation.company_ids:
+        return own
+    also_of = ((literal(each, Text) == any_(Contact.company_ids), each) for each in automation.company_ids)
+    return case((among(own, automation.company_ids), own), *also_of, else_=own)
+
+
 def sender_of_contact(automation: Automation) -> ColumnElement[int | None]:
     """`Automation.sender_for`, in SQL."""
     numbers = {shop or "": its for shop in (None, *automation.shops) if (its := automation.shops_number(shop))}
-    of_shop = case(numbers, value=func.coalesce(Contact.company_id, "")) if numbers else null()
+    of_shop = case(numbers, value=shop_of_contact(automation)) if numbers else null()
     return func.coalesce(
         cast(of_shop, BigInteger), Contact.sender_id, literal(automation.sender_for_those_without, BigInteger)
     )
@@ -42,7 +52,7 @@ def sender_of_contact(automation: Automation) -> ColumnElement[int | None]:
 
 def _obstacle_of_set_up(automation: Automation) -> ColumnElement[str | None]:
     """What `decide_entry` says of a contact's sender and shop."""
-    sender, shop = sender_of_contact(automation), func.coalesce(Contact.company_id, "", type_=Text)
+    sender, shop = sender_of_contact(automation), shop_of_contact(automation)
     closed = [each.company_id for each in automation.shops.values() if each.archived_at]
     closed += [""] * (len(closed) == len(automation.shops) == 1)
     obstacles = [

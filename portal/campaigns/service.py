@@ -47,13 +47,12 @@ class CloseAudience(bulk_changes.Pass):
 
 @use_case
 def save(session: Session, actor: Actor, campaign: Campaign | None, draft: AutomationDraft, plan: Plan) -> Campaign:
-    """A limited administrator's campaign serves the shops of its audience, which must be theirs."""
+    """A draft that names no shop serves those of its audience."""
     lock_organization(session, actor.organization_id)
     before = campaign.plan if campaign else None
     if plan != before:
         _check(session, actor, campaign, plan)
-    if actor.company_ids and (before is None or before.audience != plan.audience):
-        draft = dataclasses.replace(draft, company_ids=list(plan.audience.companies))
+    draft = dataclasses.replace(draft, company_ids=draft.company_ids or list(plan.audience.companies))
     automation = automations.save_automation(session, actor, campaign.automation if campaign else None, draft)
     campaign = campaign or Campaign(organization_id=actor.organization_id, automation=automation)
     campaign.filters = plan.audience.model_dump(mode="json", exclude_defaults=True)
@@ -69,7 +68,7 @@ def save(session: Session, actor: Actor, campaign: Campaign | None, draft: Autom
 @use_case
 def set_audience(session: Session, actor: Actor, campaign: Campaign, name: str, audience: Audience) -> None:
     lock_organization(session, actor.organization_id)
-    draft = dataclasses.replace(campaign.automation.as_draft(), name=name)
+    draft = dataclasses.replace(campaign.automation.as_draft(), name=name, company_ids=[])
     save(session, actor, campaign, draft, dataclasses.replace(campaign.plan, audience=audience))
 
 

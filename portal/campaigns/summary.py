@@ -13,16 +13,17 @@ from portal.orders.variables import money
 from portal.web.templating import day
 
 
-def in_words(audience: Audience, shops: Mapping[str, str]) -> list[str]:
+def in_words(audience: Audience, shops: Mapping[str, str], *, shows_search: bool) -> list[str]:
     """A line for each filter. It names only those of the audience's shops that the reader has."""
-    return list(_lines(audience, shops)) or [_("Every contact")]
+    return list(_lines(audience, shops, shows_search)) or [_("Every contact")]
 
 
-def _lines(audience: Audience, shops: Mapping[str, str]) -> Iterator[str]:
-    if names := [shops[each] for each in audience.companies if each in shops]:
+def _lines(audience: Audience, shops: Mapping[str, str], shows_search: bool) -> Iterator[str]:
+    if audience.companies:
+        names = [shops[each] for each in audience.companies if each in shops] or ["…"]
         yield _("Customers of %(shops)s", shops=listed(names, _("or")))
     if audience.search:
-        yield _("Found by searching for “%(words)s”", words=audience.search)
+        yield _("Found by searching for “%(words)s”", words=audience.search if shows_search else "…")
     if audience.consent:
         yield f"{_('Consent')}: {audience.consent.label}"
     if audience.tags_any:

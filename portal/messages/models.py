@@ -69,7 +69,7 @@ class Run(Owned):
 
     @property
     def company_id(self) -> str | None:
-        return own_shop(self.order, self.prescription) or self.contact.company_id
+        return own_shop(self.order, self.prescription) or self.automation.shop_of(self.contact)
 
     @property
     def sender_id(self) -> int | None:

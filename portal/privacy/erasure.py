@@ -10,6 +10,7 @@ from sqlalchemy import ColumnElement, delete, select
 from sqlalchemy.orm import Session
 
 from portal.audit import service as audit
+from portal.campaigns.models import Campaign
 from portal.connections.queries import connection_of
 from portal.contacts import ledger
 from portal.contacts.models import ConsentEntry, ConsentNote, Contact, ErasedIdentity, Link, Note
@@ -30,6 +31,7 @@ from portal.senders.models import Conversation
 from portal.whatsapp_inbound.models import EarlyReceipt, Reply
 
 SEARCHES = 3
+ERASED_SEARCH = "dados apagados"
 
 
 def erase(session: Session, actor: Actor, contact: Contact) -> None:
@@ -87,6 +89,7 @@ def _decide(session: Session, actor: Actor, contact: Contact) -> None:
     for relative in held.relatives:  # A mistaken match may once have given them this person's name.
         former = (each for each in relative.former_names or () if fold(each["name"]) not in held.marks.names)
         relative.former_names = list(former) or None
+    _forget_searches(held)
     for event in held.events:
         event.erase()
     entries = select(ConsentEntry.id).where(ConsentEntry.contact_id == contact.id)
@@ -97,6 +100,14 @@ def _decide(session: Session, actor: Actor, contact: Contact) -> None:
         merge.profiles = []
     contact.empty(now)
     audit.record(session, actor, "contact.erased", contact.id)
+
+
+def _forget_searches(held: Holdings) -> None:
+    """A campaign may have been made from a search for the person. An empty search would widen its audience."""
+    searching = owned(Campaign, held.organization_id).where(Campaign.filters.has_key("search"))
+    for campaign in held.session.scalars(searching):
+        if held.is_mentioned_in(campaign.audience.search):
+            campaign.filters = campaign.filters | {"search": ERASED_SEARCH}
 
 
 def _carry_refusals(held: Holdings, now: datetime) -> None:

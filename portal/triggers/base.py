@@ -53,10 +53,12 @@ class Entrant:
     lacks: Reason | None = None
     event: OrderEvent | None = None
     """The event whose items and total the automation's conditions read, if it lists the whole order."""
+    shop_id: str | None = None
+    """The shop that writes, if it need not be the contact's own."""
 
     @property
     def company_id(self) -> str | None:
-        return own_shop(self.order, self.prescription) or self.contact.company_id
+        return own_shop(self.order, self.prescription) or self.shop_id or self.contact.company_id
 
 
 class Trigger(Member):

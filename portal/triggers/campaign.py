@@ -17,9 +17,9 @@ class CampaignTurn(Trigger):
     has_audience = True
     when_archived = Reason.CAMPAIGN_STOPPED
 
-    def entrant(self, contact: Contact, at: datetime, fixed_at: datetime) -> Entrant:
+    def entrant(self, contact: Contact, at: datetime, fixed_at: datetime, shop_id: str | None = None) -> Entrant:
         """A refusal or a purchase counts from the moment at which the audience was fixed."""
-        return Entrant(contact, f"contact:{contact.id}", at, occurred_at=fixed_at)
+        return Entrant(contact, f"contact:{contact.id}", at, occurred_at=fixed_at, shop_id=shop_id)
 
 
 CAMPAIGN = CampaignTurn()

@@ -58,12 +58,15 @@ RULES = {
     ),
     "send_attempts": Rule(if_limited=_follows("sends", "send_id")),
     "runs": Rule(if_limited="EXISTS (SELECT FROM sends WHERE sends.run_id = runs.id)"),
-    # One with no event or prescription is about a birthday, which is the business of the contact's own shop.
+    # One with no event or prescription is the business of the contact's own shop, or of the campaign's.
     "decisions": Rule(
         if_limited=f"""
             (automation_id IS NULL OR {_follows("automations", "automation_id")}) AND CASE
                 WHEN event_id IS NOT NULL THEN {_follows("events", "event_id")}
                 WHEN prescription_id IS NOT NULL THEN {_follows("prescriptions", "prescription_id")}
+                WHEN (SELECT company_ids <> '{{}}' AND company_ids <@ :limit FROM automations
+                      WHERE automations.id = automation_id
+                        AND automations.id IN (SELECT automation_id FROM campaigns)) THEN true
                 ELSE (SELECT company_id = ANY (:limit) FROM contacts WHERE contacts.id = contact_id) END"""
     ),
     # What was recorded at a shop or came with its event, what the customer said to all, and all of those contacts

@@ -70,8 +70,10 @@ def test_it_starts_only_what_the_check_page_showed_and_only_once(shop):
     [
         ({}, {"per_day": 4, "weekdays": [1, 3]}, "3 dias de envio"),
         ({}, {"per_day": 4, "weekdays": [1, 3]}, "até 27/10/2026"),
-        ({}, {"per_day": 4, "ends_at": "2026-10-22T00:00"}, "termina antes da vez"),
+        ({}, {"per_day": 4, "ends_at": "2026-10-22T00:00"}, "O último dia chega antes"),
         ({"gap_seconds": 600}, {"opens_at": "12:00", "closes_at": "13:00"}, "2 dias de envio"),
+        ({}, {"steps": [{"text": "a", "offset_minutes": 4320}], "ends_at": "2026-10-22T00:00"}, "último dia chega"),
+        ({"gap_seconds": 600}, {"opens_at": "09:00", "closes_at": "12:10"}, "2 dias de envio"),
         ({}, {}, "Ela não diz como parar"),
         ({}, {"holdout_percent": 50}, "R$ 1,61"),
     ],
@@ -156,3 +158,11 @@ def test_the_editor_holds_out_of_marketing_alone(new_shop, trigger, stored):
     page = shop.admin.open(f"/automations/{shop.one(Automation).id}/edit").submit(holdout_percent="20")
     assert shop.one(Automation).holdout_percent == stored
     assert ("Um sorteio deixa 20%" if stored else "Só marketing") in page.words
+
+
+def test_a_finished_campaign_keeps_the_words_that_went(shop, clock):
+    people(shop, 1)
+    editor = shop.admin.open(f"/automations/{run(shop).automation_id}/edit")
+    later(clock, minutes=1)
+    assert "Esta campanha acabou" in editor.submit({"steps-0-text": "Nunca enviada"}).words
+    assert shop.one(Automation).steps[0].text == "{primeiro_nome}"

@@ -80,3 +80,9 @@ def test_with_no_hold_out_the_page_says_only_what_followed(past):
     page = words(past.get(f"/results/{past.offer.id}"))
     assert "R$ 100,00 1 pedido" in page and "não foi necessariamente causada" in page
     assert not re.search("renderam|por causa|cedo", page)
+
+
+@pytest.mark.parametrize(("days_ago", "is_shown"), [(100, True), (200, False)])
+def test_the_list_keeps_a_verdict_after_its_messages_have_left_the_period(past, days_ago, is_shown):
+    past.trial(past.offer, (3, 2), (2, 0), days=-days_ago)
+    assert (past.offer.id in past.report(span="30").trials) is is_shown

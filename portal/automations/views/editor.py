@@ -78,6 +78,9 @@ def edit(automation_id: int) -> ResponseReturnValue:
     automation = get_owned(db(), Automation, organization_id(), automation_id)
     if not actor().reaches(automation.company_ids):
         abort(403)
+    if (campaign := campaign_of(db(), automation)) and campaign.is_over:  # Its page shows what went.
+        flash(_("This campaign is over. Duplicate it instead."), "warning")
+        return redirect(url_for("campaigns.show", campaign_id=campaign.id))
     if automation.archived_at and request.method == "GET":  # One archived while its editor was open keeps the draft.
         flash(_("An archived automation cannot change. Duplicate it instead."), "warning")
         return redirect(url_for("automations.show", automation_id=automation_id))
@@ -100,7 +103,8 @@ def _editor(automation: Automation | None, stored: Callable[[], AutomationDraft]
         return sender_to_show(step, form.senders)
 
     form = versions.editing(build) if automation else build()
-    draft, shop = form.draft(), manual.sample_shop(db(), organization_id())
+    draft = form.draft()
+    shop = manual.sample_shop(db(), organization_id(), draft.company_ids)
     passed_over = (
         queries.count_passed_over(db(), automation, draft) if automation and not draft.trigger.has_audience else 0
     )

@@ -80,7 +80,7 @@ def _list(archived: bool) -> str:
 @allow(MEMBERS)
 def show(automation_id: int) -> ResponseReturnValue:
     automation = _automation(automation_id)
-    draft, shop = automation.as_draft(), sample_shop(db(), organization_id())
+    draft, shop = automation.as_draft(), sample_shop(db(), organization_id(), automation.company_ids)
     own = dataclasses.replace(draft, company_ids=[each for each in draft.company_ids if actor().reaches([each])])
     return render_template(
         "automations/show.html",

@@ -45,7 +45,8 @@ def new() -> ResponseReturnValue:
     """The address may state the contact list's filters, and a ready-written campaign."""
     written, stated = ready.READY.get(text_argument("ready")), MultiDict(request.args)
     stated.setlist("companies", [shop] if (shop := stated_shop()) else [])
-    stated["name"] = f"{written.name} {clock.day_of(clock.now()):%m/%Y}" if written else ""
+    month = AudienceForm(stated).expiry_from.data or clock.day_of(clock.now())
+    stated["name"] = f"{written.name} {month:%m/%Y}" if written else ""
     form = _audience_form(stated)
     with form.showing_refusals():
         if "count" not in request.form and form.validate_on_submit():

@@ -36,7 +36,8 @@ blueprint = Blueprint("campaigns", __name__, url_prefix="/campaigns")
 
 @blueprint.app_template_global()
 def audience_in_words(campaign: Campaign) -> list[str]:
-    return summary.in_words(campaign.audience, shop_names())
+    is_theirs = actor().reaches(campaign.automation.company_ids)  # A search may name another shop's customer.
+    return summary.in_words(campaign.audience, shop_names(), shows_search=is_theirs)
 
 
 @blueprint.app_template_global()
@@ -55,7 +56,7 @@ def index() -> ResponseReturnValue:
 @allow(MEMBERS)
 def show(campaign_id: int) -> ResponseReturnValue:
     campaign = campaign_to_read(campaign_id)
-    automation, shop = campaign.automation, sample_shop(db(), organization_id())
+    automation, shop = campaign.automation, sample_shop(db(), organization_id(), campaign.automation.company_ids)
     draft, progress = automation.as_draft(), progress_of(db(), campaign) if campaign.fixed_at else None
     is_entering = campaign.stage is Stage.UNDER_WAY and progress and progress.awaiting
     return render_template(

@@ -1,5 +1,6 @@
 """What a person does to messages: cancel one, settle it, send it again, or try one out."""
 
+from collections.abc import Collection
 from datetime import datetime, timedelta
 
 from sqlalchemy import func, select
@@ -149,9 +150,13 @@ def resend_failed(session: Session, actor: Actor, cause: str, since: datetime, c
     audit.record(session, actor, "organization.failures_resent", actor.organization_id, cause=cause)
 
 
-def sample_shop(session: Session, organization_id: int) -> str:
+def sample_shop(session: Session, organization_id: int, preferred: Collection[str] = ()) -> str:
     shops = shops_of(session, organization_id)
-    return shops[min(shops)] if shops else session.get_one(Organization, organization_id).name
+    return (
+        shops[min(shops.keys() & set(preferred) or shops)]
+        if shops
+        else session.get_one(Organization, organization_id).name
+    )
 
 
 @use_case
