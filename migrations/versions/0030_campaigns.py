@@ -29,6 +29,7 @@ def upgrade() -> None:
         sa.Column("id", sa.BigInteger(), sa.Identity(), primary_key=True),
         sa.Column("organization_id", sa.BigInteger(), sa.ForeignKey("organizations.id"), nullable=False),
         sa.Column("automation_id", sa.BigInteger(), sa.ForeignKey("automations.id"), nullable=False, unique=True),
+        sa.Column("name_in_file", sa.Text()),
         sa.Column("filters", JSONB(), nullable=False),
         sa.Column("starts_at", INSTANT),
         sa.Column("per_day", sa.BigInteger()),

@@ -112,6 +112,8 @@ def _check(
         raise RefusedError(_("An archived automation cannot change. Duplicate it instead."))
     if automation and automation.trigger != draft.trigger:
         raise RefusedError(_("An automation keeps its trigger. Create another one."))
+    if automation and automation.trigger.has_audience and automation.activated_at:
+        _require_same_reach(automation, draft)
     if queries.automation_named(session, organization_id, draft.name) not in (None, automation):
         raise RefusedError(_("Another automation has this name."), field="name")
     known = {*shops_of(session, organization_id), *(original.company_ids if original else ())}
@@ -132,6 +134,14 @@ def _check(
         raise RefusedError(_("A campaign is always marketing."), field="purpose")
     if len(draft.steps) > MAX_STEPS:
         raise RefusedError(_("An automation has at most %(most)d messages.", most=MAX_STEPS))
+
+
+def _require_same_reach(started: Automation, draft: AutomationDraft) -> None:
+    """A started campaign's audience was chosen for its numbers and shops. Under others it would be turned away."""
+    before = started.sender_id, started.shop_sender, set(started.company_ids)
+    if before != (draft.sender_id, draft.shop_sender, set(draft.company_ids)):
+        message = _("A started campaign keeps its sender. To change it, move everything from that sender's page.")
+        raise RefusedError(message, field="sender_id")
 
 
 def checked_step(step: StepDraft, trigger: Trigger, sender: Sender | None, prefix: str = "") -> StepDraft:

@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 
 from portal.campaigns import alarms, queries, service
 from portal.campaigns.models import Campaign
-from portal.campaigns.room import LATER, SOON, Room, entered_today, left_today_in, room_in
+from portal.campaigns.room import LATER, SOON, Room, day_of_pace, entered_today, left_today_in, room_in
 from portal.campaigns.rules import Stage
 from portal.campaigns.screening import sender_of_contact, shop_of_contact
 from portal.contacts.models import Contact
@@ -56,7 +56,9 @@ def look_at(session: Session, campaign_id: int) -> Turn | None:
             return Turn(campaign.organization_id, campaign.id, ids, room.queued)
         wait = room.look_again_in
     else:
-        wait = SOON if campaign.counted_day == clock.day_of(now) else LATER  # So that it is soon seen to finish.
+        wait = (
+            SOON if campaign.counted_day == day_of_pace(campaign, now) else LATER
+        )  # So that it is soon seen to finish.
     _put_off(session, campaign.id, seen, now + wait)
     return None
 
@@ -92,7 +94,7 @@ def _enter(session: Session, organization_id: int, turn: Turn) -> None:
     facts = Facts(session, organization_id, set(people.values()))
     enroller, entered = Enroller(facts, ()), _entered_with_their_phones(facts, campaign)
     campaign.entered_that_day = entered_today(campaign, facts.now, turn.queued)
-    campaign.counted_day, decided = clock.day_of(facts.now), []
+    campaign.counted_day, decided = day_of_pace(campaign, facts.now), []
     for place, (decision_id, contact) in enumerate(people.items()):
         if first := entered.get(contact.phone_key):
             verdict = EntryVerdict(Reason.ALREADY_ENROLLED if first == contact.id else Reason.SHARED_PHONE)

@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 from portal.campaigns import screening
 from portal.campaigns.models import Campaign
 from portal.core import clock
-from portal.core.database import lock_organization, use_case
+from portal.core.database import use_case
 from portal.core.queue import Job, wake_after_commit
 from portal.journeys.models import Decision
 
@@ -22,7 +22,7 @@ def due(now: datetime) -> Select[int]:
 
 @use_case
 def fix_audience(session: Session, campaign_id: int) -> None:
-    """All or nothing, so a killed worker leaves it for the next. It holds the organization's lock only to commit."""
+    """All or nothing, so a killed worker leaves it for the next. It takes no organization's lock."""
     now, is_mine = clock.now(), func.pg_try_advisory_xact_lock(_LOCK_SPACE, cast(campaign_id, Integer))
     if not (session.scalar(select(is_mine)) and session.scalar(due(now).where(Campaign.id == campaign_id))):
         return
@@ -33,7 +33,7 @@ def fix_audience(session: Session, campaign_id: int) -> None:
     decided = select(*shared, literal(now, DateTime(timezone=True)), rows.c.contact_id, rows.c.reason)
     columns = ["organization_id", "automation_id", "created_at", "contact_id", "reason"]
     session.execute(insert(Decision).from_select(columns, decided.order_by(*screening.in_order_of_turns(rows))))
-    lock_organization(session, campaign.organization_id)
+    session.refresh(campaign, with_for_update={"of": Campaign})  # Whoever pauses or stops it writes to this row.
     if campaign.look_at is None or campaign.look_at > clock.now():  # Paused, stopped or put off meanwhile.
         session.rollback()
         return

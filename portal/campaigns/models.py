@@ -16,6 +16,8 @@ class Campaign(Owned):
     __table_args__ = (Index(None, "look_at", postgresql_where="look_at IS NOT NULL"),)
 
     automation_id: Mapped[int] = mapped_column(ForeignKey("automations.id"), unique=True)
+    name_in_file: Mapped[str | None]
+    """What a provisioning file calls it. Were it found only by a name that people can change, it would go twice."""
     filters: Mapped[Json]
     starts_at: Mapped[datetime | None]
     per_day: Mapped[int | None]

@@ -25,9 +25,15 @@ def campaign_of(session: Session, automation: Automation) -> Campaign | None:
 
 
 def campaign_named(session: Session, organization_id: int, name: str) -> Campaign | None:
-    """The latest with that name, even if it was stopped."""
-    named = campaigns(organization_id).where(Campaign.automation.has(Automation.name == name))
-    return session.scalar(named.order_by(Campaign.id.desc()).limit(1))
+    """The one that a file has called so, or else the latest with that name, even if it was stopped."""
+    is_files = Campaign.name_in_file.is_not_distinct_from(name)
+    named = campaigns(organization_id).where(is_files | Campaign.automation.has(Automation.name == name))
+    return session.scalar(named.order_by(is_files.desc(), Campaign.id.desc()).limit(1))
+
+
+def unfinished(session: Session, organization_id: int) -> list[Automation]:
+    found = session.scalars(owned(Campaign, organization_id).where(Campaign.finished_at.is_(None)))
+    return [each.automation for each in found if not each.is_over]
 
 
 def in_audience(automation_id: int, reason: Reason | None = None) -> ColumnElement[bool]:

@@ -13,7 +13,7 @@ from portal.automations.rules import AutomationDraft
 from portal.campaigns import queries
 from portal.campaigns.alarms import red_numbers
 from portal.campaigns.models import Campaign
-from portal.campaigns.rules import Plan, Stage
+from portal.campaigns.rules import Alarm, Plan, Stage
 from portal.core import clock
 from portal.core.actor import Actor
 from portal.core.database import among, lock_organization, use_case
@@ -136,9 +136,11 @@ def resume(session: Session, actor: Actor, campaign: Campaign) -> None:
     if campaign.stage is not Stage.PAUSED:
         return
     automations.set_active(session, actor, campaign.automation, True)
-    if campaign.alarm:
-        campaign.alarm, campaign.watched_since = None, clock.now()
+    if campaign.alarm is Alarm.QUALITY:
         campaign.red_sender_ids = sorted(each.id for each in red_numbers(session, campaign))
+    elif campaign.alarm:
+        campaign.watched_since = clock.now()
+    campaign.alarm = None
     _set_next_look(session, campaign)
 
 
@@ -155,7 +157,7 @@ def _set_next_look(session: Session, campaign: Campaign) -> None:
 def stop(session: Session, actor: Actor, campaign: Campaign) -> None:
     """Ends it for good, or discards a draft. No message of it starts after this commits."""
     lock_organization(session, actor.organization_id)
-    if not campaign.is_over:
+    if campaign.stage is not Stage.STOPPED:  # A finished one may have failures that are being sent again.
         automations.archive(session, actor, campaign.automation)
         campaign.look_at = None
         closing = CloseAudience(automation_id=campaign.automation_id, reason=Reason.CAMPAIGN_STOPPED)

@@ -62,7 +62,9 @@ def undo_batch(session: Session, upload: Import, batch: Batch) -> bool:
         return False
     present = set(session.scalars(select(Contact.id).where(one_of(Contact.id, contact_ids), PRESENT)))
     went = select(Send.contact_id).where(one_of(Send.contact_id, contact_ids), Send.state.in_(MAY_HAVE_GONE))
-    messaged = set(filter(None, session.scalars(went.where(Send.started_at >= upload.applied_at))))
+    # A hold-out's groups stay or go alike, or its comparison would be skewed.
+    drawn = select(Run.contact_id).where(one_of(Run.contact_id, contact_ids), Run.drawn_at >= upload.applied_at)
+    messaged = set(filter(None, session.scalars(went.where(Send.started_at >= upload.applied_at).union(drawn))))
     restated = _restated(session, batch, present)
     created, updated = ((present - messaged).intersection(ids) for ids in (batch.created_ids, batch.updated_ids))
 

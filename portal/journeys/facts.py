@@ -109,8 +109,12 @@ class Facts:
         """The journeys' messages that may have gone lately, with those that this batch has started."""
         return self._recent.to(contact)
 
-    def count_sent_today(self, contact: Contact) -> int:
-        return count_today(self.recent_sends_to(contact), self.now)
+    def count_sent_today(self, contact: Contact, purpose: Purpose = Purpose.MARKETING) -> int:
+        """Toward the daily cap of an automation with that purpose. No campaign uses up service's."""
+        sends = self.recent_sends_to(contact)
+        if purpose is Purpose.SERVICE:
+            sends = [each for each in sends if not (each.run and each.run.automation.trigger.has_audience)]
+        return count_today(sends, self.now)
 
     def possible_twins(self, contact: Contact, step: Step, words: Words) -> Sequence[Send]:
         """Those of the recent sends that may have said these words in this step."""

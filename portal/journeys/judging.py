@@ -83,7 +83,7 @@ def send_facts(
             run.company_id,
         ),
         previous_step_until=previous_step_until(send, run.sends, facts.now),
-        cap_reached=cap is not None and facts.count_sent_today(contact) >= cap,
+        cap_reached=cap is not None and facts.count_sent_today(contact, automation.purpose) >= cap,
     )
     found = SendFacts(
         timing,

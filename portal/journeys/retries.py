@@ -39,6 +39,8 @@ def outdated(send: Send, run: Run) -> Reason | None:
         return Reason.MERGED
     if run.automation.archived_at:
         return run.automation.trigger.when_archived
+    if run.automation.ends_at and run.automation.ends_at <= clock.now():
+        return Reason.CAMPAIGN_ENDED
     if send.step and send.step.removed:
         return Reason.STEP_REMOVED
     if run.prescription and run.identity != run.prescription.run_identity:

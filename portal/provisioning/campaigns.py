@@ -26,9 +26,14 @@ def apply(session: Session, actor: Actor, part: AutomationPart, draft: Automatio
         return campaign.automation
     if campaign and campaign.started_at:
         starts_at = campaign.starts_at if campaign.fixed_at else plan.starts_at
-        if (plan := dataclasses.replace(plan, audience=campaign.audience, starts_at=starts_at)) != stated:
-            log.warning("Campaign “%s” has started, and keeps its audience and its start.", part.name)
+        plan, its = dataclasses.replace(plan, audience=campaign.audience, starts_at=starts_at), campaign.automation
+        if (plan, its.sender_id) != (stated, draft.sender_id):
+            log.warning("Campaign “%s” has started, and keeps its audience, its start and its sender.", part.name)
+        draft = dataclasses.replace(
+            draft, sender_id=its.sender_id, shop_sender=its.shop_sender, company_ids=its.company_ids
+        )
     campaign = service.save(session, actor, campaign, draft, plan)
+    campaign.name_in_file = part.name
     if part.active and campaign.alarm:
         log.warning("Campaign “%s” has paused itself. Resume it on its page.", part.name)
     elif part.active:

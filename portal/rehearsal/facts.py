@@ -94,9 +94,10 @@ class PastFacts(Facts):
     def recent_sends_to(self, contact: Contact) -> Sequence[Send]:
         return self._lately(self._started[contact.id])
 
-    def count_sent_today(self, contact: Contact) -> int:
+    def count_sent_today(self, contact: Contact, purpose: Purpose = Purpose.MARKETING) -> int:
         others, midnight = self._history.other_sends.get(contact.id, ()), clock.at(clock.day_of(self.now))
-        return super().count_sent_today(contact) + bisect_right(others, self.now) - bisect_left(others, midnight)
+        of_others = bisect_right(others, self.now) - bisect_left(others, midnight)
+        return super().count_sent_today(contact, purpose) + of_others
 
     def count_offers(self, contact: Contact) -> int:
         times = self._offered_at[match_key(contact.phone)]

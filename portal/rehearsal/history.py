@@ -13,6 +13,7 @@ from sqlalchemy.orm import Session, undefer
 from sqlalchemy.orm.attributes import set_committed_value
 
 from portal.automations.models import Automation, Step
+from portal.automations.queries import is_campaign
 from portal.conditions.rules import given
 from portal.connections.queries import connection_of
 from portal.connections.rules import EventType
@@ -20,7 +21,7 @@ from portal.contacts.directory import AmbiguousContactError, Directory
 from portal.contacts.ledger import entries_about
 from portal.contacts.models import ConsentEntry, Contact
 from portal.contacts.queries import contacts_by_id
-from portal.contacts.rules import Kind, Source
+from portal.contacts.rules import Kind, Purpose, Source
 from portal.core import phones
 from portal.core.clock import Period
 from portal.core.database import OwnedT, among, during, owned
@@ -186,6 +187,8 @@ class History:
         """When other automations really sent to each contact, in order, which uses up the daily cap."""
         query = select(Run.contact_id, Send.started_at).join(Send.run).where(among(Send.contact_id, self.contacts))
         query = query.where(Run.automation_id != automation.id, Send.state.in_(MAY_HAVE_GONE))
+        if automation.purpose is Purpose.SERVICE:
+            query = query.where(~Run.automation.has(is_campaign()))
         found = defaultdict(list)
         for contact_id, started_at in self.session.execute(query.order_by(Send.started_at)):
             if started_at:

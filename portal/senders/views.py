@@ -10,6 +10,7 @@ from portal.accounts.models import Organization
 from portal.accounts.rules import ADMINISTRATORS, MEMBERS
 from portal.automations.preview import template_warning
 from portal.automations.queries import automations_of, senders_sharing_triggers
+from portal.campaigns import queries as campaigns
 from portal.core.database import get_owned
 from portal.core.errors import RefusedError
 from portal.core.i18n import _
@@ -176,7 +177,8 @@ def move(sender_id: int) -> ResponseReturnValue:
     form = MoveEverythingForm(senders, leaving=sender.id)
     if not form.is_submitted():
         form.target_id.data = id_argument("target_id")
-    own = (each for each in automations_of(db(), organization_id()) if sender in each.senders)
+    in_use = [*automations_of(db(), organization_id()), *campaigns.unfinished(db(), organization_id())]
+    own = (each for each in in_use if sender in each.senders)
     steps = dict.fromkeys((each, step) for each in own for step in each.steps)
     steps |= dict.fromkeys(steps_under_way(db(), Send.sender_id == sender.id))
     lacking = {other.id: template_warning(steps, other) for other in senders if other is not sender}

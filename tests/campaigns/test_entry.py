@@ -7,7 +7,7 @@ import pytest
 from sqlalchemy import update
 
 from jobs import tasks
-from portal.campaigns import check, entry, fixing, room, service
+from portal.campaigns import check, entry, room, screening, service
 from portal.campaigns.models import Campaign
 from portal.contacts.models import Contact
 from portal.contacts.rules import Kind
@@ -176,13 +176,13 @@ def test_nothing_goes_after_the_end(shop, clock, is_paused):
 
 def test_a_stop_while_the_audience_is_being_fixed_leaves_nobody_waiting(shop, monkeypatch):
     people(shop, 2)
-    campaign, lock = provision(shop), fixing.lock_organization
+    campaign, screened = provision(shop), screening.screened
 
-    def stop_first(session, organization_id):
+    def stop_first(*arguments):
         service.stop(shop.db, shop.actor, campaign)
-        lock(session, organization_id)
+        return screened(*arguments)
 
-    monkeypatch.setattr(fixing, "lock_organization", stop_first)
+    monkeypatch.setattr(screening, "screened", stop_first)
     work()
     assert audience_of(shop) == {} and shop.all(Send) == []
 

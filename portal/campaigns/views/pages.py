@@ -114,7 +114,7 @@ def resume(campaign_id: int) -> ResponseReturnValue:
 def stop(campaign_id: int) -> ResponseReturnValue:
     campaign = campaign_to_change(campaign_id)
     name, back = campaign.automation.name, _its_page(campaign_id)
-    if campaign.is_over:
+    if campaign.stage is Stage.STOPPED:
         return redirect(back)
     if campaign.stage is Stage.DRAFT:
         if not confirmed("draft"):
