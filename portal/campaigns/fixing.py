@@ -10,6 +10,7 @@ from portal.campaigns.models import Campaign
 from portal.core import clock
 from portal.core.database import use_case
 from portal.core.queue import Job, wake_after_commit
+from portal.core.staging import staged
 from portal.journeys.models import Decision
 
 _LOCK_SPACE = 1
@@ -28,7 +29,7 @@ def fix_audience(session: Session, campaign_id: int) -> None:
         return
     campaign = session.get_one(Campaign, campaign_id, populate_existing=True)
     session.execute(text("SET LOCAL work_mem = '64MB'"))  # For its two sorts.
-    rows = screening.screened(session, campaign)
+    rows = staged(session, select(screening.screened(session, campaign)))
     shared = (literal(each, BigInteger) for each in (campaign.organization_id, campaign.automation_id))
     decided = select(*shared, literal(now, DateTime(timezone=True)), rows.c.contact_id, rows.c.reason)
     columns = ["organization_id", "automation_id", "created_at", "contact_id", "reason"]

@@ -52,6 +52,7 @@ def phone_has_refusal(
 
 
 def is_filler() -> ColumnElement[bool]:
-    """`phones.is_filler`. Its back-references are slow in PostgreSQL, so a plainer pattern goes first."""
-    may_be = Contact.phone.regexp_match("|".join([*(f"{digit}{{8}}" for digit in range(10)), "12345678"]))
+    """`phones.is_filler`. Its back-references are slow in PostgreSQL, so a plainer test goes first."""
+    ends_alike = func.right(Contact.phone, 8) == func.repeat(func.right(Contact.phone, 1), 8)
+    may_be = ends_alike | Contact.phone.contains("12345678")
     return case((may_be, Contact.phone.regexp_match(f"^(?:{phones.FILLER.pattern})$")), else_=literal(False))

@@ -27,6 +27,7 @@ from portal.campaigns.models import Campaign
 from portal.campaigns.reach import personal_obstacle
 from portal.contacts.models import Contact
 from portal.core.database import among
+from portal.journeys import counting
 from portal.orders.history import is_purchase
 from portal.orders.models import Order
 from portal.reasons import Reason
@@ -81,7 +82,7 @@ def screened(session: Session, campaign: Campaign) -> Subquery:
         .add_columns(sender_of_contact(automation).label("sender_id"))
         .select_from(Contact)
         .outerjoin(purchase, true())
-        .where(*audience.conditions(session, organization_id))
+        .where(*counting.conditions_of(session, organization_id, audience))
         .offset(0)  # Or the obstacle would be worked out again wherever it is used.
         .subquery()
     )

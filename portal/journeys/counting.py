@@ -23,6 +23,11 @@ _RESTATED = ("tags_none", "last_purchase_after", "last_purchase_before", "expiry
 
 
 def count(session: Session, organization_id: int, audience: Audience) -> int:
+    return count_rows(session, select(Contact).where(*conditions_of(session, organization_id, audience)))
+
+
+def conditions_of(session: Session, organization_id: int, audience: Audience) -> list[ColumnElement[bool]]:
+    """`Audience.conditions`, for a query that reads all who meet them."""
     session.execute(text("SET LOCAL plan_cache_mode = force_custom_plan"))  # The best plan depends on the dates.
     conditions = audience.without(*_RESTATED).conditions(session, organization_id)
     if audience.tags_none:
@@ -32,7 +37,7 @@ def count(session: Session, organization_id: int, audience: Audience) -> int:
         conditions += _by_last_purchase(organization_id, audience, audience.shops(session))
     if audience.asks_expiry:
         conditions += _by_expiry(organization_id, audience, audience.shops(session))
-    return count_rows(session, select(Contact).where(*conditions))
+    return conditions
 
 
 def _spellings_in_use(session: Session, organization_id: int, tags: Collection[str]) -> list[str]:

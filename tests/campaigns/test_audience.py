@@ -14,6 +14,7 @@ from portal.journeys.audience import Audience
 from portal.orders.items import Descriptions, has_item_containing
 from portal.orders.models import Order
 from tests.campaigns.helpers import import_rows, row
+from tests.journeys.helpers import SALE, automation
 from tests.merging.test_consent import random_contact
 from tests.support.shop import phone
 
@@ -25,6 +26,11 @@ ITEMS = [
     "Armac\u0327a\u0303o",
     'Estojo "P" (a+b)',
 ]
+
+
+@pytest.fixture
+def shop(new_shop):
+    return new_shop(automation(SALE))
 
 
 @pytest.mark.parametrize(

@@ -40,7 +40,8 @@ def test_each_figure_opens_exactly_its_rows(past, shops, shop):
 def test_the_funnel_counts_people(past):
     fill(past)
     page = words(past.get(f"/results/{past.offer.id}?days=90"))
-    stages = ["entraram 71", "sem mensagem 4", "enviada 64", "Receberam 61", "Leram 58", "Responderam 6", "depois 9"]
+    stages = ["entraram 71", "enviada 64", "Receberam 61", "Leram 58", "Responderam 6", "depois 9"]
+    assert "4 No grupo de controle" in page and "depois 9 (13,4%)" in page
     assert [each for each in [*stages, "2 Pediram para sair", "3 Tiveram falha"] if f"{each} " not in page] == []
 
 
