@@ -21,6 +21,7 @@ from portal.campaigns import service
 from portal.campaigns.models import Campaign
 from portal.campaigns.rules import Plan
 from portal.connections.models import Connection
+from portal.connections.neighbours import IN_USE_FOR
 from portal.core.actor import Actor
 from portal.core.database import new_session
 from portal.journeys.audience import Audience
@@ -56,11 +57,15 @@ def run(quick: bool) -> Iterator[Result]:
                 counter.work_during(functools.partial(time.sleep, seconds), idle)
                 counter.work_during(functools.partial(campaigns.run_for, seconds), busy)
                 campaigns.stop()
-    started = statistics.median(campaigns.seconds_to_start)
+            time.sleep(IN_USE_FOR.total_seconds())
+            campaigns.run_for(seconds)
+            campaigns.stop()
+    started, (*beside_events, alone) = statistics.median(campaigns.seconds_to_start[:rounds]), campaigns.rates
     yield Result(f"Starting a campaign of {contacts // 10:,}, against importing as many", "s", started, imported, 1)
     yield Result("Service meanwhile, 202 to provider, p95", "ms", p95(busy.to_provider), p95(idle.to_provider), 2)
     yield Result("A stop event meanwhile, p95", "ms", p95(busy.of_stops), p95(idle.of_stops), 3)
-    yield Result("The campaign's messages meanwhile", "/s", statistics.median(campaigns.rates))
+    yield Result("The campaign's messages meanwhile", "/s", statistics.median(beside_events))
+    yield Result("The campaign's messages with no events coming", "/s", alone)
     yield processes.memory("worker", "with a campaign")
 
 

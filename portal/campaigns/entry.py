@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 
-from sqlalchemy import Select, func, select, update
+from sqlalchemy import Select, exists, func, select, update
 from sqlalchemy.orm import Session
 
 from portal.campaigns import alarms, queries, service
@@ -12,6 +12,7 @@ from portal.campaigns.models import Campaign
 from portal.campaigns.room import LATER, SOON, Room, day_of_pace, entered_today, left_today_in, room_in
 from portal.campaigns.rules import Stage
 from portal.campaigns.screening import sender_of_contact, shop_of_contact
+from portal.connections.neighbours import has_just_had_an_event
 from portal.contacts.models import Contact
 from portal.core import bulk, clock
 from portal.core.database import among, lock_organization, use_case
@@ -24,6 +25,9 @@ from portal.messages.models import Run
 from portal.reasons import Reason
 from portal.triggers.campaign import CAMPAIGN
 
+BESIDE_EVENTS = 15
+"""People a second, while any organization is receiving events. At full speed a campaign fills a worker."""
+
 
 @dataclass(frozen=True)
 class Turn:
@@ -33,6 +37,8 @@ class Turn:
     campaign_id: int
     decision_ids: Sequence[int]
     queued: int
+    rest: timedelta = timedelta()
+    """Until the next turn."""
 
     def take(self, session: Session, organization_id: int) -> None:
         _enter(session, organization_id, self)
@@ -53,6 +59,8 @@ def look_at(session: Session, campaign_id: int) -> Turn | None:
     elif queries.is_anybody_awaiting(session, campaign):
         room = room_in(session, campaign, now)
         if ids := _next_in(session, campaign, room):
+            if session.scalar(select(exists().where(has_just_had_an_event(now)))):
+                return Turn(campaign.organization_id, campaign.id, ids[:BESIDE_EVENTS], room.queued, SOON)
             return Turn(campaign.organization_id, campaign.id, ids, room.queued)
         wait = room.look_again_in
     else:
@@ -107,6 +115,7 @@ def _enter(session: Session, organization_id: int, turn: Turn) -> None:
             campaign.entered_that_day += 1
         decided.append({"id": decision_id, "reason": verdict.reason, "condition": verdict.condition})
     enroller.batch.store()
+    campaign.look_at = facts.now + turn.rest
     bulk.update_rows(session, Decision, [each | {"created_at": facts.now} for each in decided])
 
 

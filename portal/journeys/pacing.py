@@ -19,6 +19,8 @@ RESTED_AFTER = timedelta(seconds=deadlines.SEND_SECONDS)
 LOOKED_AT = 200
 KEPT_FOR_SERVICE = timedelta(milliseconds=60)
 """The part of a provider's pace that marketing leaves unused: four of Meta's turns."""
+GATHERED_FOR_OFFERS = timedelta(milliseconds=140)
+"""Marketing waits for that many more. A round for each turn would fill the worker, and hold the lock all the time."""
 
 
 @dataclass(frozen=True)
@@ -67,6 +69,10 @@ def room_of(session: Session, sender: Sender, now: datetime) -> Room:
 
 
 def has_turn_for_offers(now: ColumnElement[datetime]) -> ColumnElement[bool]:
-    """Whether a sender that has a turn has one beyond those kept for service. With a gap, none can be kept."""
+    """Whether a sender that has a turn has enough beyond those kept for service. With a gap, none can be kept."""
     keeps_turns = Sender.provider.in_([each for each in PROVIDERS if each.pace]) & (Sender.gap_seconds == 0)
-    return ~keeps_turns | Sender.next_send_at.is_(None) | (Sender.next_send_at + KEPT_FOR_SERVICE <= now)
+    return (
+        ~keeps_turns
+        | Sender.next_send_at.is_(None)
+        | (Sender.next_send_at + (KEPT_FOR_SERVICE + GATHERED_FOR_OFFERS) <= now)
+    )

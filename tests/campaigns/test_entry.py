@@ -282,3 +282,13 @@ def test_a_file_s_faults_are_named(shop, options, fault):
     with pytest.raises(Exception, match=fault):
         provision(shop, **options)
     assert shop.all(Campaign) == []
+
+
+def test_while_events_come_people_enter_a_few_a_second(shop, clock):
+    people(shop, 2 * entry.BESIDE_EVENTS + room.BATCH + 1)
+    shop.send(REVOCATION, who=999)
+    run(shop)
+    later(clock, seconds=1)
+    assert len(shop.texts()) == 2 * entry.BESIDE_EVENTS
+    later(clock, seconds=10)
+    assert set(audience_of(shop).values()) == {"enrolled"}
