@@ -103,6 +103,7 @@ class Campaigns:
         phones = [phone for phone, _ in self._calls()]
         if len(set(phones)) < len(phones):
             raise AssertionError("Somebody got the campaign twice")
+        self._provider.calls.clear()
 
     def _calls(self) -> list[tuple[str, float]]:
         return [each for each in self._provider.calls.copy() if not rb.is_new_customer(each[0])]
