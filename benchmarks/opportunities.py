@@ -9,6 +9,7 @@ from unittest import mock
 from benchmarks import scale
 from benchmarks.harness import ROUNDS, Result, connect, expect, fresh_organization, medians
 from benchmarks.scale_data import fill_history
+from benchmarks.visits import add_to_organization, fetch, signed_in, times_of
 from portal.core import clock
 from portal.core.database import new_session
 from portal.figures import service as figures
@@ -93,7 +94,7 @@ def run(quick: bool) -> Iterator[Result]:
 
 def _fill(rows: int) -> None:
     fresh_organization(scale.THANKS)
-    scale._provision(connection={"rb_aces_id": "70", "companies": {each: f"Loja {each}" for each in scale.SHOPS}})
+    add_to_organization(connection={"rb_aces_id": "70", "companies": {each: f"Loja {each}" for each in scale.SHOPS}})
     fill_history(rows, len(scale.SHOPS))
     add_history()
     expect("SELECT (SELECT count(*) FROM contacts), count(items) FROM orders", rows, rows + rows // 3)
@@ -126,7 +127,7 @@ def _count_bare() -> None:
 
 
 def _time_worker() -> float:
-    scale._fetch(scale._signed_in("administrator", []), "/opportunities", "Contando agora")
+    fetch(signed_in("administrator", []), "/opportunities", "Contando agora")
     with new_session() as session:
         seconds = _milliseconds(figures.count_next, session) / 1000
     expect("SELECT count(answer) FROM stored_figures", 1)
@@ -134,10 +135,10 @@ def _time_worker() -> float:
 
 
 def _time_pages() -> dict[str, float]:
-    client = scale._signed_in("administrator", [])
+    client = signed_in("administrator", [])
     proofs = {"/opportunities": "<rect"} | dict.fromkeys(LISTS, "<tbody>")
-    visits = {path: partial(scale._fetch, client, path, proof) for path, proof in proofs.items()}
-    return {path: min(scale._times(visit, scale.WARM_UP + ROUNDS)[scale.WARM_UP :]) for path, visit in visits.items()}
+    visits = {path: partial(fetch, client, path, proof) for path, proof in proofs.items()}
+    return {path: min(times_of(visit, scale.WARM_UP + ROUNDS)[scale.WARM_UP :]) for path, visit in visits.items()}
 
 
 def _milliseconds(action: Callable[..., object], *arguments: object) -> float:

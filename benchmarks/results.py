@@ -6,8 +6,9 @@ from functools import partial
 from unittest import mock
 
 from benchmarks.harness import ROUNDS, SENDER, Result, connect, expect, fresh_organization
-from benchmarks.scale import REPEATS, SHOPS, THANKS, WARM_UP, _fetch, _provision, _signed_in, _times
+from benchmarks.scale import REPEATS, SHOPS, THANKS, WARM_UP
 from benchmarks.scale_data import fill_history
+from benchmarks.visits import add_to_organization, fetch, signed_in, times_of
 from portal.core.database import new_session
 from portal.figures import service as figures
 from portal.journeys import listing
@@ -60,19 +61,19 @@ def run(quick: bool) -> Iterator[Result]:
 def _measure(contacts: int) -> dict[str, tuple[float, float]]:
     """For each page, its milliseconds once counted, and the seconds that the worker took to count it."""
     fresh_organization(THANKS, OFFER)
-    _provision(connection={"rb_aces_id": "70", "companies": {each: f"Loja {each}" for each in SHOPS}})
+    add_to_organization(connection={"rb_aces_id": "70", "companies": {each: f"Loja {each}" for each in SHOPS}})
     fill_history(contacts, len(SHOPS))
     with connect() as connection:
         connection.execute("SET session_replication_role = replica")
         connection.execute(_OFFERS)
         connection.execute("VACUUM ANALYZE runs, sends, orders")
     expect("SELECT count(*) FROM contacts", contacts)
-    client, times = _signed_in("administrator", []), {}
+    client, times = signed_in("administrator", []), {}
     for name, (path, proof) in PAGES.items():
         client.get(path)
         started = time.perf_counter()
         with new_session() as session:
             figures.count_next(session)
-        count, visit = time.perf_counter() - started, partial(_fetch, client, path, proof)
-        times[name] = min(_times(visit, WARM_UP + ROUNDS * REPEATS)[WARM_UP:]), count
+        count, visit = time.perf_counter() - started, partial(fetch, client, path, proof)
+        times[name] = min(times_of(visit, WARM_UP + ROUNDS * REPEATS)[WARM_UP:]), count
     return times

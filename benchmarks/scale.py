@@ -1,26 +1,20 @@
 """Pages and the worker's tick with a million rows, against the same with few or none."""
 
 import hashlib
-import re
 import statistics
-import time
 import uuid
 from collections.abc import Callable, Iterator
 from datetime import timedelta
 from functools import partial
 from unittest import mock
 
-from flask.testing import FlaskClient
-
 from benchmarks.harness import ROUNDS, SENDER, Result, expect, fresh_organization
 from benchmarks.scale_data import fill_future, fill_history
+from benchmarks.visits import add_to_organization, fetch, signed_in, times_of
 from jobs import tick
-from portal.app import create_app
 from portal.core import clock
 from portal.core.database import new_session
 from portal.journeys import listing
-from portal.provisioning.schema import Setup
-from portal.provisioning.service import provision
 
 THANKS = {
     "name": "Obrigado",
@@ -29,7 +23,6 @@ THANKS = {
     "active": True,
     "steps": [{"text": "Oi"}],
 }
-PASSWORD = "a benchmark's password"
 WARM_UP, REPEATS = 11, 5
 """From its eleventh run a statement may have a prepared plan, which is the one that a busy server uses."""
 SHOPS = [str(number) for number in range(1, 51)]
@@ -103,18 +96,19 @@ def run_pages(quick: bool) -> Iterator[Result]:
 
 def _time_pages(rows: int) -> dict[tuple[str, str], float]:
     fresh_organization(THANKS, THANKS | {"name": "Sem uso"})
-    _provision(connection={"rb_aces_id": "70", "companies": {each: f"Loja {each}" for each in SHOPS}})
+    add_to_organization(connection={"rb_aces_id": "70", "companies": {each: f"Loja {each}" for each in SHOPS}})
     fill_history(rows, len(SHOPS))
     expect("SELECT (SELECT count(*) FROM contacts), (SELECT count(*) FROM events), count(*) FROM sends", *[rows] * 3)
     visits = {}
     for whose, shops in PEOPLE.items():
-        administrator, staff = _signed_in("administrator", shops), _signed_in("staff", shops)
+        administrator, staff = signed_in("administrator", shops), signed_in("staff", shops)
         for name, page in (_pages_of_shops() if shops else _pages()).items():
-            visits[name, whose] = partial(_fetch, administrator, *page)
-        visits["the counter's home", whose] = partial(_fetch, staff, "/", "tel:")
+            visits[name, whose] = partial(fetch, administrator, *page)
+        visits["the counter's home", whose] = partial(fetch, staff, "/", "tel:")
     # A page's rounds lie far apart, so that a few slow seconds of a shared host cannot take all of them.
     rounds = [
-        {page: min(_times(visit, WARM_UP + REPEATS)[WARM_UP:]) for page, visit in visits.items()} for _ in range(ROUNDS)
+        {page: min(times_of(visit, WARM_UP + REPEATS)[WARM_UP:]) for page, visit in visits.items()}
+        for _ in range(ROUNDS)
     ]
     return {page: min(times[page] for times in rounds) for page in visits}
 
@@ -124,26 +118,6 @@ def _pages_of_shops() -> dict[str, tuple[str, str]]:
     pages = {name: (path, proof.replace('rel="next"', "<tbody>")) for name, (path, proof) in _pages().items()}
     del pages["the connection"]
     return pages
-
-
-def _provision(**parts: object) -> None:
-    with new_session() as session:
-        provision(session, Setup.model_validate({"organization": {"slug": "aurora", "name": "Aurora"}, **parts}))
-
-
-def _signed_in(role: str, shops: list[str]) -> FlaskClient:
-    login = {"email": f"{role}{len(shops)}@example.com", "password": PASSWORD}
-    _provision(users=[login | {"name": "Ana", "role": role, "companies": shops}])
-    client = create_app().test_client()
-    [token] = re.findall(r'name="csrf-token" content="([^"]+)"', client.get("/login").text)
-    client.post("/login", data=login | {"csrf_token": token})
-    return client
-
-
-def _fetch(client: FlaskClient, path: str, proof: str) -> None:
-    page = client.get(path, headers={"X-Requested-With": "fetch"})  # Or one page's shop would filter the next.
-    if page.status_code != 200 or proof not in page.text:
-        raise AssertionError(f"{path} answered {page.status_code}, without {proof!r}")
 
 
 def run_tick(quick: bool) -> Iterator[Result]:
@@ -162,13 +136,4 @@ def _idle_tick() -> None:
 
 
 def _milliseconds(action: Callable[[], None], repeats: int) -> float:
-    return statistics.median(_times(action, repeats))
-
-
-def _times(action: Callable[[], None], repeats: int) -> list[float]:
-    times = []
-    for _ in range(repeats):
-        started = time.perf_counter()
-        action()
-        times.append(1000 * (time.perf_counter() - started))
-    return times
+    return statistics.median(times_of(action, repeats))

@@ -98,8 +98,8 @@ def start_sends(
     for look in (room, Room(SWEEP_SIZE, SWEEP_SIZE)):
         left = room.after(len(calls))
         due = queues.first_due(session, sender, look.total, clock.now()) if left.total else {}
-        if Rank.SERVICE in due.values():  # A call begins once its whole round commits, so service has its own.
-            room, left = Room(room.total, 0), Room(left.total, 0)
+        if Rank.SERVICE in due.values():  # A call begins once its whole round commits, so no campaign joins this one.
+            due = {its_id: rank for its_id, rank in due.items() if rank is not Rank.CAMPAIGN}
         most_read = look.offers if left.offers else 0
         ranks = {its_id: rank for n, (its_id, rank) in enumerate(due.items()) if rank is Rank.SERVICE or n < most_read}
         if current := catch_up(session, sender, _lock_due(session, ranks)):

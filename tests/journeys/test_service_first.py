@@ -94,9 +94,18 @@ def test_turns_that_are_kept_for_service_start_no_round(new_shop, meta):
     shop = new_shop(thanks_by_template(), provider="meta")
     campaign(shop, 30, by_template=True)
     work()
-    assert (len(meta.sent), tick.due_jobs(shop.db, now())) == (20, [])
+    offers = len(meta.sent)  # Of a burst of 24, it leaves between four turns and fourteen.
+    assert 10 <= offers <= 20 and tick.due_jobs(shop.db, now()) == []
     shop.send()
-    assert len(meta.sent) == 21
+    assert len(meta.sent) == offers + 1
+
+
+def test_a_campaign_joins_no_round_that_starts_service(new_shop):
+    shop = new_shop(automation(RELEASE, "Pronto"))
+    campaign(shop, 2)
+    shop.accept(RELEASE)
+    process(shop)
+    assert [[call.message.text for call in start_sends(shop)] for _ in range(2)] == [["Pronto"], ["Oferta"] * 2]
 
 
 def test_a_slow_provider_full_of_a_campaign_s_calls_takes_a_service_message(new_shop, monkeypatch):

@@ -1,0 +1,43 @@
+"""Signs in to the application, in process, and times its pages."""
+
+import re
+import time
+from collections.abc import Callable
+
+from flask.testing import FlaskClient
+
+from portal.app import create_app
+from portal.core.database import new_session
+from portal.provisioning.schema import Setup
+from portal.provisioning.service import provision
+
+PASSWORD = "a benchmark's password"
+
+
+def add_to_organization(**parts: object) -> None:
+    with new_session() as session:
+        provision(session, Setup.model_validate({"organization": {"slug": "aurora", "name": "Aurora"}, **parts}))
+
+
+def signed_in(role: str, shops: list[str]) -> FlaskClient:
+    login = {"email": f"{role}{len(shops)}@example.com", "password": PASSWORD}
+    add_to_organization(users=[login | {"name": "Ana", "role": role, "companies": shops}])
+    client = create_app().test_client()
+    [token] = re.findall(r'name="csrf-token" content="([^"]+)"', client.get("/login").text)
+    client.post("/login", data=login | {"csrf_token": token})
+    return client
+
+
+def fetch(client: FlaskClient, path: str, proof: str) -> None:
+    page = client.get(path, headers={"X-Requested-With": "fetch"})  # Or one page's shop would filter the next.
+    if page.status_code != 200 or proof not in page.text:
+        raise AssertionError(f"{path} answered {page.status_code}, without {proof!r}")
+
+
+def times_of(action: Callable[[], None], repeats: int) -> list[float]:
+    times = []
+    for _ in range(repeats):
+        started = time.perf_counter()
+        action()
+        times.append(1000 * (time.perf_counter() - started))
+    return times
