@@ -63,9 +63,7 @@ def _pause(session: Session, campaign: Campaign, alarm: Alarm, counted_since: da
     campaign.alarm, campaign.look_at = alarm, automation.ends_at
     audit.record(session, actor, "automation.paused_itself", automation.id, alarm=alarm.value)
     administrators = active_members(session, campaign.organization_id, ADMINISTRATORS)
-    its_own = [
-        each for each in administrators if Actor(None, None, tuple(each.company_ids)).reaches(automation.company_ids)
-    ]
+    its_own = [each for each in administrators if each.actor.reaches(automation.company_ids)]
     title = lazy("The campaign “%(name)s” has paused itself", name=automation.name)
     advice = lazy("None of its messages goes until an administrator resumes it.")
     notice = Notice("campaign_paused", title, (alarm.sentence, advice), f"/campaigns/{campaign.id}")

@@ -156,4 +156,4 @@ def _days_within_limit(session: Session, sender: Sender, messages: dict[Sender, 
     if (limit := limit_of(session, sender)) is None:
         return 0
     sharing = [each for each in messages if each.account == sender.account] if sender.provider.account_setting else []
-    return sum(messages[each] for each in sharing or [sender]) / max(1, marketing_share(limit))
+    return sum(messages[each] for each in sharing or [sender]) / marketing_share(limit)

@@ -63,10 +63,8 @@ def look_at(session: Session, campaign_id: int) -> Turn | None:
                 return Turn(campaign.organization_id, campaign.id, ids[:BESIDE_EVENTS], room.queued, SOON)
             return Turn(campaign.organization_id, campaign.id, ids, room.queued)
         wait = room.look_again_in
-    else:
-        wait = (
-            SOON if campaign.counted_day == day_of_pace(campaign, now) else LATER
-        )  # So that it is soon seen to finish.
+    else:  # One whose last people entered today is soon seen to finish.
+        wait = SOON if campaign.counted_day == day_of_pace(campaign, now) else LATER
     _put_off(session, campaign.id, seen, now + wait)
     return None
 

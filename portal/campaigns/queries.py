@@ -21,7 +21,8 @@ def campaigns(organization_id: int) -> Select[Campaign]:
 
 
 def campaign_of(session: Session, automation: Automation) -> Campaign | None:
-    return session.scalar(select(Campaign).where(Campaign.automation_id == automation.id))
+    its_own = select(Campaign).where(Campaign.automation_id == automation.id)
+    return session.scalar(its_own) if automation.trigger.has_audience else None
 
 
 def campaign_named(session: Session, organization_id: int, name: str) -> Campaign | None:

@@ -58,11 +58,8 @@ def room_in(session: Session, campaign: Campaign, now: datetime) -> Room:
 
 
 def _narrow_to_senders(session: Session, automation: Automation, queued: dict[int, int], room: Room) -> None:
-    is_paused, own, first = (
-        sends_are_paused(session, automation.organization_id),
-        automation.senders,
-        automation.steps[0],
-    )
+    is_paused = sends_are_paused(session, automation.organization_id)
+    own, first = automation.senders, automation.steps[0]
     for sender in senders_of(session, automation.organization_id):
         if sender not in own and sender.id not in queued:
             continue

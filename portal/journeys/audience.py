@@ -94,8 +94,7 @@ class Audience(BaseModel):
         if self.asks_such_purchase:
             such = self.is_such_purchase(session)  # It goes last, so that fewer orders have their items searched.
             after, before = self.such_purchase_after, self.such_purchase_before
-            between = Order.bought_on > after if after else true()
-            conditions.append(_has(Order, between & such))
+            conditions.append(_has(Order, is_between(Order.bought_on, after, None) & such))
             if before:
                 conditions.append(~_has(Order, (Order.bought_on >= before) & such))
         if self.asks_expiry:
@@ -115,8 +114,7 @@ class Audience(BaseModel):
         )
         return and_(
             is_purchase(Order, shops),
-            Order.bought_on > self.last_purchase_after if self.last_purchase_after else true(),
-            Order.bought_on < self.last_purchase_before if self.last_purchase_before else true(),
+            is_between(Order.bought_on, self.last_purchase_after, self.last_purchase_before),
             ~bought_again,
         )
 
@@ -144,6 +142,11 @@ class Audience(BaseModel):
 
     def is_in_expiry_period(self, prescription: type[Prescription]) -> ColumnElement[bool]:
         return prescription.expires_on.between(self.expiry_from or date.min, self.expiry_to or date.max)
+
+
+def is_between(day: SQLColumnExpression[date | None], after: date | None, before: date | None) -> ColumnElement[bool]:
+    """Neither limit is included, and either may be absent."""
+    return and_(day > after if after else true(), day < before if before else true())
 
 
 def _has(model: type[Order | Prescription], which: ColumnElement[bool]) -> ColumnElement[bool]:

@@ -1,4 +1,4 @@
-"""Counts a whole audience.
+"""States an audience for a query that reads all of it.
 
 `Audience.filters` suits a list, which asks about one contact after another and soon stops. A count reads everybody, so
 here the same filters are stated as joins, which PostgreSQL can hash and share among its processes. A test holds the
@@ -9,21 +9,17 @@ from collections.abc import Collection, Iterator
 from datetime import date
 from typing import Any
 
-from sqlalchemy import ColumnElement, Text, and_, case, exists, func, literal, outerjoin, select, text, true
+from sqlalchemy import ColumnElement, Text, and_, case, exists, func, literal, outerjoin, select, text
 from sqlalchemy.dialects.postgresql import ARRAY, array
 from sqlalchemy.orm import Session
 
 from portal.contacts.models import Contact
-from portal.core.database import among, count_rows
-from portal.journeys.audience import Audience, has_any_tag
+from portal.core.database import among
+from portal.journeys.audience import Audience, has_any_tag, is_between
 from portal.orders.history import is_purchase
 from portal.orders.models import Order, Prescription
 
 _RESTATED = ("tags_none", "last_purchase_after", "last_purchase_before", "expiry_from", "expiry_to")
-
-
-def count(session: Session, organization_id: int, audience: Audience) -> int:
-    return count_rows(session, select(Contact).where(*conditions_of(session, organization_id, audience)))
 
 
 def conditions_of(session: Session, organization_id: int, audience: Audience) -> list[ColumnElement[bool]]:
@@ -55,7 +51,7 @@ def _by_last_purchase(
     bought = exists().where(
         Order.contact_id == Contact.id, Order.organization_id == organization_id, is_purchase(Order, shops)
     )
-    yield bought.where(Order.bought_on > after if after else true(), Order.bought_on < before if before else true())
+    yield bought.where(is_between(Order.bought_on, after, before))
     if before:
         yield ~bought.where(Order.bought_on >= before)
 

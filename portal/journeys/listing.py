@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 
 from portal.contacts.models import Contact
 from portal.contacts.search import Conditions
-from portal.core.database import among
+from portal.core.database import among, count_rows
 from portal.journeys import counting
 from portal.journeys.audience import Audience, has_any_tag
 from portal.journeys.queries import search_contacts
@@ -76,7 +76,7 @@ def with_first_expiry(session: Session, organization_id: int, audience: Audience
 
 
 def count(session: Session, organization_id: int, audience: Audience) -> int:
-    return counting.count(session, organization_id, audience)
+    return count_rows(session, select(Contact).where(*counting.conditions_of(session, organization_id, audience)))
 
 
 def is_quick_to_count(session: Session, organization_id: int) -> bool:

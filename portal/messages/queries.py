@@ -4,6 +4,7 @@ from datetime import datetime
 from sqlalchemy import ColumnElement, Select, func, select
 from sqlalchemy.dialects.postgresql import distinct_on
 from sqlalchemy.orm import Session, joinedload, selectinload
+from sqlalchemy.orm.interfaces import ORMOption
 
 from portal.automations.models import Automation
 from portal.automations.rules import AutomationDraft
@@ -11,6 +12,12 @@ from portal.core.clock import Period
 from portal.core.database import among, during, owned
 from portal.messages.models import Run, Send
 from portal.messages.states import WENT, SendState
+
+
+def shown_in_lists() -> list[ORMOption]:
+    """Loads what a list shows of each send."""
+    run = selectinload(Send.run).options(selectinload(Run.automation), joinedload(Run.order))
+    return [run, selectinload(Send.contact), selectinload(Send.sender)]
 
 
 def sends(
@@ -24,8 +31,7 @@ def sends(
     period: Period | None = None,
 ) -> Select[Send]:
     """The organization's sends, with what a list shows of each."""
-    run = selectinload(Send.run).options(selectinload(Run.automation), joinedload(Run.order))
-    query = owned(Send, organization_id).options(run, selectinload(Send.contact), selectinload(Send.sender))
+    query = owned(Send, organization_id).options(*shown_in_lists())
     if company_id:
         query = query.where(Send.company_id == company_id)
     if period:

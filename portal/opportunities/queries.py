@@ -8,9 +8,7 @@ from sqlalchemy import (
     ColumnElement,
     Date,
     Select,
-    SQLColumnExpression,
     Subquery,
-    and_,
     any_,
     case,
     cast,
@@ -29,7 +27,7 @@ from portal.contacts.models import Contact
 from portal.core import clock
 from portal.core.database import among
 from portal.figures.service import Question
-from portal.journeys.audience import Audience
+from portal.journeys.audience import Audience, is_between
 from portal.journeys.counting import shop_of_entry
 from portal.opportunities.rules import Kind, Opportunity, Tallies, Tally, opportunities_on
 from portal.orders.history import is_purchase
@@ -90,8 +88,10 @@ def _placed(organization_id: int, shops: Collection[str], opportunities: Collect
         if audience.asks_expiry:
             by_expiry.append((expires.between(audience.expiry_from or date.min, audience.expiry_to), each.key))
         elif audience.asks_last_purchase:
-            by_purchase.append((_within(bought, audience.last_purchase_after, audience.last_purchase_before), each.key))
-    is_due = _within(lenses, refill.audience.such_purchase_after, refill.audience.such_purchase_before)
+            by_purchase.append(
+                (is_between(bought, audience.last_purchase_after, audience.last_purchase_before), each.key)
+            )
+    is_due = is_between(lenses, refill.audience.such_purchase_after, refill.audience.such_purchase_before)
     keys = [
         case(*by_expiry).label("expiry"),
         case(*by_purchase).label("gone"),
@@ -109,7 +109,7 @@ def _placed(organization_id: int, shops: Collection[str], opportunities: Collect
 def _history(organization_id: int, refill: Audience) -> Subquery:
     """Each purchase and each standing prescription, with its shop. A prescription has a row for each of its shops."""
     nothing = cast(null(), Date)
-    is_recent = _within(Order.bought_on, refill.such_purchase_after, None)
+    is_recent = is_between(Order.bought_on, refill.such_purchase_after, None)
     purchases = select(
         Order.contact_id,
         Order.company_id.label("shop"),
@@ -126,10 +126,6 @@ def _history(organization_id: int, refill: Audience) -> Subquery:
     entered = prescriptions(shop_of_entry()).join(Contact, Contact.id == Prescription.contact_id)
     sold = prescriptions(Order.company_id.expression).where(Prescription.rb_id.is_not(None) | Order.id.is_not(None))
     return union_all(purchases, sold, entered.where(Prescription.rb_id.is_(None))).subquery()
-
-
-def _within(day: SQLColumnExpression[date | None], after: date | None, before: date | None) -> ColumnElement[bool]:
-    return and_(day > after if after else true(), day < before if before else true())
 
 
 def obstacles(session: Session, organization_id: int, contact_ids: Iterable[int]) -> dict[int, Reason]:

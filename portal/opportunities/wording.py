@@ -2,6 +2,7 @@
 
 from babel.dates import format_date
 
+from portal.campaigns.ready import READY
 from portal.conditions.values import any_of
 from portal.core.i18n import _, language
 from portal.opportunities.rules import LENS_WORDS, REFILL_FROM_DAYS, REFILL_UNTIL_DAYS, Kind, Opportunity
@@ -20,12 +21,7 @@ def label(opportunity: Opportunity) -> str:
 
 
 def heading(kind: Kind) -> str:
-    return {
-        Kind.EXPIRED: _("Expired prescriptions"),
-        Kind.EXPIRING: _("Prescriptions about to expire"),
-        Kind.GONE: _("Customers who have not come back"),
-        Kind.REFILL: _("Lens refills"),
-    }[kind]
+    return str(READY[kind].name)
 
 
 def title(opportunity: Opportunity) -> str:

@@ -186,9 +186,9 @@ class Provider(Member):
     """If set, free text is delivered only this long after the customer's last message."""
     pace: ClassVar[Pace | None] = None
     usual_gap_seconds: ClassVar[int] = 0
+    """What the form proposes for a new sender."""
     cautious_per_day: ClassVar[int | None] = None
     """The pace to propose for a campaign, where starting many chats can cost the number."""
-    """What the form proposes for a new sender."""
 
     def transport(self, values: Values) -> Transport:
         raise NotImplementedError

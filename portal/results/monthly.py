@@ -1,6 +1,6 @@
 """Tells administrators of the past month's results, once, in counts and a link."""
 
-from datetime import time, timedelta
+from datetime import time
 
 from babel.support import LazyProxy
 from sqlalchemy import exists, select
@@ -17,7 +17,7 @@ from portal.notifications.queries import limited_administrators
 from portal.notifications.service import Notice, announce, begin_occasion
 from portal.results.queries import USUAL_DAYS
 from portal.results.questions import MonthInCounts, Report
-from portal.results.rules import Figure, month_name
+from portal.results.rules import Figure, month_name, past_month
 from portal.visibility.limits import limited_to
 
 HOUR = time(8)
@@ -30,7 +30,7 @@ def send_summaries(session: Session) -> None:
     today = clock.day_of(clock.now())
     if today.day > LAST_DAY or clock.now() < clock.at(today, HOUR):
         return
-    span = f"{today.replace(day=1) - timedelta(days=1):%Y-%m}"
+    span = past_month()
     key = f"results:{span}"
     is_done = exists().where(
         Occasion.organization_id == Organization.id, Occasion.key == key, Occasion.ended_at.is_(None)

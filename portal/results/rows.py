@@ -2,11 +2,11 @@
 
 from sqlalchemy import ColumnElement, SQLColumnExpression, exists, select
 from sqlalchemy.dialects.postgresql import distinct_on
-from sqlalchemy.orm import joinedload, selectinload
 
 from portal.contacts.models import Contact
 from portal.contacts.rules import Purpose
 from portal.messages.models import Run, Send
+from portal.messages.queries import shown_in_lists
 from portal.orders.models import Order
 from portal.results.groups import drawn_phones
 from portal.results.rules import Figure
@@ -34,9 +34,7 @@ def orders(selection: Selection, purpose: Purpose) -> Query:
 
 
 def _last_send_by(key: SQLColumnExpression[int], sends: Query) -> Query:
-    run = selectinload(Send.run).options(selectinload(Run.automation), joinedload(Run.order))
-    shown = sends.options(run, selectinload(Send.contact), selectinload(Send.sender))
-    shown = shown.add_columns(key.label("position"))
+    shown = sends.options(*shown_in_lists()).add_columns(key.label("position"))
     return shown.ext(distinct_on(key)).order_by(key.desc(), Send.happened_at.desc(), Send.id.desc())
 
 

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from decimal import Decimal
 
 from babel.dates import format_date
@@ -34,6 +34,10 @@ def period_of(span: str) -> Period:
     if is_month(span):
         return month_of(date.fromisoformat(f"{span}-01"))
     return Period.ending(clock.day_of(clock.now()), int(span))
+
+
+def past_month() -> str:
+    return f"{clock.day_of(clock.now()).replace(day=1) - timedelta(days=1):%Y-%m}"
 
 
 def month_name(span: str) -> str:

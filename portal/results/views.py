@@ -10,7 +10,7 @@ from portal.accounts.guards import actor, allow, may_open, organization_id
 from portal.accounts.rules import MEMBERS
 from portal.automations.models import Automation
 from portal.contacts.rules import Purpose
-from portal.core import clock, i18n
+from portal.core import i18n
 from portal.core.database import get_owned
 from portal.core.i18n import _
 from portal.figures.service import ask
@@ -18,13 +18,13 @@ from portal.results import gain, rows, sentences, spreadsheet
 from portal.results.lines import line_of, lines_of
 from portal.results.queries import USUAL_DAYS
 from portal.results.questions import Results
-from portal.results.rules import USUAL_SPAN, WHOLE_LIFE, Counts, Figure, is_month, is_span, month_name
+from portal.results.rules import USUAL_SPAN, WHOLE_LIFE, Counts, Figure, is_month, is_span, month_name, past_month
 from portal.results.selection import Query
 from portal.shops.queries import open_shops
 from portal.shops.views.filter import remembered_shop, shop_names, stated_shop
-from portal.web.paging import PAGE_SIZE, Page
+from portal.web.paging import PAGE_SIZE, Page, page_of
 from portal.web.period import LENGTHS, days_argument
-from portal.web.requests import choice_argument, db, id_argument, text_argument, this_page
+from portal.web.requests import choice_argument, db, id_argument, text_argument
 
 blueprint = Blueprint("results", __name__, url_prefix="/results")
 
@@ -147,9 +147,7 @@ def _may_see_cost() -> bool:
 def _page(query: Query) -> Page[Any]:
     if (before := id_argument("before")) is not None:
         query = query.where(query.selected_columns.position < before)
-    found = db().execute(query.limit(PAGE_SIZE + 1)).all()
-    next_url = this_page(before=str(found[PAGE_SIZE - 1].position)) if len(found) > PAGE_SIZE else None
-    return Page(found[:PAGE_SIZE], None if before is None else this_page(before=""), next_url)
+    return page_of(db().execute(query.limit(PAGE_SIZE + 1)).all(), before, "position")
 
 
 def _render(template: str, question: Results, shown: Automation | None = None, **values: Any) -> str:
@@ -175,8 +173,7 @@ def _render(template: str, question: Results, shown: Automation | None = None, *
 def _spans(chosen: str) -> dict[str, str]:
     """The periods on offer, with their names: recent days, the whole life, the past month and any that was asked."""
     lengths = sorted((LENGTHS | {int(USUAL_SPAN): _("Last 30 days")}).items())
-    past_month = f"{clock.day_of(clock.now()).replace(day=1) - timedelta(days=1):%Y-%m}"
-    months = {each: month_name(each).capitalize() for each in (past_month, chosen) if is_month(each)}
+    months = {each: month_name(each).capitalize() for each in (past_month(), chosen) if is_month(each)}
     return {str(days): label for days, label in lengths} | {WHOLE_LIFE: _("Since the beginning")} | months
 
 

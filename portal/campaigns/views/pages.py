@@ -42,7 +42,7 @@ def audience_in_words(campaign: Campaign) -> list[str]:
 
 @blueprint.app_template_global()
 def campaign_of(automation: Automation | None) -> Campaign | None:
-    return queries.campaign_of(db(), automation) if automation and automation.trigger.has_audience else None
+    return queries.campaign_of(db(), automation) if automation else None
 
 
 @blueprint.get("")
