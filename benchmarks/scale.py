@@ -9,8 +9,8 @@ from functools import partial
 from unittest import mock
 
 from benchmarks.harness import ROUNDS, SENDER, Result, expect, fresh_organization
-from benchmarks.scale_data import fill_future, fill_history
-from benchmarks.visits import add_to_organization, fetch, signed_in, times_of
+from benchmarks.scale_data import fill_conversations, fill_future, fill_history
+from benchmarks.visits import add_to_organization, fetch, polling, signed_in, times_of
 from jobs import tick
 from portal.core import clock
 from portal.core.database import new_session
@@ -77,8 +77,12 @@ def _pages() -> dict[str, tuple[str, str]]:
         "orders to call about": ("/calls", "tel:"),
         "messages to call about": ("/calls/messages", "tel:"),
         "orders ready for pick-up": ("/calls/ready", "<tbody>"),
-        "replies": ("/replies", "Obrigada!"),
-        "all replies": ("/replies/all", "Obrigada!"),
+        "conversations waiting": ("/conversations", "Obrigada!"),
+        "conversations of one shop": ("/conversations?list=all&shop=1", "Obrigada!"),
+        "conversations, mine": ("/conversations?list=mine", "Minhas"),
+        "conversations, all": ("/conversations?list=all", "Obrigada!"),
+        "conversations, one open": ("/conversations/100", "Já chegou?"),
+        "conversations, the count's poll": ("/conversations/count", '"waiting"'),
         "shops": ("/shops", "Loja 1"),
         "automations": ("/automations", "Obrigado"),
         "the connection": ("/connections/rb/journeys", "RB_PROCESSING_FAILED"),
@@ -90,7 +94,7 @@ def run_pages(quick: bool) -> Iterator[Result]:
     with mock.patch.object(listing, "COUNTED_AT_ONCE", few - 1):  # Or only the baseline would count its contacts.
         baselines, figures = _time_pages(few), _time_pages(many)
     for (name, whose), figure in figures.items():
-        most = 2 if whose or name.startswith("contacts") else 3
+        most = 2 if whose or name.startswith(("contacts", "conversations")) else 3
         yield Result(f"Page: {name}{whose}", "ms", figure, baselines[name, whose], at_most=most)
 
 
@@ -98,12 +102,17 @@ def _time_pages(rows: int) -> dict[tuple[str, str], float]:
     fresh_organization(THANKS, THANKS | {"name": "Sem uso"})
     add_to_organization(connection={"rb_aces_id": "70", "companies": {each: f"Loja {each}" for each in SHOPS}})
     fill_history(rows, len(SHOPS))
-    expect("SELECT (SELECT count(*) FROM contacts), (SELECT count(*) FROM events), count(*) FROM sends", *[rows] * 3)
-    visits = {}
+    signed_in("administrator", [])
+    fill_conversations()
+    counts = (f"(SELECT count(*) FROM {table})" for table in ("contacts", "events", "sends", "replies"))
+    expect(f"SELECT {', '.join(counts)}", *[rows] * 4)
+    visits: dict[tuple[str, str], Callable[[], None]] = {}
     for whose, shops in PEOPLE.items():
         administrator, staff = signed_in("administrator", shops), signed_in("staff", shops)
         for name, page in (_pages_of_shops() if shops else _pages()).items():
             visits[name, whose] = partial(fetch, administrator, *page)
+        visits["conversations, the list's poll", whose] = polling(administrator, "/conversations")
+        visits["conversations, a thread's poll", whose] = polling(administrator, "/conversations/100")
         visits["the counter's home", whose] = partial(fetch, staff, "/", "tel:")
     # A page's rounds lie far apart, so that a few slow seconds of a shared host cannot take all of them.
     rounds = [

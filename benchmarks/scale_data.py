@@ -68,11 +68,26 @@ _TABLES = """
                          content, text, simulated, needs_answer, written_at, created_at)
     SELECT n, 1, 1, n, n, shop, phone, 'text', 'Obrigada!', true, n % 1000 = 0, at, at FROM sale WHERE n % 10 = 0;
 
+    INSERT INTO threads (organization_id, sender_id, company_id, phone_key, last_at)
+    SELECT 1, 1, shop, phone, at FROM sale WHERE n % 10 = 0 ORDER BY n;
+
     INSERT INTO tallies (organization_id, day, company_id, subject, count, folded)
     SELECT 1, (at AT TIME ZONE 'America/Sao_Paulo')::date, company_id, subject, count(*), true
     FROM (SELECT started_at, company_id, state FROM sends WHERE started_at IS NOT NULL
           UNION ALL SELECT received_at, company_id, 'event' FROM events) AS counted (at, company_id, subject)
     GROUP BY 2, 3, 4;
+"""
+# Every tenth customer has a conversation, which grows to ten replies: as many as there are sends. Nine in ten were
+# answered, and so still have `needs_answer`. Every twentieth conversation waits, and as many are with the first member.
+_CONVERSATIONS = """
+    INSERT INTO replies (id, organization_id, sender_id, provider_message_id, contact_id, company_id, phone_key,
+                         content, text, simulated, needs_answer, answer_id, written_at, created_at)
+    SELECT id - back, 1, 1, id - back, contact_id, company_id, phone_key, 'text', 'Já chegou?', true, true, id,
+           written_at - back * interval '1 minute', created_at - back * interval '1 minute'
+    FROM replies, generate_series(1, 9) AS back;
+
+    UPDATE replies SET needs_answer = true WHERE id % 200 = 0;
+    UPDATE threads SET assignee_id = (SELECT min(id) FROM affiliations) WHERE id % 20 = 1;
 """
 _FUTURE_SENDS = """
     INSERT INTO sends (organization_id, kind, sender_id, state, reason, due_at, next_try_at, failures, created_at)
@@ -88,6 +103,14 @@ def fill_history(rows: int, shops: int = 2) -> None:
         connection.execute(_SALES, {"rows": rows, "shops": shops, **names})
         connection.execute(_TABLES)
         connection.execute("VACUUM ANALYZE")
+
+
+def fill_conversations() -> None:
+    """Call it after `fill_history`, once somebody has signed in."""
+    with connect() as connection:
+        connection.execute("SET session_replication_role = replica")
+        connection.execute(_CONVERSATIONS)
+        connection.execute("VACUUM ANALYZE replies, threads")
 
 
 def fill_future(rows: int) -> None:

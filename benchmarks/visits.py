@@ -34,6 +34,16 @@ def fetch(client: FlaskClient, path: str, proof: str) -> None:
         raise AssertionError(f"{path} answered {page.status_code}, without {proof!r}")
 
 
+def polling(client: FlaskClient, path: str) -> Callable[[], None]:
+    """Polls as an open page does, with the version that it last got."""
+    headers = {"X-Requested-With": "fetch", "X-Shown-Version": ""}
+
+    def poll() -> None:
+        headers["X-Shown-Version"] = client.get(path, headers=headers).get_json()["version"]
+
+    return poll
+
+
 def times_of(action: Callable[[], None], repeats: int) -> list[float]:
     times = []
     for _ in range(repeats):

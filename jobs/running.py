@@ -10,7 +10,7 @@ from portal.core.queue import Job
 from portal.core.settings import settings
 
 log = logging.getLogger(__name__)
-WAIT_OUTSIDE = (Job.SEND_MAIL, Job.CHECK_SENDERS, Job.RUN_IMPORTS)
+WAIT_OUTSIDE = (Job.SEND_MAIL, Job.CHECK_SENDERS, Job.RUN_IMPORTS, Job.FETCH_MEDIA, Job.MARK_READ)
 """They wait for a server or a child process, and show no progress until it answers or its deadline passes."""
 
 _under_way: dict[Job, progress.Progress] = {}

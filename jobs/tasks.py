@@ -30,6 +30,7 @@ from portal.imports.service import forget_old
 from portal.journeys import bulk_changes, dispatch, outcomes, yearly
 from portal.journeys.services import sender_health
 from portal.journeys.services import senders as sender_service
+from portal.media import service as media
 from portal.opportunities import queries as _opportunities  # noqa: F401  Registers its question.
 from portal.pictures import service as pictures
 from portal.privacy import erasure
@@ -37,7 +38,7 @@ from portal.rb_events import processing
 from portal.results import monthly
 from portal.senders import warnings, webhooks
 from portal.submissions import service as submissions
-from portal.whatsapp_inbound import statuses
+from portal.whatsapp_inbound import read_marks, statuses
 
 log = logging.getLogger(__name__)
 stopping = threading.Event()
@@ -120,12 +121,25 @@ def run_campaigns() -> None:
                     left.add(campaign_id)
 
 
-def count_figures() -> None:
-    counted = True
-    while counted and not stopping.is_set():
-        counted = False
+def _one_by_one(do_next: Callable[[Session], bool]) -> None:
+    """Calls `do_next` until it finds nothing to do, or fails."""
+    did_one = True
+    while did_one and not stopping.is_set():
+        did_one = False
         with _session() as session:
-            counted = figures.count_next(session)
+            did_one = do_next(session)
+
+
+def count_figures() -> None:
+    _one_by_one(figures.count_next)
+
+
+def fetch_media() -> None:
+    _one_by_one(media.fetch_next)
+
+
+def mark_read() -> None:
+    _one_by_one(read_marks.report_next)
 
 
 def dispatch_sends() -> None:
@@ -168,6 +182,7 @@ def sweep() -> None:
         submissions.forget_expired,
         forget_old,
         pictures.forget_unused,
+        media.expire_old,
         figures.forget_unasked,
         erasure.finish_all,
         fold_tallies,

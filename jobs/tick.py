@@ -12,8 +12,9 @@ from portal.emails import private, transport
 from portal.figures import service as figures
 from portal.imports import queries as imports
 from portal.journeys import bulk_changes, dispatch
+from portal.media import service as media
 from portal.rb_events import processing
-from portal.whatsapp_inbound import statuses
+from portal.whatsapp_inbound import read_marks, statuses
 
 TICK_SECONDS = 0.25
 PERIODIC = (Job.SWEEP, Job.PLAN_BIRTHDAYS, Job.CHECK_SENDERS)
@@ -26,6 +27,8 @@ def due_jobs(session: Session, now: datetime) -> list[Job]:
         Job.DISPATCH_SENDS: dispatch.senders_with_work(now).exists(),
         Job.APPLY_CHANGES: bulk_changes.organizations_with_work().exists(),
         Job.MATCH_RECEIPTS: statuses.organizations_with_work().exists(),
+        Job.FETCH_MEDIA: media.due(now).exists(),
+        Job.MARK_READ: read_marks.due().exists(),
         Job.RUN_IMPORTS: imports.due(now).exists(),
         Job.FIX_AUDIENCES: fixing.due(now).exists(),
         Job.RUN_CAMPAIGNS: entry.due(now).exists(),

@@ -52,10 +52,17 @@ class Reason(Explained):
     )
     STOP_IN_DOUBT = (
         "stop_in_doubt",
-        lazy("Waiting: this is marketing, and a reply from this phone may be a request to stop. Decide under Replies."),
+        lazy(
+            "Waiting: this is marketing, and a reply from this phone may be a request to stop. "
+            "Decide under Conversations."
+        ),
     )
     PREVIOUS_STEP = "previous_step", lazy("Waiting for the previous message of this journey.")
     TWIN_SENDING = "twin_sending", lazy("Waiting to see whether an identical message goes.")
+    ANSWERED_LATELY = (
+        "answered_lately",
+        lazy("Waiting: a phone gets at most one automatic answer in 12 hours."),
+    )
     OUTSIDE_HOURS = "outside_hours", lazy("Waiting for the next sending hours.")
     DAILY_CAP = "daily_cap", lazy("Waiting: the contact reached today's limit of messages.")
     SENDER_LIMIT = (
@@ -129,7 +136,7 @@ class Reason(Explained):
     FIRST_ARRIVED = "first_arrived", lazy("A receipt showed that the first message did go, so it was not sent again.")
     MERGED = "merged", lazy("Two contacts were merged, and both had this message. It goes at most once.")
     ERASED = "erased", lazy("The customer's data was erased.")
-    TOO_LATE = "too_late", lazy("It could not go within the step's lateness limit.")
+    TOO_LATE = "too_late", lazy("It could not go within its lateness limit.")
     DAY_ENDED = "day_ended", lazy("Its day ended; birthday messages never go late.")
     WINDOW_CLOSED = (
         "window_closed",

@@ -17,6 +17,8 @@ class Organization(Record):
     daily_message_cap: Mapped[int | None]
     marketing_cap: Mapped[int | None]
     """How many marketing messages a phone may get in 30 days."""
+    out_of_hours_answer: Mapped[str | None]
+    """What a customer is told who writes while their shop is closed."""
     sealed_phone_key: Mapped[str]
     """Keys the hashes by which a phone is recognised where the number itself may not be kept."""
     restored_at: Mapped[datetime | None]

@@ -75,6 +75,7 @@ ADAPTATION = Journey(
             "recomendaria a {loja} a um amigo? Basta responder com a nota. Sua opinião nos ajuda a melhorar.",
             day=21,
             late_days=10,
+            score_thanks="Agradecemos a sua nota, {primeiro_nome}! Se quiser contar o motivo, é só escrever por aqui.",
         ),
     ],
 )

@@ -35,6 +35,7 @@ class Step(Record):
     picture: Mapped[str | None]
     buttons: Mapped[list[Json] | None]
     versions: Mapped[list[Json] | None]
+    score_thanks: Mapped[str | None]
     removed: Mapped[bool] = mapped_column(default=False)
     """The row stays because past sends refer to it."""
 
@@ -55,6 +56,7 @@ class Step(Record):
             self.picture,
             buttons.loaded(self.buttons),
             tuple(map(_version, self.versions or ())),
+            self.score_thanks,
         )
 
     def as_sent(self, sender: Sender | None) -> StepDraft:
@@ -68,6 +70,7 @@ class Step(Record):
         self.text, self.ai_instructions, self.conditions = draft.text, draft.ai_instructions, dict(draft.conditions)
         self.template = dataclasses.asdict(draft.template) if draft.template else None
         self.picture, self.buttons = draft.picture, buttons.stored(draft.buttons)
+        self.score_thanks = draft.score_thanks
 
     def keep_versions(self, versions: Iterable[Version]) -> None:
         """Stores them, each template once."""

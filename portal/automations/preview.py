@@ -34,6 +34,8 @@ class Preview:
     wording: Wording
     warnings: list[str]
     note: str | None
+    thanks: str | None = None
+    """Set if the step asks for a score."""
 
 
 def preview(
@@ -60,7 +62,8 @@ def preview(
         else:
             ai_text, note = written, _("Written by AI")
     when = offsets.describe(draft.trigger, step.offset_minutes)
-    return Preview(when, word(step, sender, values, ai_text), list(dict.fromkeys(warnings)), note)
+    thanks = step.score_thanks and variables.render(step.score_thanks, values)
+    return Preview(when, word(step, sender, values, ai_text), list(dict.fromkeys(warnings)), note, thanks)
 
 
 def template_warning(steps: Iterable[tuple[Automation, Step]], target: Sender) -> str | None:

@@ -42,6 +42,7 @@ class ReadyMessage:
     late_days: int | None = None
     category: str = "UTILITY"
     conditions: Conditions = field(default_factory=dict, hash=False)
+    score_thanks: str | None = None
 
     @property
     def text(self) -> str:
@@ -59,8 +60,9 @@ class ReadyMessage:
     def step(self, trigger: Trigger, sender: Sender | None) -> StepDraft:
         offset = self.day * MINUTES_PER_DAY + (MID_MORNING if trigger.counts_from_a_date else 0)
         template = self._template_use(sender) if sender and sender.uses_templates else None
+        lateness = self.late_days and self.late_days * MINUTES_PER_DAY
         return StepDraft(
-            offset, self.text, self.late_days and self.late_days * MINUTES_PER_DAY, template, conditions=self.conditions
+            offset, self.text, lateness, template, conditions=self.conditions, score_thanks=self.score_thanks
         )
 
     def _template_use(self, sender: Sender) -> TemplateUse:

@@ -14,6 +14,7 @@ from portal.triggers import base as triggers
 MINUTES_PER_DAY = 24 * 60
 MAX_LATENESS_MINUTES = 365 * MINUTES_PER_DAY
 MAX_STEPS = 12
+MAX_THANKS_LENGTH = 1000
 MAX_HOLDOUT_PERCENT = 50
 
 
@@ -62,6 +63,12 @@ class StepDraft:
     buttons: tuple[Button, ...] = ()
     versions: tuple[Version, ...] = field(default=(), compare=False, repr=False)
     """In order of preference. They follow reviews, and are no part of an edit."""
+    score_thanks: str | None = None
+    """Set if the step asks for a score. It is empty for one that gives no thanks."""
+
+    @property
+    def asks_score(self) -> bool:
+        return self.score_thanks is not None
 
     def in_version(self, version: Version) -> "StepDraft":
         wording = {name: value for name, value in vars(version).items() if name != "is_withdrawn"}

@@ -165,6 +165,7 @@ def checked_step(step: StepDraft, trigger: Trigger, sender: Sender | None, prefi
         message = _("Write the message, in at most %(most)d characters.", most=MAX_TEXT_LENGTH)
         raise RefusedError(message, field=f"{prefix}text")
     variables.check(step.text, trigger, field=f"{prefix}text")
+    variables.check(step.score_thanks or "", trigger, field=f"{prefix}score_thanks")
     step = attachments.checked(step, trigger, prefix)
     return dataclasses.replace(
         step, conditions=conditions.checked(step.conditions, trigger, on_step=True, prefix=prefix)

@@ -1,7 +1,7 @@
 """The `{variables}` of a step. Customers read Brazilian Portuguese, whatever the portal's language."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from datetime import date
 
 from portal.contacts.names import for_greeting
@@ -50,9 +50,25 @@ def names_in(text: str) -> list[str]:
     return _VARIABLE.findall(text)
 
 
-def check(text: str, trigger: Trigger, field: str) -> None:
+def _require_single_braces(text: str, field: str) -> None:
     if re.search(r"\{\{.*\}\}", text):
         raise RefusedError(_("Variables take single braces, as in {nome}."), field=field)
+
+
+def listed(names: Iterable[str]) -> str:
+    return ", ".join(f"{{{name}}}" for name in names)
+
+
+def check_among(text: str, allowed: Collection[str], field: str) -> None:
+    """For a text that has no trigger."""
+    _require_single_braces(text, field)
+    if unknown := [name for name in names_in(text) if name not in allowed]:
+        message = _("%(name)s cannot be used here. Use %(names)s.", name=listed(unknown[:1]), names=listed(allowed))
+        raise RefusedError(message, field=field)
+
+
+def check(text: str, trigger: Trigger, field: str) -> None:
+    _require_single_braces(text, field)
     for name in names_in(text):
         if not is_variable(name):
             raise RefusedError(_("There is no variable {%(name)s}.", name=name), field=field)

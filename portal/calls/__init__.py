@@ -1,1 +1,1 @@
-"""The list of customers to phone."""
+"""The list of customers to phone, and what came of each call."""

@@ -11,6 +11,7 @@ from portal.calls import queries
 from portal.core.database import Record
 from portal.messages.models import Send
 from portal.orders.models import Order
+from portal.scores.models import Score
 from portal.whatsapp_inbound.models import Reply
 from portal.whatsapp_inbound.queries import NOT_IN_DOUBT, unanswered
 
@@ -34,6 +35,7 @@ class CounterWork:
     uncollected: Head[Order]
     undelivered: Head[Send]
     ready: Head[Order]
+    low_scores: Head[Score]
 
 
 def counter_work(session: Session, organization_id: int) -> CounterWork:
@@ -42,6 +44,7 @@ def counter_work(session: Session, organization_id: int) -> CounterWork:
         _to_call(session, Order, queries.uncollected_orders(organization_id, queries.USUAL_DAYS)),
         _to_call(session, Send, queries.undelivered_messages(organization_id)),
         _head(session, Order, queries.ready_orders(organization_id)),
+        _to_call(session, Score, queries.low_scores(session, organization_id)),
     )
 
 

@@ -1,22 +1,32 @@
-from flask import Blueprint, render_template, request, url_for
+from collections.abc import Iterable
+from datetime import timedelta
+
+from flask import Blueprint, abort, flash, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 from sqlalchemy import Select
 
 from portal.accounts.guards import actor, allow, organization_id
 from portal.accounts.rules import MEMBERS, STAFF
 from portal.calls import queries as calls
-from portal.calls.service import mark_called
+from portal.calls import service
+from portal.calls.forms import CallForm
+from portal.calls.models import Call
+from portal.calls.rules import Outcome
+from portal.core import clock, phones
 from portal.core.database import get_owned
 from portal.core.i18n import _
 from portal.messages.models import Send
 from portal.orders.models import Order
+from portal.scores.models import Score
 from portal.shops.views.filter import filter_by_shop
-from portal.web.pages import done
+from portal.web.fields import flashing_refusals
+from portal.web.pages import done, form_page
 from portal.web.paging import PAGE_SIZE, Page, newest_first, page_of
 from portal.web.period import days_argument
 from portal.web.requests import db, id_argument, local_path
 
 blueprint = Blueprint("calls", __name__)
+JUST_NOW = timedelta(minutes=10)
 
 
 def _to_call(model: type[calls.Subject], query: Select[calls.Subject]) -> Page[calls.Subject]:
@@ -48,19 +58,82 @@ def ready() -> ResponseReturnValue:
     return render_template("calls/ready.html", page=newest_first(calls.ready_orders(organization_id()), Order))
 
 
-@blueprint.post("/calls/orders/<id:order_id>")
+@blueprint.get("/calls/scores")
+@allow(MEMBERS)
+def low_scores() -> ResponseReturnValue:
+    filter_by_shop()
+    return render_template("calls/low_scores.html", page=_to_call(Score, calls.low_scores(db(), organization_id())))
+
+
+@blueprint.get("/calls/recorded")
+@allow(MEMBERS)
+def recorded() -> ResponseReturnValue:
+    filter_by_shop()
+    return render_template("calls/recorded.html", page=newest_first(calls.calls(organization_id()), Call))
+
+
+@blueprint.app_template_global()
+def latest_calls(subjects: Iterable[Order | Send | Score]) -> dict[Order | Send | Score, Call]:
+    return calls.latest_calls(db(), list(subjects))
+
+
+@blueprint.app_template_global()
+def call_just_recorded() -> Call | None:
+    """The reader's last one, for as long as a mistaken click is likely to be noticed."""
+    theirs = calls.calls(organization_id()).where(Call.affiliation_id == actor().affiliation_id)
+    return db().scalar(theirs.where(Call.created_at > clock.now() - JUST_NOW).order_by(Call.id.desc()).limit(1))
+
+
+@blueprint.route("/calls/orders/<id:order_id>", methods=["GET", "POST"])
 @allow(STAFF)
 def called_about_order(order_id: int) -> ResponseReturnValue:
-    return _called(get_owned(db(), Order, organization_id(), order_id))
+    return _record(get_owned(db(), Order, organization_id(), order_id), ".uncollected")
 
 
-@blueprint.post("/calls/messages/<id:send_id>")
+@blueprint.route("/calls/messages/<id:send_id>", methods=["GET", "POST"])
 @allow(STAFF)
 def called_about_message(send_id: int) -> ResponseReturnValue:
-    return _called(get_owned(db(), Send, organization_id(), send_id))
+    return _record(get_owned(db(), Send, organization_id(), send_id), ".undelivered")
 
 
-def _called(subject: Order | Send) -> ResponseReturnValue:
-    mark_called(db(), actor(), subject)
-    message = _("%(name)s is off the list.", name=subject.contact.name if subject.contact else "—")
-    return done(message, local_path(request.form.get("next")) or url_for(".uncollected"))
+@blueprint.route("/calls/scores/<id:score_id>", methods=["GET", "POST"])
+@allow(STAFF)
+def called_about_score(score_id: int) -> ResponseReturnValue:
+    return _record(get_owned(db(), Score, organization_id(), score_id), ".low_scores")
+
+
+def _record(subject: calls.Subject, its_list: str) -> ResponseReturnValue:
+    form, back = CallForm(), local_path(request.values.get("next")) or url_for(its_list)
+    name = subject.contact.name if subject.contact else "—"
+    if form.is_submitted() and not isinstance(subject, Score) and request.form.keys().isdisjoint(form.data):
+        service.mark_called(db(), actor(), subject)  # As a script written for the first release posts it.
+        return done(_("%(name)s is off the list.", name=name), back)
+    if subject.contact is None:
+        abort(404)
+    if form.validate_on_submit():
+        with form.showing_refusals():
+            service.record(db(), actor(), subject, Outcome(form.outcome.data), form.note.text, form.again_on.data)
+            return redirect(back)  # The list says what was recorded, beside the button that undoes it.
+    lead = phones.display(subject.contact.phone)
+    return form_page(form, _("Call to %(name)s", name=name), lead=lead, submit=_("Record"), back=back)
+
+
+@blueprint.post("/calls/<id:call_id>/undo")
+@allow(STAFF)
+def undo(call_id: int) -> ResponseReturnValue:
+    call = get_owned(db(), Call, organization_id(), call_id)
+    has_revoked = call.revocation_id is not None
+    with flashing_refusals():
+        if not service.undo(db(), actor(), call):
+            flash(
+                _("The record was undone, but its revocation stands until a consent is recorded on the contact."),
+                "warning",
+            )
+        elif has_revoked:
+            flash(
+                _("The record was undone, and consent stands again. Cancelled messages about orders do not return."),
+                "success",
+            )
+        else:
+            flash(_("The record was undone."), "success")
+    return redirect(local_path(request.form.get("next")) or url_for(".recorded"))

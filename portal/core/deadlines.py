@@ -3,6 +3,7 @@
 PROVIDER_SECONDS = 30
 NUMBER_LOOKUP_SECONDS = 75
 """For a send that first asks WhatsApp whether the number exists, which alone may take a minute."""
+MEDIA_SECONDS = 60
 MODEL_SECONDS = 30
 MAIL_SECONDS = 150
 

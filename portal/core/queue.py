@@ -32,6 +32,8 @@ class Job(StrEnum):
     PLAN_BIRTHDAYS = "plan_birthdays"
     CHECK_SENDERS = "check_senders"
     MATCH_RECEIPTS = "match_receipts"
+    FETCH_MEDIA = "fetch_media"
+    MARK_READ = "mark_read"
     SEND_MAIL = "send_mail"
     RUN_IMPORTS = "run_imports"
     FIX_AUDIENCES = "fix_audiences"

@@ -7,10 +7,13 @@ from sqlalchemy import ForeignKeyConstraint
 
 WRITTEN_IN_BULK = frozenset({"contact_links", "decisions", "orders", "prescriptions", "runs", "sends"})
 DELETED_IN_BULK = frozenset({"contacts", "orders", "prescriptions", "runs"})
+REFER_TO_SENDS = frozenset({"calls", "media", "scores"})
+"""An undo deletes sends in bulk too. The older tables that refer to them have plain keys."""
 
 
 def is_checked_by_statement(key: ForeignKeyConstraint) -> bool:
-    return key.table.name in WRITTEN_IN_BULK or key.referred_table.name in DELETED_IN_BULK
+    table, referred = key.table.name, key.referred_table.name
+    return table in WRITTEN_IN_BULK or referred in DELETED_IN_BULK or (referred == "sends" and table in REFER_TO_SENDS)
 
 
 def is_compared(item: object, *_details: object) -> bool:

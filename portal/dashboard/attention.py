@@ -102,7 +102,7 @@ def concerns_of(session: Session, organization_id: int, now: datetime) -> list[C
             lazy("Customers waiting for an answer"),
             lazy("Answer from here."),
             count(unanswered(organization_id)),
-            "/replies",
+            "/conversations",
         ),
         Concern(
             lazy("Working days without events from RB"),

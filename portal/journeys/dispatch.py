@@ -20,7 +20,7 @@ from portal.core import bulk, clock
 from portal.core.database import among, get_owned, lock_organization, use_case
 from portal.core.retries import MAX_ATTEMPTS, wait_after
 from portal.core.settings import settings
-from portal.journeys import ai_text, holdout, holds, pacing, queues, scheduling
+from portal.journeys import ai_text, automatic_answers, holdout, holds, pacing, queues, scheduling
 from portal.journeys.ai_text import AiTextJob, awaits_the_model
 from portal.journeys.facts import Facts
 from portal.journeys.forecast import hold_on
@@ -33,10 +33,11 @@ from portal.journeys.rules import RECHECK_CALL, RECHECK_HELD, Verdict, decide_se
 from portal.journeys.sender_limit import SenderLimit
 from portal.journeys.undoing import PendingUndos
 from portal.journeys.unprocessed import PendingEvents
+from portal.media.service import attached_to
 from portal.messages.models import Run, Send, SendAttempt
-from portal.messages.states import SendState
+from portal.messages.states import BY_STAFF, SendState
 from portal.pictures.service import image_of
-from portal.providers.whatsapp import Fault, Message, Transport
+from portal.providers.whatsapp import Document, Fault, Message, Transport
 from portal.reasons import Reason
 from portal.senders import buttons, health
 from portal.senders.models import Sender
@@ -189,8 +190,10 @@ class Dispatch:
         return None
 
     def _purpose_of(self, send: Send) -> Purpose:
-        """An answer or a test takes its turn as service, whatever it says."""
-        return send.run.automation.purpose_of(send.step, self._sender) if send.run else Purpose.SERVICE
+        """A test takes its turn as service, whatever it says."""
+        if send.run:
+            return send.run.automation.purpose_of(send.step, self._sender)
+        return (send.purpose if send.kind in BY_STAFF else None) or Purpose.SERVICE
 
     def _hold_on(self, send: Send) -> Reason | None:
         """What holds the send's whole queue."""
@@ -256,8 +259,10 @@ class Dispatch:
 
     def _message(self, send: Send) -> Message:
         template = send.template and buttons.with_payloads(send.template, buttons.loaded(send.buttons), send.id)
-        image = self._image_of(send.picture) if send.picture else None
-        return Message(send.phone or "", send.text or "", str(send.attempt_id), template, image)
+        file = attached_to(self._session, send) if send.kind in BY_STAFF else None
+        file = self._image_of(send.picture) if send.picture else file
+        image, document = (None, file) if isinstance(file, Document) else (file, None)
+        return Message(send.phone or "", send.text or "", str(send.attempt_id), template, image, document)
 
 
 def mark_started(facts: Facts, send: Send, sender: Sender) -> None:
@@ -271,6 +276,8 @@ def mark_started(facts: Facts, send: Send, sender: Sender) -> None:
         send.take(wording)
         send.wording_key = step.wording_key(by_ai=send.ai_text is not None)
         send.purpose = send.run.automation.purpose_of(send.step, sender)
+    elif asked := automatic_answers.thanked_for(send):
+        send.text = automatic_answers.word_thanks(*asked, values_for(facts, asked[0]))
     send.state, send.reason, send.fault, send.detail = SendState.SENDING, Reason.CALLING, None, None
     send.started_at = facts.now
     facts.note_start(send)

@@ -123,8 +123,9 @@ class Facts:
     def note_start(self, send: Send) -> None:
         """Has the rest of the batch count a send that has just started."""
         self._recent.add(send)
-        if send.run and send.purpose is Purpose.MARKETING and self.organization.marketing_cap:
-            self._offers[send.run.contact.phone_key] += 1  # Judging it has loaded the counts, without it.
+        contact = send.run.contact if send.run else send.contact
+        if contact and send.purpose is Purpose.MARKETING and self.organization.marketing_cap:
+            self._offers[contact.phone_key] += 1  # Judging it has loaded the counts, without it.
 
     def count_offers(self, contact: Contact) -> int:
         """The marketing messages that count toward the cap of the contact's phone, with this batch's."""

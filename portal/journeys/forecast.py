@@ -13,6 +13,7 @@ from portal.automations.models import Automation, Step
 from portal.automations.wording import is_deliverable
 from portal.contacts.rules import Purpose
 from portal.core.phones import is_filler
+from portal.journeys.automatic_answers import LATENESS_MINUTES, gap_in_thanks
 from portal.journeys.holdout import stays_held_out
 from portal.journeys.rules import SendFacts, SendTiming, decide_send
 from portal.messages.models import Run, Send
@@ -82,7 +83,7 @@ def timing_of(
 ) -> SendTiming:
     """A send's timing, as far as it does not depend on the contact's other messages."""
     if automation is None or step is None:
-        return SendTiming(due_at, held_by=held_by)
+        return SendTiming(due_at, LATENESS_MINUTES.get(kind), held_by=held_by)
     lateness = step.lateness_minutes if kind is SendKind.JOURNEY else None  # A resend is late on purpose.
     hours = automation.hours_at(company_id)
     return SendTiming(due_at, lateness, automation.trigger.is_yearly, hours, held_by, ends_at=automation.ends_at)
@@ -121,9 +122,8 @@ def forecast_of(send: Send, now: datetime, *, is_paused: bool) -> Forecast:
     if send.run and stays_held_out(send, send.run):
         return Forecast(Reason.TO_BE_HELD_OUT)
     automation, shop = send.run.automation if send.run else None, send.company_id
-    held_by = gap_in(automation, send.step, shop, send.sender) or hold_on(
-        send.sender, automation, send.step, is_paused=is_paused
-    )
+    gap = gap_in(automation, send.step, shop, send.sender) or gap_in_thanks(send)
+    held_by = gap or hold_on(send.sender, automation, send.step, is_paused=is_paused)
     if held_by is None and send.reason in _OPEN_ENDED:
         held_by = send.reason
     start = now if held_by else max(now, send.next_try_at or now)

@@ -16,16 +16,18 @@ from portal.contacts.ledger import refusal_heard_at, refusal_of_phone
 from portal.contacts.merges import phone_keys_of
 from portal.contacts.rules import Consent, Purpose
 from portal.core.phones import is_filler
+from portal.journeys import automatic_answers
 from portal.journeys.ai_text import is_by_ai
 from portal.journeys.daily_limits import was_greeted_today
 from portal.journeys.doubts import is_phone_in_doubt
 from portal.journeys.facts import Facts
 from portal.journeys.forecast import filler_in, gap_in, timing_of
 from portal.journeys.holdout import is_held_out
+from portal.journeys.openings import reason_against_opening
 from portal.journeys.repeats import twin_of, words_of, would_repeat
 from portal.journeys.rules import EntryFacts, EntryVerdict, SendFacts, SendTiming, StopFacts, decide_entry
 from portal.messages.models import Run, Send
-from portal.messages.states import MAY_HAVE_GONE, PENDING, SendKind, SendState
+from portal.messages.states import AUTOMATIC_ANSWERS, MAY_HAVE_GONE, PENDING, SendKind, SendState
 from portal.reasons import Reason
 from portal.senders.models import Sender
 from portal.senders.queries import has_asked_since
@@ -120,21 +122,35 @@ def _doubt(facts: Facts, run: Run, step: Step, sender: Sender) -> Reason | None:
 
 
 def _facts_without_a_run(facts: Facts, send: Send, sender: Sender, held_by: Reason | None, is_full: bool) -> SendFacts:
+    phone, is_offer, cap = send.phone or "", send.purpose is Purpose.MARKETING, facts.organization.marketing_cap
+    if is_offer and is_phone_in_doubt(facts.session, send.organization_id, phone):
+        held_by = held_by or Reason.STOP_IN_DOUBT
+    timing = timing_of(None, None, send.kind, send.due_at, held_by or automatic_answers.gap_in_thanks(send))
+    if send.kind in AUTOMATIC_ANSWERS:
+        timing = dataclasses.replace(timing, quiet_until=automatic_answers.quiet_until(facts.session, send))
+    return SendFacts(
+        timing,
+        _stop_without_a_run(facts, send, sender),
+        facts.restored_at,
+        window_closed=send.template is None and not facts.window_is_open(sender, phone),
+        over_marketing_cap=bool(is_offer and cap and send.contact and facts.count_offers(send.contact) >= cap),
+        sender_is_full=is_full,
+    )
+
+
+def _stop_without_a_run(facts: Facts, send: Send, sender: Sender) -> Reason | None:
     phone, purpose = send.phone or "", send.purpose or Purpose.SERVICE
+    if send.kind is SendKind.OPENING:
+        return reason_against_opening(facts.session, sender, phone, send.contact, purpose, facts.now)
     if send.kind is SendKind.REPLY:
         refusal = refusal_of_answer(facts.session, sender, phone, facts.now)
     else:
         refusal = refusal_of_phone(facts.session, send.organization_id, phone, purpose)
-    stop = None
     if refusal:  # A bare phone needs no consent on record, so only its refusal counts.
-        stop = StopFacts(refusal).reason_to_stop if refusal.is_refused else Reason.OFFERS_REFUSED
-    elif send.kind is SendKind.TEST and is_filler(phone):
-        stop = Reason.FILLER_PHONE
-    elif purpose is Purpose.MARKETING and is_phone_in_doubt(facts.session, send.organization_id, phone):
-        held_by = held_by or Reason.STOP_IN_DOUBT
-    window_closed = send.template is None and not facts.window_is_open(sender, phone)
-    timing = SendTiming(send.due_at, held_by=held_by)
-    return SendFacts(timing, stop, facts.restored_at, window_closed=window_closed, sender_is_full=is_full)
+        return StopFacts(refusal).reason_to_stop if refusal.is_refused else Reason.OFFERS_REFUSED
+    if send.kind is SendKind.THANKS:
+        return automatic_answers.reason_to_stop_thanks(send)
+    return Reason.FILLER_PHONE if send.kind is SendKind.TEST and is_filler(phone) else None
 
 
 def refusal_of_answer(session: Session, sender: Sender, phone: str, now: datetime) -> Consent | None:

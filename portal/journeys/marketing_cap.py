@@ -13,12 +13,12 @@ from portal.contacts.rules import Purpose
 from portal.core import clock, phones
 from portal.core.database import among
 from portal.messages.models import Send
-from portal.messages.states import MAY_HAVE_GONE
+from portal.messages.states import MAY_HAVE_GONE, SendKind
 from portal.reasons import Reason
 
 CAP_PERIOD = timedelta(days=30)
 _COUNTS = (
-    Send.run_id.is_not(None)
+    (Send.kind != SendKind.TEST)
     & (Send.purpose == Purpose.MARKETING)
     & Send.state.in_(MAY_HAVE_GONE)
     & (Send.reason != Reason.RESENT)  # A resend takes the place of the one that it repeats.

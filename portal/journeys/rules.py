@@ -128,6 +128,8 @@ class SendTiming:
     previous_step_until: datetime | None = None
     cap_reached: bool = False
     ends_at: datetime | None = None
+    quiet_until: datetime | None = None
+    """For an automatic answer: when the phone may get another."""
 
     @property
     def lapse(self) -> tuple[datetime, Reason] | None:
@@ -224,6 +226,8 @@ def _wait(timing: SendTiming, now: datetime) -> tuple[Reason, datetime] | None:
     if timing.held_by:
         is_alone = timing.held_by in (Reason.PREVIOUS_STEP, *SHOP_GAPS)
         return timing.held_by, now + (RECHECK_BEHIND_HELD if is_alone else RECHECK_HELD)
+    if timing.quiet_until and now < timing.quiet_until:
+        return Reason.ANSWERED_LATELY, timing.quiet_until
     if timing.cap_reached:
         return Reason.DAILY_CAP, timing.hours.next_opening(clock.end_of_day(now))
     if (opening := timing.hours.next_opening(now)) > now:

@@ -5,6 +5,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from sqlalchemy import delete, select, update
 from sqlalchemy.orm import Session, undefer
 
+from portal.calls.models import Call
 from portal.contacts.models import Contact, Link, Merge, Note
 from portal.contacts.queries import contacts_with_phones
 from portal.core.database import among, owned
@@ -18,7 +19,7 @@ from portal.rb_events.models import Event
 from portal.reasons import Reason
 from portal.whatsapp_inbound.models import Reply
 
-MOVED = (Link, Note, Merge, Order, Prescription, Event, Run, Send, Decision, Reply)
+MOVED = (Link, Note, Merge, Order, Prescription, Event, Run, Send, Decision, Reply, Call)
 
 
 def join(session: Session, kept: Contact, gone: Contact) -> None:

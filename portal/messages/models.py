@@ -91,7 +91,7 @@ def follows_its_contact() -> ColumnElement[bool]:
 
 
 class Send(Owned):
-    """One message: a step of a run, a person's resend of one, an answer to a customer, or a test."""
+    """One message: a step of a run, a person's resend of one, a message of a conversation, or a test."""
 
     __tablename__ = "sends"
     __table_args__ = (
@@ -136,6 +136,10 @@ class Send(Owned):
     next_sender_id: Mapped[int | None] = mapped_column(ForeignKey("senders.id"))
     """Where a retry goes, if everything moved to another sender during the call."""
     company_id: Mapped[str | None]
+    author_id: Mapped[int | None]
+    """The affiliation that wrote it in a conversation. No foreign key, which every batch of sends would check."""
+    question_id: Mapped[int | None]
+    """For thanks: the send that asked for the score."""
 
     state: Mapped[SendState]
     reason: Mapped[Reason]
@@ -171,12 +175,15 @@ class Send(Owned):
     delivered_at: Mapped[datetime | None]
     read_at: Mapped[datetime | None]
     called_at: Mapped[datetime | None]
-    """When somebody phoned the customer because it could not be delivered."""
+    """When it was taken off the call list with no outcome. `calls` has the others."""
 
     run: Mapped[Run | None] = relationship(back_populates="sends")
     step: Mapped[Step | None] = relationship()
     contact: Mapped[Contact | None] = relationship()
     sender: Mapped[Sender] = relationship(foreign_keys=sender_id)
+    question: Mapped["Send | None"] = relationship(
+        primaryjoin="foreign(Send.question_id) == remote(Send.id)", viewonly=True
+    )
     attempts: Mapped[list["SendAttempt"]] = relationship(order_by="SendAttempt.id", viewonly=True)
 
     @property

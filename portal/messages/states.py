@@ -21,6 +21,7 @@ class SendState(Labelled):
 PENDING = (SendState.SCHEDULED, SendState.SENDING)
 WENT = (SendState.SENT, SendState.DELIVERED, SendState.READ)
 MAY_HAVE_GONE = (*WENT, SendState.SENDING, SendState.UNKNOWN)
+LOST = (SendState.FAILED, SendState.CANCELLED, SendState.EXPIRED)
 
 
 class SendKind(StrEnum):
@@ -29,4 +30,13 @@ class SendKind(StrEnum):
     DUPLICATE = "duplicate"
     """A step that two merged contacts both had. Only the other one's counts, and this never starts again."""
     REPLY = "reply"
+    OPENING = "opening"
+    """Staff start a conversation, or reopen one with a template."""
+    THANKS = "thanks"
+    """For a score."""
+    OUT_OF_HOURS = "out_of_hours"
     TEST = "test"
+
+
+BY_STAFF = (SendKind.REPLY, SendKind.OPENING)
+AUTOMATIC_ANSWERS = (SendKind.THANKS, SendKind.OUT_OF_HOURS)

@@ -51,7 +51,7 @@ class Order(Observed, Owned):
     delivered_at: Mapped[datetime | None]
     cancelled_at: Mapped[datetime | None]
     called_at: Mapped[datetime | None]
-    """When somebody phoned the customer to come and collect it."""
+    """When it was taken off the call list with no outcome. `calls` has the others."""
 
     contact: Mapped[Contact | None] = relationship()
 

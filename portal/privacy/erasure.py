@@ -6,10 +6,11 @@ Rows that keep a promise stay, emptied of all but ids, codes and times.
 import contextlib
 from datetime import datetime
 
-from sqlalchemy import ColumnElement, delete, select
+from sqlalchemy import ColumnElement, delete, exists, select
 from sqlalchemy.orm import Session
 
 from portal.audit import service as audit
+from portal.calls.models import Call
 from portal.campaigns.models import Campaign
 from portal.connections.queries import connection_of
 from portal.contacts import ledger
@@ -17,7 +18,7 @@ from portal.contacts.models import ConsentEntry, ConsentNote, Contact, ErasedIde
 from portal.contacts.rules import LIFTED_BY, REFUSALS, Kind, Source, revocations_in
 from portal.core import clock, query_plans
 from portal.core.actor import Actor
-from portal.core.database import lock_organization, owned, use_case
+from portal.core.database import among, lock_organization, owned, use_case
 from portal.core.errors import RefusedError
 from portal.core.i18n import _
 from portal.core.text import fold
@@ -28,7 +29,8 @@ from portal.privacy.holdings import Holdings, OutdatedSearchError
 from portal.privacy.models import UnfinishedErasure
 from portal.rb_events.erased import person_hasher
 from portal.senders.models import Conversation
-from portal.whatsapp_inbound.models import EarlyReceipt, Reply
+from portal.whatsapp_inbound.models import EarlyReceipt, PhoneMessage, Reply, Thread
+from portal.whatsapp_inbound.queries import in_one_conversation
 
 SEARCHES = 3
 ERASED_SEARCH = "dados apagados"
@@ -95,6 +97,7 @@ def _decide(session: Session, actor: Actor, contact: Contact) -> None:
     entries = select(ConsentEntry.id).where(ConsentEntry.contact_id == contact.id)
     session.execute(delete(ConsentNote).where(ConsentNote.entry_id.in_(entries)))
     session.execute(delete(Note).where(Note.contact_id == contact.id))
+    session.execute(delete(Call).where(Call.contact_id == contact.id))
     session.execute(delete(Link).where(Link.contact_id == contact.id))
     for merge in held.merges:
         merge.profiles = []
@@ -159,10 +162,16 @@ def _remember(held: Holdings, now: datetime) -> None:
 
 
 def _erase_what_was_heard(held: Holdings, sends: ColumnElement[bool]) -> None:
-    """Deletes replies and receipts. Call it before the sends are emptied, while their ids say whose those are."""
+    """Deletes conversations and receipts. Call it before the sends are emptied, while their ids say whose those are."""
     message_ids = select(SendAttempt.provider_message_id).join(Send).where(sends)
     user_ids = select(Conversation.user_id).where(held.conversations)
     theirs = EarlyReceipt.provider_message_id.in_(message_ids) | EarlyReceipt.user_id.in_(user_ids)
     held.session.execute(delete(EarlyReceipt).where(EarlyReceipt.organization_id == held.organization_id, theirs))
-    held.session.execute(delete(Reply).where(held.replies(held.phone_keys)))
+    written_from = held.session.scalars(
+        delete(Reply).where(held.replies(held.phone_keys)).returning(Reply.phone_key)
+    ).all()
+    held.session.execute(delete(PhoneMessage).where(held.phone_messages(held.phone_keys)))
+    is_emptied = among(Thread.phone_key, written_from) & ~exists().where(in_one_conversation(Reply, Thread))
+    threads = among(Thread.phone_key, held.phone_keys) | is_emptied
+    held.session.execute(delete(Thread).where(Thread.organization_id == held.organization_id, threads))
     held.session.execute(delete(Conversation).where(held.conversations))

@@ -1,14 +1,16 @@
 """All that is held on a contact, as one document that its subject can read."""
 
 import json
+import zipfile
 from datetime import date, datetime
-from typing import Any
+from typing import IO, Any
 
 from sqlalchemy import ColumnElement, func, select
 from sqlalchemy.orm import Session, undefer
 
 from portal.accounts.models import Organization
 from portal.audit import service as audit
+from portal.calls.models import Call
 from portal.contacts import ledger
 from portal.contacts.models import Contact, Note
 from portal.contacts.rules import consent_from
@@ -17,14 +19,17 @@ from portal.core.actor import Actor
 from portal.core.database import Json, OwnedT, among, use_case
 from portal.core.text import clean
 from portal.journeys.models import Decision
+from portal.media.models import Media
+from portal.media.rules import MediaState
 from portal.messages.models import Run, Send
 from portal.orders.models import Order, Prescription
 from portal.privacy import import_data
 from portal.privacy.holdings import Holdings
 from portal.rb_events import contract
 from portal.rb_events.models import Event
+from portal.scores.queries import scores_of
 from portal.senders.models import Conversation
-from portal.whatsapp_inbound.models import Reply
+from portal.whatsapp_inbound.models import PhoneMessage, Reply
 
 
 @use_case
@@ -43,6 +48,7 @@ def export(session: Session, actor: Actor, contact: Contact) -> str:
         ],
         **_purchases(held),
         **_journeys(held),
+        **_conversations(held),
         "events": [
             _fields(each, "rb_event_id type state occurred_at received_at", payload=contract.decode(each.body))
             for each in _rows(held, Event, among(Event.id, (each.id for each in held.events)))
@@ -51,6 +57,17 @@ def export(session: Session, actor: Actor, contact: Contact) -> str:
     }
     audit.record(session, actor, "contact.data_exported", contact.id)
     return clean(json.dumps(document, ensure_ascii=False, indent=2, default=_as_text))
+
+
+def export_with_files(session: Session, actor: Actor, contact: Contact, into: IO[bytes]) -> None:
+    """Writes a ZIP of the document and the files that it lists, holding one file in memory at a time."""
+    document = export(session, actor, contact)
+    with zipfile.ZipFile(into, "w") as archive:
+        archive.writestr("dados.json", document)
+        for listed in json.loads(document)["files"]:
+            stored = select(Media.content).where(Media.id == listed["id"])
+            if listed["path"] and (content := session.scalar(stored)):
+                archive.writestr(listed["path"], content)
 
 
 def _as_text(value: object) -> str:
@@ -136,6 +153,33 @@ def _journeys(held: Holdings) -> Json:
         "conversations": [
             _fields(each, "phone_key user_id last_heard_at last_asked_at")
             for each in _rows(held, Conversation, held.conversations)
+        ],
+    }
+
+
+def _conversations(held: Holdings) -> Json:
+    files = held.session.scalars(select(Media).where(held.sure_media).order_by(Media.id))
+    scores = held.session.scalars(scores_of(held.organization_id, held.contact.id))
+    return {
+        "messages_from_the_shops_phone": [
+            _fields(each, "written_at company_id phone_key wording")
+            for each in _rows(held, PhoneMessage, held.phone_messages(held.unshared_phone_keys))
+        ],
+        "files": [
+            _fields(
+                each,
+                "id created_at kind state name media_type size",
+                sent_by="customer" if each.reply_id else "shop",
+                path=f"arquivos/{each.id}-{each.file_name}" if each.state is MediaState.STORED else None,
+            )
+            for each in files
+        ],
+        "scores": [
+            _fields(each, "given_at company_id value", order=each.order and each.order.number) for each in scores
+        ],
+        "calls": [
+            _fields(each, "created_at company_id outcome note again_on")
+            for each in _rows(held, Call, Call.contact_id == held.contact.id)
         ],
     }
 

@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from sqlalchemy import ColumnElement, func, select, update
+from sqlalchemy import ColumnElement, delete, func, select, update
 from sqlalchemy.orm import Session
 
 from portal.contacts.rules import PLACEHOLDER_BIRTH_DATE
@@ -10,11 +10,13 @@ from portal.core import clock
 from portal.core.database import among
 from portal.journeys import diagnostics, outcomes, scheduling
 from portal.journeys.models import Decision
+from portal.media.models import Media
 from portal.messages.models import Run, Send, SendAttempt
 from portal.messages.states import SendState
 from portal.orders.models import Order, Prescription
 from portal.privacy.models import UnfinishedErasure
 from portal.reasons import Reason
+from portal.scores.models import Score
 
 BATCH = 250
 """Rows of each table."""
@@ -78,6 +80,8 @@ def empty_messages(session: Session, organization_id: int, theirs: ColumnElement
     attempts = SendAttempt.send_id.in_(select(Send.id).where(theirs))
     outcomes.give_up_attempts(session, attempts)
     session.execute(update(SendAttempt).where(attempts).values(token=None, provider_message_id=None, detail=None))
+    for model in (Media, Score):
+        session.execute(delete(model).where(model.send_id.in_(select(Send.id).where(theirs))))
     # With no token, neither a call nor a model in flight can write back. Meta's message ids encode the phone.
     said = ("text", "template", "picture", "buttons", "ai_text")
     emptied = ("phone", *said, "detail", "attempt_id", "provider_message_id", "condition")

@@ -17,14 +17,16 @@ from portal.core import clock, phones
 from portal.core.database import among, owned
 from portal.core.text import fold
 from portal.imports.models import Overwritten
+from portal.media.models import Media
 from portal.messages.models import Send
+from portal.messages.states import SendKind
 from portal.orders.models import Order
 from portal.privacy.rules import Marks, mentions
 from portal.providers.events import Content
 from portal.rb_events import contract
 from portal.rb_events.models import Event
 from portal.senders.models import Conversation
-from portal.whatsapp_inbound.models import Reply
+from portal.whatsapp_inbound.models import PhoneMessage, Reply
 
 IN_FLIGHT = timedelta(minutes=5)
 """Ample for an event that was received to be committed."""
@@ -84,6 +86,20 @@ class Holdings:
         theirs |= (Reply.content == Content.NUMBER_CHANGED) & among(Reply.text, phones.spellings(phone_keys))
         return (Reply.organization_id == self.organization_id) & (theirs | Reply.shared_by.contains([self.contact.id]))
 
+    def phone_messages(self, phone_keys: set[str]) -> ColumnElement[bool]:
+        """What the shop's phone wrote to these phones."""
+        return (PhoneMessage.organization_id == self.organization_id) & among(PhoneMessage.phone_key, phone_keys)
+
+    @property
+    def sure_media(self) -> ColumnElement[bool]:
+        """The files of the messages that are surely the person's."""
+        messages = (
+            (Media.reply_id, select(Reply.id).where(self.sure_replies)),
+            (Media.phone_message_id, select(PhoneMessage.id).where(self.phone_messages(self.unshared_phone_keys))),
+            (Media.send_id, select(Send.id).where(self.sure_sends, Send.run_id.is_(None))),
+        )
+        return or_(*(among(column, self.session.scalars(ids)) for column, ids in messages))
+
     @property
     def sure_replies(self) -> ColumnElement[bool]:
         """The replies that no other contact can have written."""
@@ -100,7 +116,10 @@ class Holdings:
             self.replies(self.phone_keys), ~self.sure_replies, Reply.answer_id.is_not(None)
         )
         nobody_elses = Send.contact_id.is_(None) | (Send.contact_id == self.contact.id)
-        return self.sends(self.unshared_phone_keys) & nobody_elses & Send.id.not_in(unsure)
+        shared_phones = phones.spellings(self.phone_keys - self.unshared_phone_keys)
+        to_whoever_wrote = Send.kind.in_((SendKind.REPLY, SendKind.OUT_OF_HOURS)) & among(Send.phone, shared_phones)
+        is_sure = nobody_elses & Send.id.not_in(unsure) & to_whoever_wrote.is_not(True)
+        return self.sends(self.unshared_phone_keys) & is_sure
 
     @property
     def conversations(self) -> ColumnElement[bool]:

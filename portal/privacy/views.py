@@ -1,7 +1,8 @@
 import contextlib
+import tempfile
 from collections.abc import Iterator
 
-from flask import Blueprint, Response, redirect, url_for
+from flask import Blueprint, Response, redirect, send_file, url_for
 from flask.typing import ResponseReturnValue
 
 from portal.accounts.guards import actor, allow, organization_id
@@ -13,7 +14,7 @@ from portal.core.database import get_owned
 from portal.core.errors import NotFoundError, RefusedError
 from portal.core.i18n import _
 from portal.privacy import erasure, import_data
-from portal.privacy.export import export
+from portal.privacy.export import export, export_with_files
 from portal.web.fields import flashing_refusals
 from portal.web.pages import confirmation_page, confirmed, done
 from portal.web.requests import db
@@ -27,6 +28,18 @@ def download(contact_id: int) -> ResponseReturnValue:
     document = export(db(), actor(), get_present(db(), organization_id(), contact_id))
     headers = {"Content-Disposition": f"attachment; filename=contato-{contact_id}.json"}
     return Response(document, mimetype="application/json", headers=headers)
+
+
+@blueprint.get("/data.zip")
+@allow(ADMINISTRATORS)
+def download_with_files(contact_id: int) -> ResponseReturnValue:
+    contact = get_present(db(), organization_id(), contact_id)
+    archive = tempfile.TemporaryFile()  # noqa: SIM115  The response closes it.
+    export_with_files(db(), actor(), contact, archive)
+    archive.seek(0)
+    response = send_file(archive, "application/zip", True, f"contato-{contact_id}.zip")
+    response.headers["Cache-Control"] = "no-store"
+    return response
 
 
 @blueprint.route("/erase", methods=["GET", "POST"])
@@ -51,8 +64,8 @@ def erase(contact_id: int) -> ResponseReturnValue:
 def _consequences(contact: Contact) -> Iterator[str]:
     yield _(
         "What goes: name, phone, e-mail and birth date; the content of RB's events; prescription "
-        "data; messages and replies; notes and tags; and rows left by spreadsheets. Pending messages"
-        " are cancelled. This cannot be undone."
+        "data; messages, replies and their files; scores; calls, notes and tags; and rows left by spreadsheets. "
+        "Pending messages are cancelled. This cannot be undone."
     )
     yield _(
         "What stays, with no name: RB's ids, order totals, dates and outcomes, and a coded form of "

@@ -4,7 +4,7 @@ import hmac
 import re
 import uuid
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
 from enum import StrEnum
@@ -12,7 +12,7 @@ from typing import Any, ClassVar
 
 from portal.core.registry import Member
 from portal.providers.events import ProviderEvent, WarningEvent
-from portal.providers.whatsapp import Fault, Image, Outcome, Result, Transport
+from portal.providers.whatsapp import Fault, Image, Outcome, ProviderError, Result, Transport
 
 Values = Mapping[str, str]
 """One sender's settings, secrets included."""
@@ -192,6 +192,13 @@ class Provider(Member):
 
     def transport(self, values: Values) -> Transport:
         raise NotImplementedError
+
+    def fetch_media(self, values: Values, reference: str) -> bytes:
+        """Downloads a message's file. Raises MediaTooLargeError or ProviderError."""
+        raise ProviderError(Fault.REJECTED)
+
+    def mark_read(self, values: Values, phone: str | None, message_ids: Sequence[str]) -> None:
+        """Shows a customer that these messages, the oldest first, were read. Raises ProviderError."""
 
     def templates(self, values: Values) -> list[dict[str, Any]]:
         """Fetches a sender's templates, in the Cloud API's format. Raises ProviderError."""

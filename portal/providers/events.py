@@ -54,6 +54,17 @@ class StatusEvent:
 
 
 @dataclass(frozen=True)
+class Attachment:
+    """A message's file, which is still with the provider. All but the reference is only what its author claims."""
+
+    reference: str
+    """What the provider's `fetch_media` takes."""
+    media_type: str = ""
+    name: str = ""
+    size: int | None = None
+
+
+@dataclass(frozen=True)
 class ReplyEvent:
     """It has a phone, a user id or both: WhatsApp lets people hide their number. An edit may have neither."""
 
@@ -69,6 +80,21 @@ class ReplyEvent:
     """The id of the message that now reads like this."""
     replies_to: str | None = None
     """The id of the message that it quotes, or whose button was tapped."""
+    attachment: Attachment | None = None
+
+
+@dataclass(frozen=True)
+class PhoneMessageEvent:
+    """Somebody wrote to a customer on the shop's own phone. The phone and the user id are the customer's."""
+
+    message_id: str
+    phone: str | None
+    user_id: str | None
+    content: Content
+    text: str = ""
+    at: datetime | None = None
+    edit_of: str | None = None
+    attachment: Attachment | None = None
 
 
 @dataclass(frozen=True)
@@ -131,6 +157,7 @@ class StandingEvent:
 ProviderEvent = (
     StatusEvent
     | ReplyEvent
+    | PhoneMessageEvent
     | DeletionEvent
     | NumberChangeEvent
     | ConnectionEvent

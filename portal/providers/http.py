@@ -11,7 +11,7 @@ import httpx
 
 from portal.core import deadlines
 from portal.providers.sockets import DeadlineBackend, deadline
-from portal.providers.whatsapp import Fault, Outcome, ProviderError, Result
+from portal.providers.whatsapp import Fault, MediaTooLargeError, Outcome, ProviderError, Result
 
 MAX_REPLY_BYTES = 2 * 2**20
 """As it travels, and again once inflated. The largest reply is a page of 100 templates."""
@@ -44,7 +44,9 @@ def client() -> httpx.Client:
     return shared
 
 
-def request(method: str, url: str, timeout: httpx.Timeout | None = None, **options: Any) -> httpx.Response:
+def request(
+    method: str, url: str, timeout: httpx.Timeout | None = None, most_bytes: int | None = None, **options: Any
+) -> httpx.Response:
     """Makes one call, under a total deadline and a cap on the reply's size. Raises httpx.HTTPError."""
     shared, timeout, has_left = client(), timeout or TIMEOUT, False
 
@@ -60,32 +62,41 @@ def request(method: str, url: str, timeout: httpx.Timeout | None = None, **optio
         ):
             if response.status_code == httpx.codes.PROXY_AUTHENTICATION_REQUIRED:
                 raise httpx.ProxyError("The proxy refused to forward the request")
-            return httpx.Response(response.status_code, content=_read(response))
+            return httpx.Response(response.status_code, content=_read(response, most_bytes or MAX_REPLY_BYTES))
     except httpx.HTTPError as error:
         if has_left or isinstance(error, _BEFORE_THE_REQUEST):
             raise
         raise httpx.ProxyError("The proxy opened no tunnel") from error
 
 
-def _read(response: httpx.Response) -> bytes:
+def _read(response: httpx.Response, most: int) -> bytes:
     """The body, inflated here because httpx would inflate it without a limit."""
     body = bytearray()
     for chunk in response.iter_raw():
         body += chunk
-        _require_within_cap(body)
+        _require_within(most, body)
     if response.headers.get("Content-Encoding", "").lower() != "gzip":
         return bytes(body)
     try:
-        inflated = zlib.decompressobj(zlib.MAX_WBITS | 16).decompress(body, MAX_REPLY_BYTES + 1)
+        inflated = zlib.decompressobj(zlib.MAX_WBITS | 16).decompress(body, most + 1)
     except zlib.error:
         raise httpx.DecodingError("The reply is not gzip") from None
-    _require_within_cap(inflated)
+    _require_within(most, inflated)
     return inflated
 
 
-def _require_within_cap(body: bytes | bytearray) -> None:
-    if len(body) > MAX_REPLY_BYTES:
-        raise ReplyTooLargeError(f"The reply is over {MAX_REPLY_BYTES} bytes")
+def _require_within(most: int, body: bytes | bytearray) -> None:
+    if len(body) > most:
+        raise ReplyTooLargeError(f"The reply is over {most} bytes")
+
+
+def download(method: str, url: str, most_bytes: int, **options: Any) -> httpx.Response:
+    """Makes a call whose reply holds a customer's file. Raises MediaTooLargeError or ProviderError."""
+    with as_provider_error():
+        try:
+            return request(method, url, within(deadlines.MEDIA_SECONDS), most_bytes, **options)
+        except ReplyTooLargeError:
+            raise MediaTooLargeError from None
 
 
 def outcome_of(error: httpx.HTTPError) -> Outcome:

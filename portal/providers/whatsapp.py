@@ -6,6 +6,8 @@ from typing import Any, Protocol
 
 MAX_TEXT_LENGTH = 4096
 MAX_CAPTION_LENGTH = 1024
+MAX_MEDIA_MEGABYTES = 16
+MAX_MEDIA_BYTES = MAX_MEDIA_MEGABYTES * 2**20
 
 
 @dataclass(frozen=True)
@@ -18,6 +20,14 @@ class Image:
 
 
 @dataclass(frozen=True)
+class Document:
+    """A PDF."""
+
+    name: str = field(repr=False)
+    content: bytes = field(repr=False)
+
+
+@dataclass(frozen=True)
 class Message:
     phone: str
     text: str
@@ -26,6 +36,8 @@ class Message:
     """For a provider with templates; the others send `text`, which reads the same."""
     image: Image | None = None
     """The template's header, which the transport adds to its components; or a picture with `text` as its caption."""
+    document: Document | None = None
+    """It too has `text` as its caption."""
 
 
 class Result(StrEnum):
@@ -90,6 +102,10 @@ class ProviderError(Exception):
     def __init__(self, fault: Fault) -> None:
         super().__init__(fault)
         self.fault = fault
+
+
+class MediaTooLargeError(Exception):
+    """A customer's file is over `MAX_MEDIA_BYTES`."""
 
 
 class TemplateFlaw(StrEnum):

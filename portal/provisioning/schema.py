@@ -20,7 +20,7 @@ from pydantic import (
 from pydantic_core import core_schema
 
 from portal.accounts.rules import Role
-from portal.automations.rules import MAX_HOLDOUT_PERCENT, MAX_LATENESS_MINUTES
+from portal.automations.rules import MAX_HOLDOUT_PERCENT, MAX_LATENESS_MINUTES, MAX_THANKS_LENGTH
 from portal.campaigns.rules import MAX_PER_DAY
 from portal.conditions.values import Amount, Texts
 from portal.connections.rules import MAX_ID_LENGTH
@@ -100,6 +100,7 @@ class OrganizationPart(Named):
     slug: str = Field(pattern=r"^[a-z0-9][a-z0-9_-]{0,59}$")
     daily_message_cap: int | None = Field(None, ge=1, le=100)
     marketing_cap: int | None = Field(None, ge=1, le=100)
+    out_of_hours_answer: Paragraph | None = None
 
 
 class UserPart(Named):
@@ -170,6 +171,10 @@ class ButtonPart(Part):
     phone: Line = ""
 
 
+class ScorePart(Part):
+    thanks: Paragraph = Field("", max_length=MAX_THANKS_LENGTH)
+
+
 class StepPart(Part):
     template: TemplatePart | None = None
     ai: AiPart | None = None
@@ -178,6 +183,7 @@ class StepPart(Part):
     text: Paragraph = ""
     picture: Base64Bytes | None = Field(None, repr=False)
     buttons: list[ButtonPart] = []
+    asks_score: ScorePart | None = None
     conditions: dict[Line, JsonValue] = {}
 
 
@@ -236,12 +242,17 @@ class AutomationPart(Named):
         return self
 
 
+class SavedReplyPart(Named):
+    text: Paragraph
+
+
 class Setup(Part):
     organization: OrganizationPart
     users: list[UserPart] = []
     connection: ConnectionPart | None = None
     senders: Annotated[list[SenderPart], AfterValidator(_unique_names)] = []
     automations: Annotated[list[AutomationPart], AfterValidator(_unique_names)] = []
+    saved_replies: Annotated[list[SavedReplyPart], AfterValidator(_unique_names)] = []
 
 
 def read_setup(text: str) -> Setup:

@@ -20,6 +20,7 @@ from portal.automations.queries import automation_named, senders_of_draft
 from portal.automations.rules import AutomationDraft, StepDraft, TemplateUse
 from portal.connections.queries import connection_of
 from portal.connections.rules import ConnectionDraft
+from portal.conversations import saved_replies
 from portal.core import clock, time_outs
 from portal.core.actor import Actor
 from portal.core.database import lock_organization, use_case
@@ -41,6 +42,7 @@ from portal.senders.rules import SenderDraft, check_settings
 from portal.shops.calendar import ClosedDays
 from portal.shops.queries import shops_by_id
 from portal.shops.service import require_shops
+from portal.whatsapp_inbound import out_of_hours
 from portal.whatsapp_inbound.rules import check_quick_replies
 
 log = logging.getLogger(__name__)
@@ -105,6 +107,13 @@ def _apply(session: Session, setup: schema.Setup, listings: dict[str, _Listing],
     for automation in setup.automations:
         with _naming(f"Automation “{automation.name}”"):
             _automation(session, actor, automation)
+    if _stated(setup.organization, "out_of_hours_answer"):
+        with _naming("The out-of-hours answer"):
+            out_of_hours.save(session, actor, setup.organization.out_of_hours_answer or "")
+    for reply in setup.saved_replies:
+        with _naming(f"Saved reply “{reply.name}”"):
+            stored = saved_replies.named(session, organization.id, reply.name)
+            saved_replies.save(session, actor, stored, reply.name, reply.text)
     connection = connection_of(session, organization.id)
     return {
         "connection_id": connection.id if connection else None,
@@ -211,6 +220,7 @@ def _automation(session: Session, actor: Actor, part: schema.AutomationPart) -> 
             conditions=step.conditions,
             picture=pictures.store(session, actor.organization_id, step.picture) if step.picture else None,
             buttons=_buttons(step.buttons),
+            score_thanks=step.asks_score.thanks.strip() if step.asks_score else None,
         )
         for step in part.steps
     ]

@@ -40,6 +40,10 @@ def window_is_open(session: Session, sender: Sender, phone: str, now: datetime) 
     return bool(session.scalar(select(heard.exists())))
 
 
+def last_heard_at(session: Session, sender: Sender, phone: str) -> datetime | None:
+    return session.scalar(_conversation(sender, phone).with_only_columns(Conversation.last_heard_at))
+
+
 def has_asked_since(session: Session, sender: Sender, phone: str, since: datetime, now: datetime) -> bool:
     """Whether the phone wrote something to answer after that moment, and recently enough to be answered."""
     since = max(since, now - (sender.provider.window or ANSWER_WINDOW))

@@ -1,8 +1,9 @@
 import itertools
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from datetime import time
+from datetime import datetime, time
 
+from portal.core import clock
 from portal.shops.calendar import ClosedDays
 
 MAX_ADDRESS_LENGTH, MAX_URL_LENGTH, MAX_CLOSED_DATES = 200, 500, 400
@@ -31,6 +32,13 @@ def week_in_words(week: Week) -> str:
             named = f"{days[0]} a {days[-1]}" if len(days) > 2 else " e ".join(days)
             parts.append(f"{'todos os dias' if len(days) == 7 else named}, das {_hour(span[0])} às {_hour(span[1])}")
     return "; ".join(parts)
+
+
+def opening_in_words(opening: datetime, now: datetime) -> str:
+    """When a shop opens next, as a customer reads it."""
+    local = opening.astimezone(clock.SAO_PAULO)
+    near = {0: "hoje", 1: "amanhã"}.get((local.date() - clock.day_of(now)).days)
+    return f"{near or f'{_WEEKDAYS[local.weekday()]} ({local:%d/%m})'} às {_hour(local.time())}"
 
 
 def _hour(hour: time) -> str:

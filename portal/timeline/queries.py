@@ -1,4 +1,4 @@
-"""One contact's story: events, entered history, notes, consent, replies, and messages with their reasons."""
+"""One contact's story: events, history, notes, calls, scores, consent, replies, and messages with their reasons."""
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
@@ -9,6 +9,8 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from portal.accounts.queries import names_of
+from portal.calls.models import Call
+from portal.calls.queries import calls
 from portal.connections.queries import sends_are_paused
 from portal.contacts.ledger import entries_about
 from portal.contacts.merges import merges_into
@@ -29,6 +31,8 @@ from portal.orders import history
 from portal.orders.models import Order, Prescription
 from portal.rb_events.models import Event
 from portal.reasons import Reason
+from portal.scores.models import Score
+from portal.scores.queries import scores_of
 from portal.visibility.limits import limit_of, whole_chain
 from portal.whatsapp_inbound.queries import replies_of
 
@@ -125,6 +129,7 @@ def timeline_of(session: Session, contact: Contact, entries: Collection[ConsentE
     if not (limit := limit_of(session)) or set(contact.company_ids or ()) <= set(limit):  # They name no shop.
         moments += _merges(session, contact) + _renamings(contact)
     moments += (Moment(reply.created_at, "reply", reply) for reply in reversed(replies_of(session, contact, LATEST)))
+    moments += _scores_and_calls(session, contact)
     # The sort is stable, so at one instant a cause stays under its effect.
     return sorted(moments, key=lambda moment: (moment.is_coming, moment.at))[::-1]
 
@@ -148,6 +153,15 @@ def _notes(session: Session, contact: Contact) -> list[Moment]:
     ).all()
     names = names_of(session, (note.affiliation_id for note in notes))
     return [Moment(note.created_at, "note", note, author=names.get(note.affiliation_id)) for note in reversed(notes)]
+
+
+def _scores_and_calls(session: Session, contact: Contact) -> list[Moment]:
+    scores = scores_of(contact.organization_id, contact.id).order_by(Score.id.desc()).limit(LATEST)
+    made = calls(contact.organization_id).where(Call.contact_id == contact.id).order_by(Call.id.desc()).limit(LATEST)
+    return [
+        *(Moment(each.given_at, "score", each) for each in reversed(session.scalars(scores).all())),
+        *(Moment(each.created_at, "call", each) for each in reversed(session.scalars(made).all())),
+    ]
 
 
 def _entered_history(session: Session, contact: Contact) -> list[Moment]:

@@ -37,7 +37,17 @@ RULES = {
     "events": Rule(OWN_SHOP),
     "orders": Rule(OWN_SHOP),
     "replies": Rule(OWN_SHOP),
+    "phone_messages": Rule(OWN_SHOP),
+    "threads": Rule(OWN_SHOP),
     "sends": Rule(OWN_SHOP),
+    "scores": Rule(OWN_SHOP),
+    "calls": Rule(OWN_SHOP),
+    "media": Rule(
+        if_limited="""
+            COALESCE((SELECT true FROM replies WHERE replies.id = reply_id),
+                     (SELECT true FROM phone_messages WHERE phone_messages.id = phone_message_id),
+                     (SELECT true FROM sends WHERE sends.id = send_id))"""
+    ),
     "tallies": Rule(OWN_SHOP),
     # What somebody with a wider view uploaded, or was told, may speak of other shops.
     "imports": Rule(OWN_SHOP, "limited_to <@ :limit"),
@@ -90,7 +100,7 @@ SHARED = frozenset(
         *("account_tokens", "affiliations", "organizations", "sign_in_failures", "sign_ins", "submissions", "users"),
         # The set-up that explains a message. Its own pages are closed to limited people.
         *("agents", "connections", "holds", "sender_warnings", "senders", "steps", "templates"),
-        "pictures",
+        *("pictures", "saved_replies"),
         # Ids and times that no page lists, without which a page would misjudge a customer's standing.
         *("contact_links", "conversations", "erased_identities"),
     }

@@ -19,6 +19,7 @@ CONTENT_POLICY = {
     "style-src": "'self'",
     "font-src": "'self'",
     "img-src": "'self' data:",  # Bootstrap draws its controls with data: images.
+    "media-src": "'self'",
     "connect-src": "'self'",
     "frame-src": "'self'",
     "form-action": "'self'",

@@ -1,1 +1,1 @@
-"""What providers report through their webhooks: receipts of our messages, and customers' replies."""
+"""What providers report through their webhooks: receipts, customers' replies, and what the shop's phone wrote."""

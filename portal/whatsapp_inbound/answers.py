@@ -8,28 +8,30 @@ from sqlalchemy.orm import Session
 from portal.audit import service as audit
 from portal.core import clock
 from portal.core.actor import Actor
-from portal.core.database import among, lock_organization, use_case
+from portal.core.database import lock_organization, use_case
 from portal.core.errors import RefusedError
 from portal.core.i18n import _
 from portal.journeys.judging import refusal_of_answer
 from portal.journeys.services import manual
+from portal.media import service as media
+from portal.media.rules import File
 from portal.messages.models import Send
-from portal.messages.states import MAY_HAVE_GONE, SendKind, SendState
+from portal.messages.states import LOST, SendKind
 from portal.senders.queries import window_is_open
-from portal.visibility.limits import limit_of
-from portal.whatsapp_inbound.models import Reply
-from portal.whatsapp_inbound.queries import NOT_IN_DOUBT, UNANSWERED, in_conversation_of, written_by_hand_to
+from portal.whatsapp_inbound import read_marks, threads
+from portal.whatsapp_inbound.models import Reply, Thread
+from portal.whatsapp_inbound.queries import NOT_IN_DOUBT, UNANSWERED, InConversation, written_by_hand_to
 
 DOUBLE_SUBMISSION = timedelta(minutes=1)
 
 
-def obstacle_to_answering(session: Session, reply: Reply) -> str | None:
+def obstacle_to_answering(session: Session, reply: Reply | Thread) -> str | None:
     if reply.phone_key is None:
         return _("WhatsApp did not reveal this person's number, so the portal cannot answer.")
     if refusal_of_answer(session, reply.sender, reply.phone_key, clock.now()):
         return _("Somebody with this phone asked to get no messages.")
     if not window_is_open(session, reply.sender, reply.phone_key, clock.now()):
-        return _("Meta allows an answer only within 24 hours of the customer's last message. Call them instead.")
+        return _("Meta delivers free text only within 24 hours of the customer's last message. Use a template.")
     return None
 
 
@@ -39,33 +41,58 @@ def answer(session: Session, actor: Actor, reply: Reply, text: str) -> Send:
     lock_organization(session, reply.organization_id)
     if obstacle := obstacle_to_answering(session, reply):
         raise RefusedError(obstacle)
+    send = Send(kind=SendKind.REPLY, text=text, company_id=reply.company_id, contact_id=reply.present_author_id)
+    queue(session, actor, reply, send, reply.id)
+    return send
+
+
+def queue(
+    session: Session,
+    actor: Actor,
+    conversation: InConversation,
+    send: Send,
+    last_read_id: int,
+    file: File | None = None,
+) -> Thread:
+    """Queues staff's message as the answer to what they have read. A conversation that nobody has becomes theirs.
+
+    Hold the lock.
+    """
     twin = select(Send).where(
-        written_by_hand_to(reply),
-        Send.text == text,
-        Send.state.in_((SendState.SCHEDULED, *MAY_HAVE_GONE)),
+        written_by_hand_to(conversation),
+        Send.text == send.text,
+        Send.state.not_in(LOST),
         Send.created_at > clock.now() - DOUBLE_SUBMISSION,
     )
-    if session.scalar(twin.limit(1)):
+    if file is None and session.scalar(twin.limit(1)):
         raise RefusedError(_("This same answer was sent a moment ago."), field="text")
-    send = Send(organization_id=reply.organization_id, kind=SendKind.REPLY, sender_id=reply.sender_id, text=text)
-    send.phone, send.company_id = reply.phone_key, reply.company_id
-    if reply.contact and reply.contact.phone_key == reply.phone_key:
-        send.contact_id = reply.contact_id
+    send.organization_id, send.sender_id = conversation.organization_id, conversation.sender_id
+    send.phone, send.author_id = conversation.phone_key, actor.affiliation_id
     manual.queue(session, send)
-    _mark(session, reply, Reply.company_id.is_not_distinct_from(reply.company_id), answer_id=send.id)
-    _mark(session, reply, NOT_IN_DOUBT, needs_answer=False)  # Those for other shops, which cannot see this answer.
-    audit.record(session, actor, "send.answered", send.id)
-    return send
+    if file:
+        media.attach(session, send, file)
+    for_its_shop = Reply.company_id.is_not_distinct_from(send.company_id)
+    _mark(session, conversation, last_read_id, for_its_shop, answer_id=send.id, answer_lost=False)
+    dismiss_up_to(session, conversation, last_read_id)  # Those for other shops, which cannot see this answer.
+    audit.record(session, actor, "send.answered" if send.kind is SendKind.REPLY else "send.opened", send.id)
+    thread = threads.note_message(session, conversation, send.company_id, clock.now(), reopens=True)
+    thread.assignee_id = thread.assignee_id or actor.affiliation_id
+    return thread
 
 
 @use_case
 def dismiss(session: Session, reply: Reply) -> None:
-    lock_organization(session, reply.organization_id)
-    _mark(session, reply, NOT_IN_DOUBT, needs_answer=False)
+    dismiss_up_to(session, reply, reply.id)
 
 
-def _mark(session: Session, last_read: Reply, *which: ColumnElement[bool], **values: object) -> None:
-    read = update(Reply).where(in_conversation_of(last_read), Reply.id <= last_read.id, UNANSWERED, *which)
-    if shops := limit_of(session):  # On a number that shops share, they have not read what was for another.
-        read = read.where(among(Reply.company_id, shops))
-    session.execute(read.values(**values))
+@use_case
+def dismiss_up_to(session: Session, conversation: InConversation, last_read_id: int) -> None:
+    read_marks.note_read(session, conversation, last_read_id)  # Takes the lock.
+    _mark(session, conversation, last_read_id, NOT_IN_DOUBT, needs_answer=False)
+
+
+def _mark(
+    session: Session, conversation: InConversation, last_read_id: int, which: ColumnElement[bool], **values: object
+) -> None:
+    read = update(Reply).where(read_marks.seen_up_to(session, conversation, last_read_id))
+    session.execute(read.where(UNANSWERED, which).values(**values))

@@ -17,6 +17,7 @@ from portal.providers.events import (
     ConnectionEvent,
     DeletionEvent,
     NumberChangeEvent,
+    PhoneMessageEvent,
     ProviderEvent,
     ReplyEvent,
     StandingEvent,
@@ -27,7 +28,7 @@ from portal.providers.events import (
 from portal.providers.shared_webhook import SharedWebhook
 from portal.senders import templates
 from portal.senders.models import Sender
-from portal.whatsapp_inbound import replies, statuses
+from portal.whatsapp_inbound import phone_messages, replies, statuses
 
 MAX_BODY_BYTES = 4 * 2**20
 """Meta's batches reach 3 MB."""
@@ -100,6 +101,8 @@ def _take_in(session: Session, batch: Iterable[tuple[Sender, ProviderEvent]]) ->
                 replies.hear(session, sender, event)
             case NumberChangeEvent():
                 replies.note_number_change(session, sender, event)
+            case PhoneMessageEvent():
+                phone_messages.note(session, sender, event)
             case DeletionEvent():
                 replies.note_deletion(session, sender, event)
             case StatusEvent():

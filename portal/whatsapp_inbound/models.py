@@ -1,14 +1,20 @@
 from datetime import datetime
 
-from sqlalchemy import ForeignKey, Index, UniqueConstraint
+from sqlalchemy import ForeignKey, Index, UniqueConstraint, text
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
+from portal.accounts.models import Affiliation
 from portal.contacts.models import Contact
 from portal.core.database import CreatedAt, Owned
 from portal.core.i18n import _
 from portal.providers.events import Content, Status
+from portal.scores.models import Score
 from portal.senders.models import Sender
 from portal.whatsapp_inbound.rules import CONTENT_LABELS, Doubt, Wish
+
+PERSON = "COALESCE(phone_key, user_id)"
+"""With the sender, it names a conversation."""
+IS_UNANSWERED = "needs_answer AND (doubt = 'open' OR answer_id IS NULL OR answer_lost)"
 
 
 class EarlyReceipt(Owned):
@@ -40,7 +46,11 @@ class Reply(Owned):
         Index(None, "shared_by", postgresql_using="gin", postgresql_where="shared_by IS NOT NULL"),
         Index(None, "tapped_send_id", postgresql_where="tapped_send_id IS NOT NULL"),
         Index("replies_without_phone", "sender_id", "user_id", postgresql_where="phone_key IS NULL"),
-        Index("replies_needing_answer", "organization_id", postgresql_where="needs_answer"),
+        Index("replies_by_conversation", "sender_id", text(PERSON), "id"),
+        Index("replies_unanswered", "organization_id", "id", postgresql_where=IS_UNANSWERED),
+        Index("replies_unanswered_by_shop", "organization_id", "company_id", "id", postgresql_where=IS_UNANSWERED),
+        Index("replies_to_mark_read", "id", postgresql_where="awaits_read_mark"),
+        Index(None, "score_id", postgresql_where="score_id IS NOT NULL"),
         Index("replies_in_doubt", "organization_id", postgresql_where="doubt = 'open'"),
     )
 
@@ -52,6 +62,8 @@ class Reply(Owned):
     company_id: Mapped[str | None]
     """The shop that it was written to, as far as the records tell."""
     phone_key: Mapped[str | None]
+    spelling: Mapped[str | None]
+    """The phone as the provider gave it, with or without the ninth digit."""
     user_id: Mapped[str | None]
     """WhatsApp's own name for the person, and all there is of one who hides their number."""
     content: Mapped[Content]
@@ -70,11 +82,27 @@ class Reply(Owned):
     """Typed by staff in a sandbox's chat."""
     needs_answer: Mapped[bool]
     answer_id: Mapped[int | None] = mapped_column(ForeignKey("sends.id", ondelete="SET NULL"), index=True)
+    answer_lost: Mapped[bool] = mapped_column(server_default="false")
+    """Whether that answer failed, expired or was cancelled. A trigger on `sends` keeps it, for the indexes above."""
+    score_id: Mapped[int | None] = mapped_column(ForeignKey("scores.id", ondelete="SET NULL"))
+    """The score that it gives or comments on."""
+    gives_score: Mapped[bool] = mapped_column(server_default="false")
+    is_comment: Mapped[bool] = mapped_column(server_default="false")
+    read_at: Mapped[datetime | None]
+    """When staff first had it before them."""
+    awaits_read_mark: Mapped[bool] = mapped_column(server_default="false")
+    """Whether the provider is yet to be told of that."""
     written_at: Mapped[datetime]
     created_at: Mapped[CreatedAt]
 
     sender: Mapped[Sender] = relationship()
+    score: Mapped[Score | None] = relationship()
     contact: Mapped[Contact | None] = relationship()
+
+    @property
+    def present_author_id(self) -> int | None:
+        """Its likeliest author, while they still have its phone."""
+        return self.contact_id if self.contact and self.contact.phone_key == self.phone_key else None
 
     @property
     def is_in_doubt(self) -> bool:
@@ -82,7 +110,62 @@ class Reply(Owned):
 
     @property
     def wording(self) -> str:
-        """Its text, or the kind and caption of its media, which stays with the provider."""
+        """Its text, or the kind and caption of its media."""
         change = _("Deleted by the customer") if self.deleted_at else _("Edited") if self.edit_of else None
-        labels = [f"[{label}]" for label in (change, CONTENT_LABELS.get(self.content)) if label]
-        return " ".join([*labels, self.text]).strip()
+        return _labelled(self.text, change, CONTENT_LABELS.get(self.content))
+
+
+class PhoneMessage(Owned):
+    """What somebody wrote to a customer on the shop's own phone."""
+
+    __tablename__ = "phone_messages"
+    __table_args__ = (
+        UniqueConstraint("sender_id", "provider_message_id"),
+        Index("phone_messages_by_conversation", "sender_id", text(PERSON), "id"),
+        Index(None, "organization_id", "phone_key"),
+    )
+
+    sender_id: Mapped[int] = mapped_column(ForeignKey("senders.id"))
+    provider_message_id: Mapped[str]
+    company_id: Mapped[str | None]
+    phone_key: Mapped[str | None]
+    user_id: Mapped[str | None]
+    content: Mapped[Content]
+    text: Mapped[str]
+    deleted_at: Mapped[datetime | None]
+    written_at: Mapped[datetime]
+    created_at: Mapped[CreatedAt]
+
+    @property
+    def wording(self) -> str:
+        return _labelled(self.text, _("Deleted") if self.deleted_at else None, CONTENT_LABELS.get(self.content))
+
+
+def _labelled(words: str, *labels: str | None) -> str:
+    return " ".join([*(f"[{label}]" for label in labels if label), words]).strip()
+
+
+class Thread(Owned):
+    """A conversation's place on one shop's list. On a number that shops share, a conversation may have several."""
+
+    __tablename__ = "threads"
+    __table_args__ = (
+        Index("threads_one_per_shop", "sender_id", text(PERSON), text("COALESCE(company_id, ''::text)"), unique=True),
+        Index(None, "organization_id", "last_at", "id"),
+        Index(None, "organization_id", "company_id", "last_at", "id"),
+        Index(None, "organization_id", "phone_key"),
+        Index(None, "assignee_id", "last_at", "id", postgresql_where="assignee_id IS NOT NULL"),
+    )
+
+    sender_id: Mapped[int] = mapped_column(ForeignKey("senders.id"))
+    company_id: Mapped[str | None]
+    phone_key: Mapped[str | None]
+    user_id: Mapped[str | None]
+    """Only while the phone is hidden."""
+    assignee_id: Mapped[int | None] = mapped_column(ForeignKey("affiliations.id", ondelete="SET NULL"))
+    last_at: Mapped[datetime]
+    """When a person last wrote in it."""
+    closed_at: Mapped[datetime | None]
+
+    sender: Mapped[Sender] = relationship()
+    assignee: Mapped[Affiliation | None] = relationship()

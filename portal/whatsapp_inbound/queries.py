@@ -1,73 +1,128 @@
+import functools
 from collections.abc import Iterable, Sequence
 from datetime import datetime
+from typing import Protocol
 
-from sqlalchemy import ColumnElement, Select, exists, func, select
-from sqlalchemy.orm import Session, selectinload
+from sqlalchemy import ColumnElement, Select, String, exists, func, literal_column, select, tuple_
+from sqlalchemy.orm import Session, aliased, selectinload
 
 from portal.contacts.models import Contact
 from portal.core import phones
-from portal.core.database import owned
+from portal.core.database import among, owned
 from portal.messages.models import Send
-from portal.messages.queries import sandbox_messages, sends
-from portal.messages.states import SendState
+from portal.messages.queries import sandbox_messages, shown_in_lists
+from portal.messages.states import BY_STAFF
 from portal.senders.models import Sender
-from portal.whatsapp_inbound.models import Reply
+from portal.whatsapp_inbound.models import PhoneMessage, Reply, Thread
 from portal.whatsapp_inbound.rules import Doubt
 
 CONVERSATION_LENGTH = 60
-_LOST = (SendState.FAILED, SendState.CANCELLED, SendState.EXPIRED)
-IN_DOUBT = Reply.doubt == Doubt.OPEN
-NOT_IN_DOUBT = Reply.doubt.is_distinct_from(Doubt.OPEN)
-UNANSWERED = Reply.needs_answer & (IN_DOUBT | ~exists().where(Send.id == Reply.answer_id, Send.state.not_in(_LOST)))
-"""An answer that did not go leaves the customer waiting, and no answer decides a doubt."""
-
+_OPEN = literal_column(f"'{Doubt.OPEN}'", String)  # Not a parameter, or a prepared plan could not use the indexes.
 Line = Reply | Send
+
+
+class InConversation(Protocol):
+    """A message or a thread: whatever says which conversation it is of."""
+
+    @property
+    def organization_id(self) -> int: ...
+    @property
+    def sender_id(self) -> int: ...
+    @property
+    def phone_key(self) -> str | None: ...
+    @property
+    def user_id(self) -> str | None: ...
+
+
+Table = type[Reply] | type[PhoneMessage] | type[Thread]
+
+
+def is_unanswered(reply: type[Reply]) -> ColumnElement[bool]:
+    """An answer that did not go leaves the customer waiting, and no answer decides a doubt."""
+    return reply.needs_answer & ((reply.doubt == _OPEN) | reply.answer_id.is_(None) | reply.answer_lost)
+
+
+IN_DOUBT = Reply.doubt == _OPEN
+NOT_IN_DOUBT = Reply.doubt.is_distinct_from(_OPEN)
+UNANSWERED = is_unanswered(Reply)
+
+
+def person_of(table: Table) -> ColumnElement[str | None]:
+    return func.coalesce(table.phone_key, table.user_id)
+
+
+def in_one_conversation(one: Table, other: Table) -> ColumnElement[bool]:
+    return (one.sender_id == other.sender_id) & (person_of(one) == person_of(other))
+
+
+def in_conversation_of(reply: InConversation, table: Table = Reply) -> ColumnElement[bool]:
+    same_person = (table.sender_id == reply.sender_id) & (person_of(table) == (reply.phone_key or reply.user_id))
+    return (table.organization_id == reply.organization_id) & same_person
 
 
 def replies(organization_id: int) -> Select[Reply]:
     return owned(Reply, organization_id).options(selectinload(Reply.contact), selectinload(Reply.sender))
 
 
+def none_like(others: Select[int]) -> ColumnElement[bool]:
+    """Asks row by row. Without the OFFSET, PostgreSQL might read a whole table to fill one page."""
+    return ~others.offset(literal_column("0")).exists()
+
+
 def unanswered(organization_id: int) -> Select[Reply]:
     """One reply for each conversation that waits: its latest in doubt, or else its latest unanswered."""
-    shown = func.coalesce(func.max(Reply.id).filter(IN_DOUBT), func.max(Reply.id))
-    latest = select(shown).where(Reply.organization_id == organization_id, UNANSWERED)
-    latest = latest.group_by(Reply.sender_id, func.coalesce(Reply.phone_key, Reply.user_id))
-    return replies(organization_id).where(Reply.id.in_(latest))
+    return replies(organization_id).where(_stands_for_its_conversation())
 
 
-def in_conversation_of(reply: Reply) -> ColumnElement[bool]:
-    hidden = Reply.phone_key.is_(None) & (Reply.user_id == reply.user_id)
-    same_person = Reply.phone_key == reply.phone_key if reply.phone_key else hidden
-    return (Reply.organization_id == reply.organization_id) & (Reply.sender_id == reply.sender_id) & same_person
+@functools.cache
+def _stands_for_its_conversation() -> ColumnElement[bool]:
+    """Built once, since every page and poll counts these."""
+    other = aliased(Reply)
+    mine, its = (tuple_(each.doubt.is_not_distinct_from(_OPEN), each.id) for each in (Reply, other))
+    return UNANSWERED & none_like(
+        select(other.id).where(in_one_conversation(other, Reply), is_unanswered(other), its > mine)
+    )
 
 
-def awaits_answer(session: Session, reply: Reply) -> bool:
+def awaits_answer(session: Session, reply: InConversation) -> bool:
     return session.scalar(select(Reply.id).where(in_conversation_of(reply), UNANSWERED).limit(1)) is not None
 
 
-def doubts_in_conversation(session: Session, reply: Reply) -> Sequence[Reply]:
+def doubts_in_conversation(session: Session, reply: InConversation) -> Sequence[Reply]:
     return _latest(session, select(Reply).where(in_conversation_of(reply), IN_DOUBT))
 
 
-def conversation_of(session: Session, reply: Reply) -> list[Line]:
-    """Both sides, the oldest first. A journey's message joins it once it has been handed to the provider."""
-    lines: list[Line] = [*_latest(session, select(Reply).where(in_conversation_of(reply)))]
-    if reply.phone_key:
-        holders = select(Contact.id).where(
-            Contact.organization_id == reply.organization_id, Contact.phone_key == reply.phone_key
-        )
-        ours = sends(reply.organization_id).where(Send.sender_id == reply.sender_id, Send.phone.is_not(None))
-        for kind in (Send.run_id.is_not(None) & Send.contact_id.in_(holders), written_by_hand_to(reply)):
-            latest = session.scalars(ours.where(kind).order_by(Send.id.desc()).limit(CONVERSATION_LENGTH))
-            lines += (send for send in latest if phones.match_key(send.phone or "") == reply.phone_key)
+def conversation_of(session: Session, reply: InConversation) -> list[Line]:
+    """The latest replies and sends, the oldest first."""
+    ours = latest_sends(reply, CONVERSATION_LENGTH).options(*shown_in_lists())
+    lines: list[Line] = [*_latest(session, select(Reply).where(in_conversation_of(reply))), *session.scalars(ours)]
     return _in_order(lines)[-CONVERSATION_LENGTH:]
 
 
-def written_by_hand_to(reply: Reply) -> ColumnElement[bool]:
-    """Answers and tests. The last eight digits are the same with and without the ninth."""
-    key = reply.phone_key or ""
-    return Send.run_id.is_(None) & (Send.sender_id == reply.sender_id) & Send.phone.like(f"{key[:5]}%{key[-8:]}")
+def sent_in(conversation: InConversation) -> ColumnElement[bool]:
+    """A journey's message joins a conversation once it has been handed to the provider, which gives it its phone."""
+    to_phone = among(Send.phone, phones.spellings(filter(None, [conversation.phone_key])))
+    return (
+        (Send.organization_id == conversation.organization_id) & (Send.sender_id == conversation.sender_id) & to_phone
+    )
+
+
+def latest_sends(conversation: InConversation, most: int) -> Select[Send]:
+    # No index has this order, so PostgreSQL cannot walk all the organization's sends to find these.
+    latest_first = Send.happened_at.desc().nulls_last(), Send.id.desc()
+    return select(Send).where(sent_in(conversation)).order_by(*latest_first).limit(most)
+
+
+def written_by_hand_to(reply: InConversation) -> ColumnElement[bool]:
+    """All that is no journey's: answers, openings and tests."""
+    return Send.run_id.is_(None) & sent_in(reply)
+
+
+def staff_wrote_since(session: Session, conversation: InConversation, since: datetime) -> bool:
+    """In the portal or on the shop's phone."""
+    here = exists().where(sent_in(conversation), Send.kind.in_(BY_STAFF), Send.created_at >= since)
+    there = exists().where(in_conversation_of(conversation, PhoneMessage), PhoneMessage.created_at >= since)
+    return bool(session.scalar(select(here | there)))
 
 
 def sandbox_conversations(session: Session, sender: Sender) -> list[list[Line]]:

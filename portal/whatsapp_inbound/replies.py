@@ -2,44 +2,54 @@
 
 import uuid
 from dataclasses import replace
-from datetime import timedelta
 
-from sqlalchemy import ColumnElement, select, update
+from sqlalchemy import ColumnElement, delete, select, update
 from sqlalchemy.orm import Session
 
 from portal.audit import service as audit
 from portal.contacts.models import Contact
 from portal.core import clock, phones
 from portal.core.actor import Actor
-from portal.core.database import among, lock_organization, owned, use_case
+from portal.core.database import lock_organization, use_case
 from portal.core.errors import RefusedError
 from portal.core.i18n import _
 from portal.journeys.sandbox import is_simulated as is_simulated  # Released under this module's name.
+from portal.media import service as media
+from portal.media.models import Media
 from portal.messages.models import Send
 from portal.providers.events import Content, DeletionEvent, NumberChangeEvent, ReplyEvent
 from portal.senders import buttons
 from portal.senders.models import Conversation, Sender
-from portal.shops.models import Shop
-from portal.whatsapp_inbound import changed_numbers, taps, wishes
+from portal.whatsapp_inbound import (
+    attribution,
+    changed_numbers,
+    out_of_hours,
+    phone_messages,
+    score_replies,
+    taps,
+    threads,
+    wishes,
+)
+from portal.whatsapp_inbound.attribution import LATELY as LATELY  # Released under this module's name.
 from portal.whatsapp_inbound.models import Reply
 from portal.whatsapp_inbound.queries import in_conversation_of
 from portal.whatsapp_inbound.rules import PREFERENCES, Doubt, calls_for_answer, may_ask_to_stop, time_of, wish_in
-
-LATELY = timedelta(days=30)
 
 
 @use_case
 def hear(session: Session, sender: Sender, event: ReplyEvent) -> None:
     """Stores a reply and applies its wish. An edit is a reply of its own, so what the original asked for stands."""
     lock_organization(session, sender.organization_id)
-    if _stored(session, sender, event.message_id):
+    if _stored(session, sender, event.message_id) or phone_messages.take_edit(session, sender, event):
         return
-    if event.edit_of and (original := _stored(session, sender, event.edit_of)):
+    if original := _stored(session, sender, event.edit_of) if event.edit_of else None:
         event = replace(event, phone=event.phone or original.phone_key, user_id=event.user_id or original.user_id)
         original.needs_answer &= original.wish is not None or original.is_in_doubt
     if not (event.phone or event.user_id):
         return  # An edit of something that no customer wrote.
-    phone_key = phones.match_key(event.phone) if event.phone else _phone_behind(session, sender, event.user_id)
+    phone_key = (
+        phones.match_key(event.phone) if event.phone else attribution.phone_behind(session, sender, event.user_id)
+    )
     if event.phone and phone_key and event.user_id:
         recognise(session, sender, phone_key, event.user_id)
     now = clock.now()
@@ -47,6 +57,7 @@ def hear(session: Session, sender: Sender, event: ReplyEvent) -> None:
         organization_id=sender.organization_id,
         sender_id=sender.id,
         provider_message_id=event.message_id,
+        spelling=event.phone,
         user_id=event.user_id,
         content=event.content,
         text=event.text,
@@ -60,12 +71,19 @@ def hear(session: Session, sender: Sender, event: ReplyEvent) -> None:
         reply.doubt = Doubt.OPEN
     # Without a phone, even an opt-out needs a person: it cannot be applied to anybody.
     reply.needs_answer = calls_for_answer(event.content) or bool(reply.wish and reply.wish.is_refusal)
-    reply.company_id = _shop_with_number(session, sender)
+    reply.company_id = attribution.shop_with_number(session, sender)
     if chosen := taps.find(session, sender, event, phone_key):
         reply.tapped_send_id, reply.choice = chosen[0].id, chosen[1]
     session.add(reply)
     if phone_key:
         _attribute(session, sender, reply, phone_key)
+    session.flush()
+    media.expect(session, sender, event.content, event.attachment, reply_id=reply.id)
+    score_replies.read(session, sender, reply, event.replies_to, original)
+    if phone_messages.is_answered_already(session, reply):
+        reply.needs_answer = False
+    threads.note_message(session, reply, reply.company_id, now, reopens=reply.needs_answer)
+    out_of_hours.answer_if_closed(session, reply)
 
 
 @use_case
@@ -73,7 +91,9 @@ def note_deletion(session: Session, sender: Sender, event: DeletionEvent) -> Non
     """Empties a message and its edits. One that asked, or may have asked, for something keeps its words."""
     lock_organization(session, sender.organization_id)
     if (original := _stored(session, sender, event.message_id)) is None:
+        phone_messages.note_deletion(session, sender, event.message_id)
         return
+    session.execute(delete(Media).where(Media.reply_id == original.id))
     edits = select(Reply).where(in_conversation_of(original), Reply.edit_of == event.message_id)
     for reply in (original, *session.scalars(edits)):
         reply.deleted_at = reply.deleted_at or clock.now()
@@ -87,7 +107,7 @@ def note_number_change(session: Session, sender: Sender, event: NumberChangeEven
     lock_organization(session, sender.organization_id)
     if _stored(session, sender, event.message_id):
         return
-    old_phone = event.old_phone or _phone_behind(session, sender, event.old_user_id)
+    old_phone = event.old_phone or attribution.phone_behind(session, sender, event.old_user_id)
     new_phone = event.new_phone or ""
     # With the old number hidden, what the person wrote from it can only be laid to the new one.
     known_as = old_phone or event.new_phone
@@ -98,6 +118,8 @@ def note_number_change(session: Session, sender: Sender, event: NumberChangeEven
     elif event.new_user_id:
         hidden = update(Reply).where(_hidden_behind(sender, event.old_user_id))
         session.execute(hidden.values(user_id=event.new_user_id))
+        phone_messages.rename_hidden(session, sender, event.old_user_id, user_id=event.new_user_id)
+        threads.rename_hidden(session, sender, event.old_user_id, user_id=event.new_user_id)
 
 
 @use_case
@@ -124,11 +146,14 @@ def recognise(session: Session, sender: Sender, phone_key: str, user_id: str) ->
     """Learns whose user id this is. What they wrote while their number was hidden takes effect now."""
     conversation = _conversation(session, sender, phone_key)
     if conversation.user_id != user_id:
-        if (earlier_key := _phone_behind(session, sender, user_id)) and earlier_key != phone_key:
+        if (earlier_key := attribution.phone_behind(session, sender, user_id)) and earlier_key != phone_key:
             changed_numbers.carry_refusals(session, sender.organization_id, earlier_key, phone_key)
         conversation.user_id = user_id
+        phone_messages.rename_hidden(session, sender, user_id, phone_key=phone_key)
+        threads.rename_hidden(session, sender, user_id, phone_key=phone_key)
     for reply in session.scalars(select(Reply).where(_hidden_behind(sender, user_id)).order_by(Reply.id)).all():
         _attribute(session, sender, reply, phone_key)
+        threads.note_message(session, reply, reply.company_id, reply.created_at, reopens=reply.needs_answer)
 
 
 def _stored(session: Session, sender: Sender, message_id: str) -> Reply | None:
@@ -137,11 +162,6 @@ def _stored(session: Session, sender: Sender, message_id: str) -> Reply | None:
 
 def _hidden_behind(sender: Sender, user_id: str | None) -> ColumnElement[bool]:
     return (Reply.sender_id == sender.id) & (Reply.user_id == user_id) & Reply.phone_key.is_(None)
-
-
-def _phone_behind(session: Session, sender: Sender, user_id: str | None) -> str | None:
-    known = owned(Conversation, sender.organization_id).where(Conversation.user_id == user_id)
-    return session.scalar(known.with_only_columns(Conversation.phone_key).order_by(Conversation.id.desc()).limit(1))
 
 
 def _conversation(session: Session, sender: Sender, phone_key: str) -> Conversation:
@@ -155,14 +175,14 @@ def _conversation(session: Session, sender: Sender, phone_key: str) -> Conversat
 def _attribute(session: Session, sender: Sender, reply: Reply, phone_key: str) -> None:
     holders = wishes.holders_of(session, sender, phone_key)
     authors = holders or wishes.merged_away_from(session, sender, phone_key)
-    reply.phone_key, reply.contact_id = phone_key, _likeliest_author(session, sender, authors)
+    reply.phone_key, reply.contact_id = phone_key, attribution.likeliest_author(session, sender, authors)
     of_author = next((each.company_id for each in authors if each.id == reply.contact_id), None)
-    reply.company_id = _shop_that_wrote(session, sender, phone_key) or reply.company_id or of_author
+    reply.company_id = attribution.shop_that_wrote(session, sender, phone_key) or reply.company_id or of_author
     if reply.tapped_send_id and (tapped := session.get(Send, reply.tapped_send_id)):
         reply.company_id = tapped.company_id or reply.company_id
         if tapped.contact in authors:  # Of the relatives on a phone, it is about the one to whom that message went.
             reply.contact_id = tapped.contact_id
-    possible_authors = {contact.id for contact in authors} | _written_to_lately(session, sender, phone_key)
+    possible_authors = {contact.id for contact in authors} | attribution.written_to_lately(session, sender, phone_key)
     reply.shared_by = (
         sorted(possible_authors) if len(possible_authors) > 1 and not phones.is_filler(phone_key) else None
     )
@@ -175,40 +195,3 @@ def _attribute(session: Session, sender: Sender, reply: Reply, phone_key: str) -
         if reply.wish is None and calls_for_answer(reply.content):
             conversation.last_asked_at = max(conversation.last_asked_at or earliest, earliest)
     wishes.apply(session, sender, reply, holders)
-
-
-def _written_to_lately(session: Session, sender: Sender, phone_key: str) -> set[int]:
-    """The contacts whose messages went to that phone, even if they have another by now."""
-    recipients = select(Send.contact_id).where(
-        Send.organization_id == sender.organization_id,
-        among(Send.phone, phones.spellings([phone_key])),
-        Send.started_at > clock.now() - LATELY,
-    )
-    return set(filter(None, session.scalars(recipients)))
-
-
-def _shop_that_wrote(session: Session, sender: Sender, phone_key: str) -> str | None:
-    """The shop of this sender's latest message to that phone, if there was one lately."""
-    latest = select(Send.company_id).where(
-        Send.organization_id == sender.organization_id,
-        among(Send.phone, phones.spellings([phone_key])),
-        Send.sender_id == sender.id,
-        Send.started_at > clock.now() - LATELY,
-        Send.company_id.is_not(None),
-    )
-    return session.scalar(latest.order_by(Send.started_at.desc(), Send.id.desc()).limit(1))
-
-
-def _shop_with_number(session: Session, sender: Sender) -> str | None:
-    """The one open shop whose number this is."""
-    theirs = select(Shop.company_id).where(Shop.organization_id == sender.organization_id, Shop.sender_id == sender.id)
-    found = session.scalars(theirs.where(Shop.archived_at.is_(None), Shop.removed_at.is_(None))).all()
-    return found[0] if len(found) == 1 else None
-
-
-def _likeliest_author(session: Session, sender: Sender, holders: list[Contact]) -> int | None:
-    """Among relatives who share a phone, the one to whom this sender wrote last."""
-    ids = [contact.id for contact in holders]
-    written_to = select(Send.contact_id).where(among(Send.contact_id, ids), Send.sender_id == sender.id)
-    latest = written_to.where(Send.started_at.is_not(None)).order_by(Send.started_at.desc(), Send.id.desc()).limit(1)
-    return (session.scalar(latest) if len(ids) > 1 else None) or next(iter(ids), None)

@@ -1,24 +1,31 @@
-from flask import Blueprint, abort, flash, redirect, render_template, request, url_for
+"""A reply's own addresses, which lead to its conversation, and the replies typed in a sandbox."""
+
+from flask import Blueprint, abort, flash, redirect, request, url_for
 from flask.typing import ResponseReturnValue
 
 from portal.accounts.guards import actor, allow, organization_id
 from portal.accounts.rules import MEMBERS, STAFF
 from portal.contacts.models import Contact
+from portal.conversations import customers
+from portal.conversations.listing import List
+from portal.conversations.views import desk
+from portal.conversations.views.forms import MessageForm
+from portal.conversations.writing import Addressee
 from portal.core.database import get_owned
+from portal.core.errors import RefusedError
 from portal.core.i18n import _
 from portal.messages.models import Send
 from portal.senders.models import Sender
 from portal.shops.queries import senders_for
-from portal.shops.views.filter import filter_by_shop
 from portal.web.fields import flashing_refusals
 from portal.web.pages import done
-from portal.web.paging import PAGE_SIZE, newest_first
-from portal.web.requests import db, text_argument
-from portal.whatsapp_inbound import answers, queries, replies, wishes
+from portal.web.requests import db, local_path, text_argument
+from portal.whatsapp_inbound import answers, replies, wishes
 from portal.whatsapp_inbound.forms import AnswerForm
 from portal.whatsapp_inbound.models import Reply
 from portal.whatsapp_inbound.rules import WISHES
 from portal.whatsapp_inbound.stop_requests import Reading
+from portal.whatsapp_inbound.threads import threads_of
 
 blueprint = Blueprint("replies", __name__, url_prefix="/replies")
 
@@ -27,60 +34,46 @@ def _reply(reply_id: int) -> Reply:
     return get_owned(db(), Reply, organization_id(), reply_id)
 
 
+def _addressee(reply: Reply) -> Addressee:
+    return customers.addressee_in(db(), next(iter(threads_of(db(), reply)), None) or abort(404))
+
+
 @blueprint.get("")
 @allow(MEMBERS)
 def index() -> ResponseReturnValue:
-    filter_by_shop()
-    waiting = queries.unanswered(organization_id())
-    # The oldest first: they have held marketing the longest, and each decision brings up another.
-    doubts = db().scalars(waiting.where(queries.IN_DOUBT).order_by(Reply.id).limit(PAGE_SIZE)).all()
-    page = newest_first(waiting.where(queries.NOT_IN_DOUBT), Reply)
-    return render_template("whatsapp_inbound/index.html", page=page, doubts=doubts)
+    return desk.page()
 
 
 @blueprint.get("/all")
 @allow(MEMBERS)
 def everything() -> ResponseReturnValue:
-    filter_by_shop()
-    page = newest_first(queries.replies(organization_id()), Reply)
-    return render_template("whatsapp_inbound/index.html", page=page, everything=True)
+    return desk.page(usual=List.ALL)
 
 
 @blueprint.get("/<id:reply_id>")
 @allow(MEMBERS)
 def show(reply_id: int) -> ResponseReturnValue:
-    return _conversation(_reply(reply_id), AnswerForm())
+    return desk.page(_addressee(_reply(reply_id)))
 
 
 @blueprint.post("/<id:reply_id>")
 @allow(STAFF)
 def answer(reply_id: int) -> ResponseReturnValue:
-    reply, form = _reply(reply_id), AnswerForm()
+    reply, form = _reply(reply_id), MessageForm()
     if form.validate():
         with form.showing_refusals():
+            if not form.text.text:
+                raise RefusedError(_("Write the message."), field="text")
             answers.answer(db(), actor(), reply, form.text.text)
             return done(_("The answer is on its way."), url_for(".show", reply_id=reply_id))
-    return _conversation(reply, form)
-
-
-def _conversation(reply: Reply, form: AnswerForm) -> str:
-    lines = queries.conversation_of(db(), reply)
-    return render_template(
-        "whatsapp_inbound/conversation.html",
-        reply=max((line for line in lines if isinstance(line, Reply)), key=lambda line: line.id, default=reply),
-        lines=lines,
-        form=form,
-        obstacle=answers.obstacle_to_answering(db(), reply),
-        doubts=queries.doubts_in_conversation(db(), reply),
-        awaits_answer=queries.awaits_answer(db(), reply),
-    )
+    return desk.page(_addressee(reply), form)
 
 
 @blueprint.post("/<id:reply_id>/dismiss")
 @allow(STAFF)
 def dismiss(reply_id: int) -> ResponseReturnValue:
     answers.dismiss(db(), _reply(reply_id))
-    return done(_("Marked as needing no answer."), url_for(".index"))
+    return done(_("Marked as needing no answer."), url_for("conversations.index"))
 
 
 @blueprint.post("/<id:reply_id>/reading")
@@ -97,7 +90,7 @@ def decide(reply_id: int) -> ResponseReturnValue:
     with flashing_refusals():
         wishes.decide(db(), actor(), reply, WISHES.get(Reading(reading)))
         if reply.phone_key or reply.wish is None:
-            return done(said[reading], url_for(".index"))
+            return done(said[reading], local_path(request.form.get("next")) or url_for("conversations.index"))
     return redirect(url_for(".show", reply_id=reply_id))  # It shows the other decision, or that none is in force.
 
 

@@ -35,18 +35,30 @@ def site(app, db, clock, configure):
 
 
 @pytest.fixture
-def page(chromium, site):
-    context = chromium.new_context(base_url=site, viewport={"width": 1280, "height": 800})
-    context.add_init_script(SIDEWAYS)
-    context.set_default_timeout(PATIENCE * 1000)
+def new_page(chromium, site):
+    """Opens a browser with cookies of its own."""
+    contexts, errors = [], []
     expect.set_options(timeout=PATIENCE * 1000)
-    page, errors = context.new_page(), []
-    page.on("console", lambda message: message.type == "error" and errors.append(message.text))
-    page.on("pageerror", lambda error: errors.append(str(error)))
-    yield page
-    context.close()
+
+    def open_page(viewport):
+        contexts.append(context := chromium.new_context(base_url=site, viewport=viewport))
+        context.add_init_script(SIDEWAYS)
+        context.set_default_timeout(PATIENCE * 1000)
+        page = context.new_page()
+        page.on("console", lambda message: message.type == "error" and errors.append(message.text))
+        page.on("pageerror", lambda error: errors.append(str(error)))
+        return page
+
+    yield open_page
+    for context in contexts:
+        context.close()
     # The e-mail log's sandboxed frame rightly refuses the script that this fixture adds to every document.
     assert [error for error in errors if not error.startswith("Blocked script execution")] == []
+
+
+@pytest.fixture
+def page(new_page):
+    return new_page({"width": 1280, "height": 800})
 
 
 @pytest.fixture

@@ -78,8 +78,8 @@ def test_from_an_empty_organization_to_a_tapped_button_through_a_rejection(page,
     assert meta.post(meta.tap(message_id, "Vou amanhã")).status_code == 200
     path.activate_journey(page)
 
-    page.get_by_role("link", name="Respostas").first.click()
-    page.locator("main tbody a[href^='/replies/']").first.click()
+    page.get_by_role("link", name="Conversas").first.click()
+    page.locator("#threads a").first.click()
     expect(page.locator(".bubble.incoming")).to_contain_text("Escolheu “Vou amanhã”")
     expect(page.locator(".bubble:has(img)")).to_contain_text("Recebemos o pedido")
     page.get_by_role("link", name="Remetentes").first.click()

@@ -13,6 +13,7 @@ from sqlalchemy import text, update
 from portal.accounts.guards import rule_of
 from portal.audit.models import AuditEntry
 from portal.automations.models import Automation
+from portal.calls.models import Call
 from portal.campaigns.models import Campaign
 from portal.contacts.models import ConsentEntry, Note
 from portal.core.database import Base
@@ -20,14 +21,17 @@ from portal.imports.models import Import
 from portal.messages.models import Send
 from portal.notifications.models import Notification
 from portal.orders.models import Order, Prescription
+from portal.providers.events import Content, PhoneMessageEvent
 from portal.rb_events.models import Event
 from portal.visibility.rules import RULES, SHARED
+from portal.whatsapp_inbound import phone_messages
+from portal.whatsapp_inbound.models import Thread
 from tests.campaigns.helpers import CAMPAIGN
 from tests.journeys.helpers import BIRTHDAY, DAY, DELIVERY, PRESCRIPTION, RELEASE, REVOCATION, SALE, recipes
 from tests.shops.helpers import CENTRE, bring, by_shop, contact, limited, sender_id, shop_of, upload, write_to
 from tests.support.browser import PASSWORD
 from tests.support.forms import Page
-from tests.support.records import RECORDS
+from tests.support.records import RECORDS, low_score, photo
 from tests.support.shop import ago, phone, work
 
 MARKER = "Zqmarca"
@@ -36,7 +40,7 @@ SHARED_CUSTOMER = 7
 ROLES = ("administrator", "staff")  # A viewer's pages are among the administrator's.
 OF_THE_CHAIN = ("agents", "connections", "organizations", "senders", "templates")
 """But for the columns that sending moves, and the name of shop B."""
-FILTERS = (f"?shop={A}", f"?shop={B}&q=zq&after=0&days=365", f"?q={phone(101)[3:]}&state=failed")
+FILTERS = (f"?shop={A}", f"?shop={B}&q=zq&after=0&days=365", f"?q={phone(101)[3:]}&state=failed", "?list=all")
 FILTERS += ("?expiry_from=2031-01-01&expiry_to=2031-12-31", "?expiry_from=2033-01-01&history=1", "?consent=opted_out")
 
 
@@ -83,6 +87,14 @@ def fill(chain, shop, word, first):
     manager.post(f"/contacts/{order.contact_id}/notes", text=f"Anotação {word}")
     manager.post(f"/contacts/{order.contact_id}/prescriptions/new", expires_on="2028-05-01")
     reply = write_to(chain, number, f"Dúvida {word}", first + 1)
+    typed = PhoneMessageEvent(f"{word}{first}", phone(first + 6), None, Content.TEXT, f"Do celular {word}")
+    phone_messages.note(chain.db, reply.sender, typed)
+    manager.post(
+        f"/calls/orders/{chain.all(Order, Order.rb_id == f'{word}-{first + 2}-0')[0].id}",
+        outcome="no_answer",
+        note=word,
+    )
+    question = chain.all(Send, Send.contact_id == order.contact_id, Send.started_at.is_not(None))[0]
     upload(manager, f"{word} Novo;{phone(first + 8)};;S;{word}@example.com\n", company_id=shop, name=f"{word} 2.csv")
     automation_id, audience = chain.all(Automation)[-1].id, {"companies": [shop], "tags_any": [word]}
     offer = by_shop(CAMPAIGN, f"Oferta {word}", DAY, name=f"Campanha {word} {first}", companies=[shop])
@@ -90,20 +102,24 @@ def fill(chain, shop, word, first):
     return {
         "affiliation_id": colleague.id,
         "automation_id": automation_id,
+        "call_id": chain.all(Call)[-1].id,
         "campaign_id": chain.all(Campaign)[-1].id,
         "contact_id": order.contact_id,
         "entry_id": revocation.id,
         "event_id": blocked.id,
         "import_id": chain.all(Import)[-2].id,
+        "media_id": photo(chain, reply),
         "note_id": chain.all(Note)[-1].id,
         "notification_id": chain.all(Notification, Notification.notifiable_id == manager.id)[-1].id,
         "order_id": order.id,
         "other_id": contact(chain, first + 4).id,
         "prescription_id": chain.all(Prescription)[-1].id,
         "reply_id": reply.id,
+        "score_id": low_score(chain, question),
         "send_id": chain.all(Send, Send.state == "unknown")[-1].id,
         "sender_id": sender_id(chain, number),
         "shop_id": shop_of(chain, shop).id,
+        "thread_id": chain.all(Thread)[-1].id,
     }
 
 

@@ -27,7 +27,7 @@ from portal.whatsapp_inbound.models import Reply
 from portal.whatsapp_inbound.queries import UNANSWERED
 from tests.journeys.helpers import BIRTHDAY, DAY, REVOCATION, SALE, add_contact, steps, work_at
 from tests.shops.helpers import SOUTH, bring, by_shop, contact, limited, through, upload, write_to
-from tests.support.browser import count_rows, words
+from tests.support.browser import count_conversations, count_rows, words
 from tests.support.shop import START, phone, work
 
 DORA = {"customer.name": "Dora Leme", "customer.email": "dora@example.com"}
@@ -163,7 +163,7 @@ def test_on_a_shared_number_a_reply_is_for_the_shop_that_wrote_last(new_chain, c
     page = words(staff.post(f"/replies/{second.id}", text="Pode vir"))
     assert "Para a Sul" in page and "Pode vir" in page and "Centro" not in page
     assert [each.id for each in chain.all(Reply, UNANSWERED)] == [first.id, stranger.id]
-    assert count_rows(staff.get("/replies/all")) == 1
+    assert count_conversations(staff.get("/replies/all")) == 1
 
 
 def test_another_shop_s_customer_who_writes_to_this_number_is_answered_as_a_phone(chain, staff):
@@ -326,7 +326,7 @@ def test_an_answer_by_the_chain_clears_the_conversation_for_both_shops(new_chain
         reply = write_to(chain, "principal", "Pergunta")
         clock.shift(60)
     chain.admin.post(f"/replies/{reply.id}", text="Resposta")
-    assert [count_rows(chain.admin.get(f"/replies?shop={each}")) for each in "12"] == [0, 0]
+    assert [count_conversations(chain.admin.get(f"/replies?shop={each}")) for each in "12"] == [0, 0]
 
 
 def test_a_greeting_is_not_resent_as_another_shop_s(chain, clock):

@@ -72,6 +72,10 @@ def count_rows(response):
     return response.text.partition("<tbody>")[2].partition("</tbody>")[0].count("<tr>")
 
 
+def count_conversations(response):
+    return response.text.count('<li id="thread-')
+
+
 def words(response):
     """What a person reads in the page's main part."""
     main = response.text.partition("<main")[2].partition(">")[2] or response.text

@@ -58,10 +58,11 @@ class FakeEvolution(StandIn):
         super().__init__()
         self.instances, self.accepted, self.scripts_checks = {"loja1": Instance()}, {}, False
         self.qr_limit, self.makes_code_at_once = 30, True
+        self.inbound, self.read = {}, []  # Customers' files by message id; the keys marked as read.
         self._post, self._unreceipted = None, []
 
     def follows_script(self, request):
-        if "/fetchInstances" in request.path:
+        if "/fetchInstances" in request.path or "/markMessageAsRead/" in request.path:
             return False
         return self.scripts_checks or "/connectionState/" not in request.path
 
@@ -153,6 +154,8 @@ class FakeEvolution(StandIn):
             "DELETE /instance/logout": self._log_out,
             "GET /webhook/find": self._find_webhook,
             "POST /webhook/set": self._set_webhook,
+            "POST /chat/getBase64FromMediaMessage": self._give_media,
+            "POST /chat/markMessageAsRead": self._mark_read,
             "POST /message/sendText": self._send_text,
             "POST /message/sendMedia": self._send_media,
         }.get(f"{request.method} {call}")
@@ -219,6 +222,19 @@ class FakeEvolution(StandIn):
         self.instances[name].webhook = _stored_webhook(body["webhook"])
         return 201, self.instances[name].webhook
 
+    def _give_media(self, name, body):
+        _validate(body, {"message": dict}, {"convertToMp4": bool})
+        if (content := self.inbound.get(body["message"]["key"]["id"])) is None:
+            raise Refusal(400, ["Message not found"])
+        return 201, {"mediaType": "audioMessage", "base64": base64.b64encode(content).decode()}
+
+    def _mark_read(self, name, body):
+        _validate(body, {"readMessages": list})
+        for key in body["readMessages"]:
+            _validate(key, {"id": str, "fromMe": bool, "remoteJid": str})
+        self.read += body["readMessages"]
+        return 201, {"message": "Read messages", "read": "success"}
+
     def _send_text(self, name, body):
         _validate(body, {"number": str, "text": str}, {"linkPreview": bool, "delay": int})
         if not body["text"].strip():
@@ -235,6 +251,8 @@ class FakeEvolution(StandIn):
             content = base64.b64decode(body.get("media", "?"), validate=True)
         except binascii.Error:
             raise Refusal(400, ["Owned media must be a url or base64"]) from None
+        if body["mediatype"] == "document" and not body.get("fileName"):
+            raise Refusal(400, ["For base64 the file name must be informed."])
         if body["mediatype"] == "image" and not content.startswith((b"\xff\xd8\xff", b"\x89PNG")):
             raise Refusal(500, ["Error: Input buffer contains unsupported image format"])
         return self._send(name, body)

@@ -59,6 +59,7 @@ class FakeMeta(StandIn):
         ]
         self.created, self.refusals, self.most_templates = [], [], 250
         self.media, self.samples = defaultdict(dict), {}  # Contents: by number and media id; by handle.
+        self.inbound, self.read = {}, []  # Customers' files by id, each with what is said of it; ids marked as read.
         self.app_secret, self.client = HOOK_SECRET, None
         self.callback, self.fields, self.joined, self.overrides = None, [], set(), {}
         self.chance = random.Random(0)
@@ -67,7 +68,7 @@ class FakeMeta(StandIn):
 
     @property
     def sent(self):
-        return [request.body for request in self.requests if request.path.endswith("/messages")]
+        return [each.body for each in self.requests if each.path.endswith("/messages") and "status" not in each.body]
 
     @property
     def listings(self):
@@ -75,7 +76,7 @@ class FakeMeta(StandIn):
         return sum("/message_templates" in path and "after=" not in path for path in reads)
 
     def follows_script(self, request):
-        return request.path.partition("?")[0].endswith(self.scripted)
+        return request.path.partition("?")[0].endswith(self.scripted) and "status" not in request.body
 
     def answer(self, request):
         try:
@@ -97,6 +98,8 @@ class FakeMeta(StandIn):
             ("POST", "number", ""): self._end_override,
             ("POST", "number", "messages"): self._send,
             ("POST", "number", "media"): self._take_media,
+            ("GET", "media", ""): self._describe_media,
+            ("GET", "media", "content"): self._give_media,
             ("DELETE", "media", ""): self._delete_media,
             ("GET", "account", "message_templates"): self._list,
             ("POST", "account", "message_templates"): self._create,
@@ -125,6 +128,11 @@ class FakeMeta(StandIn):
         return {"data": [_chosen(self.number | {"id": NUMBER_ID}, query, NUMBER_FIELDS)] * (node == WABA_ID)}
 
     def _send(self, node, query, request):
+        if "status" in request.body:
+            require_keys(request.body, ("messaging_product", "status", "message_id"))
+            require(request.body["status"] == "read", "Unknown status")
+            self.read.append(request.body["message_id"])
+            return {"success": True}
         rules.check_message(request.body, self.templates, self.media[node])
         self._sent_from[message_id := f"wamid.{uuid.uuid4().hex}"] = node
         self.accepted[message_id] = request.body
@@ -135,9 +143,23 @@ class FakeMeta(StandIn):
         require_keys(request.body, ("messaging_product", "type", "file"))
         kind, content = request.body["file"]
         require(request.body["messaging_product"] == "whatsapp" and kind == request.body["type"], "Bad form")
-        require(kind == "image/jpeg" and content.startswith(JPEG) and len(content) <= 5 * 2**20, "Bad media", 131053)
+        start, megabytes = {"image/jpeg": (JPEG, 5), "application/pdf": (b"%PDF", 100)}.get(kind, (b"", 0))
+        require(content.startswith(start) and len(content) <= megabytes * 2**20, "Bad media", 131053)
         self.media[node][media_id := f"1{next(self._ids)}000"] = content
         return {"id": media_id}
+
+    def hold(self, content, **said):
+        """Keeps a customer's file, and returns its id. `said` overrides what is said of it."""
+        self.inbound[media_id := f"1{next(self._ids)}000"] = content, said
+        return media_id
+
+    def _describe_media(self, node, query, request):
+        require(node in self.inbound and query == {"phone_number_id": NUMBER_ID}, "No such media", subcode=33)
+        content, said = self.inbound[node]
+        return {"id": node, "url": f"{self.url}/{node}/content?hash=x", "file_size": len(content)} | said
+
+    def _give_media(self, node, query, request):
+        return self.inbound[node][0]
 
     def _delete_media(self, node, query, request):
         require([each.pop(node) for each in self.media.values() if node in each], "No such media", subcode=33)

@@ -169,7 +169,7 @@ def repeats(definition, others):
 
 def check_message(body, templates, media_ids):
     kind = body.get("type")
-    require(kind in ("text", "image", "template"), f"Unknown type {kind}")
+    require(kind in ("text", "image", "document", "template"), f"Unknown type {kind}")
     require_keys(
         body, ("messaging_product", "to", "type", kind), ("biz_opaque_callback_data", "recipient_type", "context")
     )
@@ -180,9 +180,9 @@ def check_message(body, templates, media_ids):
     if kind == "text":
         require_keys(body["text"], ("body",), ("preview_url",))
         require_text(body["text"]["body"], 4096, "text")
-    elif kind == "image":
-        _check_image(body["image"], media_ids, "caption")
-        require(len(body["image"].get("caption", "")) <= 1024, "The caption is over 1024 characters")
+    elif kind in ("image", "document"):
+        _check_image(body[kind], media_ids, "caption", *["filename"] * (kind == "document"))
+        require(len(body[kind].get("caption", "")) <= 1024, "The caption is over 1024 characters")
     else:
         require_keys(body["template"], ("name", "language"), ("components",))
         require_keys(body["template"]["language"], ("code",), ("policy",))

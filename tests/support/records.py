@@ -7,20 +7,29 @@ from flask import url_for
 from portal.accounts.guards import rule_of
 from portal.accounts.models import Affiliation
 from portal.automations.models import Automation
+from portal.calls import service as calls
+from portal.calls.rules import Outcome
 from portal.campaigns import ready
 from portal.contacts import notes
 from portal.contacts.models import ConsentEntry, Contact
+from portal.conversations import saved_replies
+from portal.core.clock import now
 from portal.emails.models import EmailMessage
 from portal.imports.service import receive
 from portal.journeys.audience import Audience
+from portal.media import service as media
+from portal.media.models import Media
 from portal.messages.models import Send
 from portal.notifications.models import Notification
 from portal.orders.models import Order, Prescription
 from portal.pictures import service as pictures
+from portal.providers.events import Attachment, Content
 from portal.rb_events.models import Event
+from portal.scores import service as scores
+from portal.scores.models import Score
 from portal.senders.models import Agent, Sender
 from portal.shops.models import Shop as ShopRecord
-from portal.whatsapp_inbound.models import Reply
+from portal.whatsapp_inbound.models import Reply, Thread
 from portal.whatsapp_inbound.replies import simulate
 from tests.support.pictures import picture
 
@@ -37,6 +46,24 @@ def revocation(shop):
 def customer_reply(shop):
     simulate(shop.db, shop.actor, shop.all(Sender)[0], shop.all(Contact)[0], "Obrigada!")
     return newest(Reply)(shop)
+
+
+def photo(shop, reply=None):
+    """A stored file, for the given reply or a new one."""
+    reply_id = reply.id if reply else customer_reply(shop)
+    media.expect(shop.db, shop.all(Sender)[0], Content.IMAGE, Attachment("1"), reply_id=reply_id)
+    media.store(shop.db, media_id := newest(Media)(shop), picture())
+    return media_id
+
+
+def low_score(shop, question=None):
+    scores.record(shop.db, question or shop.all(Send, Send.run_id.is_not(None))[0], 3, now())
+    return newest(Score)(shop)
+
+
+def thread(shop):
+    customer_reply(shop)
+    return newest(Thread)(shop)
 
 
 def namesake(shop):
@@ -62,6 +89,7 @@ RECORDS = {
     "affiliation_id": lambda shop: shop.all(Affiliation)[0].id,
     "agent_id": newest(Agent),
     "automation_id": newest(Automation),
+    "call_id": lambda shop: calls.record(shop.db, shop.actor, shop.all(Order)[0], Outcome.NO_ANSWER, "Caixa postal").id,
     "campaign_id": draft_campaign,
     "code": lambda shop: "no_receipts",
     "connection_id": lambda shop: shop.connection.id,
@@ -70,6 +98,7 @@ RECORDS = {
     "entry_id": revocation,
     "event_id": newest(Event),
     "import_id": lambda shop: receive(shop.db, shop.actor, io.BytesIO(b"nome;telefone"), "a.csv", None, False).id,
+    "media_id": photo,
     "message_id": lambda shop: shop.all(EmailMessage, EmailMessage.purpose == "account_created")[-1].id,
     "note_id": lambda shop: notes.add(shop.db, shop.actor, shop.all(Contact)[0], "Prefere de manhã").id,
     "notification_id": notification,
@@ -78,9 +107,12 @@ RECORDS = {
     "other_id": namesake,
     "prescription_id": newest(Prescription),
     "reply_id": customer_reply,
+    "saved_reply_id": lambda shop: saved_replies.save(shop.db, shop.actor, None, "Saudação", "Olá, {nome}!").id,
+    "score_id": low_score,
     "send_id": newest(Send),
     "sender_id": newest(Sender),
     "shop_id": newest(ShopRecord),
+    "thread_id": thread,
     "token": lambda shop: "made-up",
     "user_id": lambda shop: shop.all(Affiliation)[0].user_id,
 }

@@ -47,7 +47,6 @@ def test_only_the_word_by_itself_is_a_wish(text, wish):
         (upsert(message={"protocolMessage": {"type": 0}}), None),
         (upsert(jid="1203@g.us", remoteJidAlt=f"{MARINA}@s.whatsapp.net"), None),
         (upsert(jid="status@broadcast"), None),
-        (upsert(fromMe=True), None),
     ],
 )
 def test_reading_evolutions_messages(body, read):

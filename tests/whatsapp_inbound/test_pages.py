@@ -20,7 +20,9 @@ def test_a_reply_is_listed_shown_on_the_timeline_and_answered(on_evolution, evol
         post(shop, upsert(text))
     listed = words(staff.get("/replies"))
     assert listed.count("Marina Lopes") == 1 and "<b>Chegou?</b>" in listed
-    assert [(concern.path, concern.count) for concern in concerns_of(shop.db, shop.id, now())] == [("/replies", 1)]
+    assert [(concern.path, concern.count) for concern in concerns_of(shop.db, shop.id, now())] == [
+        ("/conversations", 1)
+    ]
     assert "<b>Chegou?</b>" in words(staff.get(f"/contacts/{shop.one(Contact).id}"))
 
     clock.shift(1)
@@ -29,7 +31,7 @@ def test_a_reply_is_listed_shown_on_the_timeline_and_answered(on_evolution, evol
     assert "há instantes" in words(staff.post(path, text="Chegou, {nome}!"))
     work()
     assert evolution.texts == ["Obrigada", "Chegou, {nome}!"]
-    page = words(staff.get(path))
+    page = words(staff.get(path)).partition("Número: principal")[2]
     assert page.index("Obrigada") < page.index("Olá") < page.index("Chegou?") < page.index("Chegou, {nome}!")
     assert NOBODY in words(staff.get("/replies"))
 

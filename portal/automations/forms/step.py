@@ -14,7 +14,7 @@ from wtforms.validators import Optional, StopValidation, ValidationError
 from portal.automations import offsets
 from portal.automations.forms.attachment_fields import FormWithAttachments
 from portal.automations.forms.condition_fields import FormWithConditions, values_of_conditions
-from portal.automations.rules import MINUTES_PER_DAY, AutomationDraft, StepDraft, TemplateUse
+from portal.automations.rules import MAX_THANKS_LENGTH, MINUTES_PER_DAY, AutomationDraft, StepDraft, TemplateUse
 from portal.automations.summary import conditions_in_words
 from portal.core.i18n import _, lazy
 from portal.core.text import one_line
@@ -81,6 +81,15 @@ class StepForm(FormWithConditions, FormWithAttachments):
         validate_choice=False,
     )
     text = ParagraphField(lazy("Text"), max_length=MAX_TEXT_LENGTH)
+    asks_score = BooleanField(
+        lazy("It asks for a score from 0 to 10"),
+        description=lazy("A number in reply within three days is recorded. Up to 6, it goes to the shop's call list."),
+    )
+    score_thanks = ParagraphField(
+        lazy("Thanks for the score (optional)"),
+        description=lazy("The shop's review link goes with it, whatever the score."),
+        max_length=MAX_THANKS_LENGTH,
+    )
     lateness = AmountField(lazy("Give up if late by (optional)"), [Optional()], render_kw={"inputmode": "decimal"})
     lateness_unit = SelectField(lazy("Unit of lateness"), choices=UNITS, coerce=int, default=60)
 
@@ -88,6 +97,7 @@ class StepForm(FormWithConditions, FormWithAttachments):
     def values_of(step: StepDraft, trigger: Trigger) -> dict[str, Any]:
         values: dict[str, Any] = {"step_id": step.id, "text": step.text}
         values |= {"uses_ai": step.ai_instructions is not None, "ai_instructions": step.ai_instructions}
+        values |= {"asks_score": step.asks_score, "score_thanks": step.score_thanks}
         values |= values_of_conditions(step.conditions) | StepForm.values_of_attachments(step)
         if use := step.template:
             values |= {
@@ -186,6 +196,7 @@ class StepForm(FormWithConditions, FormWithAttachments):
             self.typed_conditions(),
             self.picture.data,
             () if self.chosen else self.typed_buttons(),
+            score_thanks=self.score_thanks.text if self.asks_score.data else None,
         )
         return dataclasses.replace(typed, versions=self._stored.versions_after(typed)) if self._stored else typed
 
@@ -204,6 +215,8 @@ class StepForm(FormWithConditions, FormWithAttachments):
             lines.append(f"{self.ai_instructions.label.text}: {step.ai_instructions}")
         if use and use.ai_parameter:
             lines.append(f"{self.ai_parameter.label.text}: {use.ai_parameter}")
+        if step.asks_score:
+            lines.append(f"{self.asks_score.label.text}: {step.score_thanks or '—'}")
         if step.lateness_minutes:
             lines.append(_("Gives up if late by %(span)s", span=offsets.duration(step.lateness_minutes)))
         if asked := self.conditions_in_words():

@@ -1,7 +1,8 @@
 """Submits steps to their providers' review, as templates."""
 
 import contextlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any
 
 from sqlalchemy.orm import Session
 
@@ -143,6 +144,22 @@ def _submit_step(session: Session, actor: Actor, automation: Automation, step: S
                 return _record(session, actor, automation, step, sender, proposal, _reusable(twin, proposal).name)
         raise RefusedError(f"{FLAWS[error.flaw]} (Meta {error.code})") from None
     return _record(session, actor, automation, step, sender, proposal, name, answer)
+
+
+def submit_alone(session: Session, actor: Actor, sender: Sender, definition: Mapping[str, Any]) -> None:
+    """Submits a template that no step stands for, unless the account has it already."""
+    with _as_refusal(sender):
+        _sync(session, sender)
+        if sender.template(definition["name"], definition["language"]):
+            return
+        provider, values = sender.provider, sender.provider_settings()
+        session.commit()  # No transaction stays open during a network call.
+        try:
+            answer = provider.submit_template(values, definition, None)
+        except TemplateRefusedError as error:
+            raise RefusedError(f"{FLAWS[error.flaw]} (Meta {error.code})") from None
+    audit.record(session, actor, "sender.template_submitted", sender.id)
+    templates.note_submission(session, sender, definition, answer)
 
 
 def _twin_of(proposal: Proposal, sender: Sender) -> Template | None:

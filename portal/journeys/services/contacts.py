@@ -108,11 +108,12 @@ def _append(session: Session, actor: Actor, contact: Contact, entry: ConsentEntr
 
 
 @use_case
-def record_consent(session: Session, actor: Actor, contact: Contact, kind: Kind, note: str) -> None:
+def record_consent(session: Session, actor: Actor, contact: Contact, kind: Kind, note: str) -> ConsentEntry:
     lock_organization(session, actor.organization_id)
     entry = ConsentEntry(kind=kind, source=Source.STAFF, observed_at=clock.now())
     entry.note = ConsentNote(text=note) if note else None
     _append(session, actor, contact, entry)
+    return entry
 
 
 @use_case

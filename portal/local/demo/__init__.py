@@ -58,6 +58,14 @@ SETUP = {
         {"name": shop["sender"], "provider": "sandbox", "agent": {"name": "Aurora", "instructions": "Cordial e breve."}}
         for shop in _DETAILS.values()
     ],
+    "saved_replies": [
+        {"name": "Endereço e horário", "text": "A {loja} fica na {endereco}. Abrimos de {horario}."},
+        {
+            "name": "Retirada por outra pessoa",
+            "text": "Pode sim, {primeiro_nome}! Basta informar o pedido {rb.order_number}.",
+        },
+        {"name": "Saudação", "text": "Olá! Aqui é {atendente}, da {loja}. Como posso ajudar?"},
+    ],
 }
 # Whoever tries the demo must see a message at once: at any hour, and from an example dated months ago.
 THANKS_AT_ONCE = dataclasses.replace(

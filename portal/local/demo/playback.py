@@ -10,20 +10,24 @@ from sqlalchemy.orm import Session
 
 from portal.campaigns import entry, fixing
 from portal.connections.models import Connection
+from portal.conversations import assignment
 from portal.core import clock
 from portal.core.actor import Actor
 from portal.core.database import owned
 from portal.imports import service as imports
 from portal.imports import work as import_work
 from portal.journeys import dispatch, outcomes, yearly
+from portal.local.demo.attachments import prescription_photo
 from portal.local.demo.story import RbEvent, Said, Spreadsheet, Story
 from portal.local.demo.win_back import WinBack
-from portal.providers.events import Content, ReplyEvent, Status, StatusEvent
+from portal.media import service as media
+from portal.providers.events import Attachment, Content, ReplyEvent, Status, StatusEvent
 from portal.rb_events import intake, processing
 from portal.senders.models import Sender
 from portal.shops.queries import shops_by_id
 from portal.whatsapp_inbound import answers, replies, statuses
 from portal.whatsapp_inbound.models import Reply
+from portal.whatsapp_inbound.threads import threads_of
 
 RECEIPTS = {Status.READ: 72, Status.DELIVERED: 24, None: 4}
 """How far a hundred messages get."""
@@ -85,16 +89,18 @@ class Playback:
                 statuses.note(self._session, sender, StatusEvent(attempt_id.hex, status, attempt_id=attempt_id))
 
     def _converse(self, said: Said) -> None:
-        message_id = uuid.uuid4().hex
+        session, message_id = self._session, uuid.uuid4().hex
+        content, photo = (Content.IMAGE, Attachment(message_id)) if said.with_photo else (Content.TEXT, None)
         with clock.stopped_at(clock.now() - timedelta(minutes=5)):
-            replies.hear(
-                self._session,
-                self._senders[said.shop],
-                ReplyEvent(message_id, said.phone, None, Content.TEXT, said.text),
-            )
+            event = ReplyEvent(message_id, said.phone, None, content, said.text, attachment=photo)
+            replies.hear(session, self._senders[said.shop], event)
+        heard = owned(Reply, self._actor.organization_id).where(Reply.provider_message_id == message_id)
+        if photo:
+            media.store(session, session.scalars(media.due(clock.now())).one().id, prescription_photo())
         if said.answer:
-            heard = owned(Reply, self._actor.organization_id).where(Reply.provider_message_id == message_id)
-            answers.answer(self._session, self._actor, self._session.scalars(heard).one(), said.answer)
+            reply = session.scalars(heard).one()
+            answers.answer(session, self._actor, reply, said.answer)
+            assignment.close(session, self._actor, threads_of(session, reply)[0], reply.id)
 
 
 def import_spreadsheet(session: Session, actor: Actor, sheet: Spreadsheet) -> None:

@@ -33,6 +33,12 @@ CHATS = (
     ("Tudo ótimo, enxergando até demais 😄", "Ficamos felizes! Aproveite os óculos novos."),
     ("Ainda estranho um pouco na escada.", "Vamos conferir a altura das lentes? Pode vir sem marcar horário."),
 )
+OPINIONS = (
+    ("10, atendimento excelente da equipe", "Que alegria ler isso! Vamos contar para a equipe."),
+    ("8", None),
+    ("Nota 5. Os óculos demoraram mais do que o prometido.", "Sentimos muito pela demora. Vamos ligar para você."),
+    ("dez!", None),
+)
 
 
 @dataclass(frozen=True)
@@ -55,6 +61,7 @@ class Said:
     text: str
     answer: str | None = None
     shop: str = "1"
+    with_photo: bool = False
 
 
 @dataclass(frozen=True)
@@ -100,13 +107,15 @@ class Story:
         sold = self._ago.index(morning)
         self._order(customer, sold, sold - 4, sold - 5)
 
-    def says(self, customer: Customer, asked_at: datetime, text: str, answer: str | None = None) -> None:
+    def says(
+        self, customer: Customer, asked_at: datetime, text: str, answer: str | None = None, with_photo: bool = False
+    ) -> None:
         morning = clock.at(clock.day_of(SHOP_HOURS.next_opening(asked_at)), MORNING)
         if (moment := morning + timedelta(minutes=40)) <= self.now:
-            self.agenda[moment].append(Said(customer.phone, text, answer, customer.shop))
+            self.agenda[moment].append(Said(customer.phone, text, answer, customer.shop, with_photo))
 
     def _ordinary_trade(self) -> None:
-        chats = itertools.cycle(CHATS)
+        chats, opinions = itertools.cycle(CHATS), itertools.cycle(OPINIONS)
         for count, sold in enumerate(sorted(self.chance.choices(range(len(self._ago)), k=22), reverse=True)):
             customer, released = self._customer(), sold - self.chance.randint(3, 6)
             collected = released - self.chance.choice((1, 1, 2, 3, 6))
@@ -115,7 +124,9 @@ class Story:
                 self.says(customer, self._ago[collected] + timedelta(days=7), *next(chats))
             elif count % 4 == 1 and collected >= 0:
                 score = self.chance.choice(("10", "9", "Nota 10!"))
-                self.says(customer, self._ago[collected] + timedelta(days=21), score, "Agradecemos a sua nota!")
+                self.says(customer, self._ago[collected] + timedelta(days=21), score)
+            elif collected >= 0:
+                self.says(customer, self._ago[collected] + timedelta(days=21), *next(opinions))
 
     def _returning_customers(self) -> None:
         for first, second in ((52, 30), (47, 17), (26, 6)):
@@ -154,7 +165,9 @@ class Story:
         self._order(customer := self._customer(), 0)
         self.mishaps[customer.phone] = Outcome(Result.MAYBE_SENT, fault=Fault.NO_ANSWER)
         self._order(customer := self._customer(shop=STAFFED_SHOP), 4, 0)
-        self.says(customer, self._ago[0], "Que bom! Meu filho pode retirar para mim?")
+        self.says(
+            customer, self._ago[0], "Que bom! Meu filho pode retirar para mim? Esta é a receita.", with_photo=True
+        )
 
         # Collected a week ago to the hour, so that the question on adaptation is due later today.
         later = max(clock.at(self.today, time(18)), self.now + (clock.end_of_day(self.now) - self.now) / 2)

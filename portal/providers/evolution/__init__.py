@@ -2,7 +2,7 @@
 
 import secrets
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from portal.core.i18n import lazy
 from portal.core.settings import settings
@@ -37,6 +37,13 @@ class EvolutionProvider(Provider):
         return CheckedEvolution(
             settings().evolution_api_url, values["instance"], values["api_key"], values["webhook_secret"]
         )
+
+    def fetch_media(self, values: Values, reference: str) -> bytes:
+        return self.transport(values).fetch_media(reference)
+
+    def mark_read(self, values: Values, phone: str | None, message_ids: Sequence[str]) -> None:
+        if phone:  # Evolution skips a hidden number's messages.
+            self.transport(values).mark_read(phone, message_ids)
 
     def registered_webhook(self, values: Values) -> Registration:
         return self.transport(values).registered_webhook()

@@ -2,6 +2,7 @@
 
 import base64
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Any
@@ -14,12 +15,14 @@ from portal.providers import http
 from portal.providers.base import Registration
 from portal.providers.events import dig, identifier, items
 from portal.providers.sockets import deadline
-from portal.providers.whatsapp import Fault, Message, Outcome, ProviderError, Result
+from portal.providers.whatsapp import MAX_MEDIA_BYTES, Fault, Message, Outcome, ProviderError, Result
 
 WEBHOOK_EVENTS = ["MESSAGES_UPDATE", "MESSAGES_UPSERT", "MESSAGES_EDITED", "MESSAGES_DELETE", "CONNECTION_UPDATE"]
 SECRET_HEADER = "X-Hook-Secret"
 SEND_TIMEOUT = http.within(deadlines.NUMBER_LOOKUP_SECONDS)
 KIND_TIMEOUT = http.within(5)
+MOST_MEDIA_REPLY_BYTES = MAX_MEDIA_BYTES * 4 // 3 + 2**16
+"""A file in base64, and what is said of it."""
 TRUST_OPEN_SECONDS = 5
 CONNECTING_GRACE = timedelta(minutes=2)
 """An instance reconnects by itself now and then. One that waits for its QR code is `connecting` too, for long."""
@@ -55,6 +58,25 @@ class Evolution:
         except httpx.HTTPError as error:
             return http.outcome_of(error)
         return _classify(response)
+
+    def fetch_media(self, message_id: str) -> bytes:
+        """Raises MediaTooLargeError or ProviderError."""
+        if self.base_url is None:
+            raise ProviderError(Fault.NOT_CONFIGURED)
+        url = f"{self.base_url}/{self.path('chat/getBase64FromMediaMessage')}"
+        body = {"message": {"key": {"id": message_id}}, "convertToMp4": False}
+        response = http.download("POST", url, MOST_MEDIA_REPLY_BYTES, headers={"apikey": self.api_key}, json=body)
+        if not response.is_success:
+            raise StatusError(response)
+        try:
+            return base64.b64decode(dig(http.body_of(response), "base64"), validate=True)
+        except (TypeError, ValueError):
+            raise ProviderError(Fault.UNCLEAR_ANSWER) from None
+
+    def mark_read(self, phone: str, message_ids: Sequence[str]) -> None:
+        jid = f"{phone.removeprefix('+')}@s.whatsapp.net"
+        keys = [{"id": each, "fromMe": False, "remoteJid": jid} for each in message_ids]
+        self.ask("POST", self.path("chat/markMessageAsRead"), json={"readMessages": keys})
 
     def check(self) -> Fault | None:
         with deadline(deadlines.PROVIDER_SECONDS):
@@ -153,11 +175,13 @@ class CheckedEvolution(Evolution):
 
 def _call_for(message: Message) -> tuple[str, dict[str, Any]]:
     number = message.phone.removeprefix("+")
-    if message.image is None:
+    if (file := message.document or message.image) is None:
         return "message/sendText", {"number": number, "text": message.text, "linkPreview": False}
-    picture = {"mediatype": "image", "mimetype": "image/jpeg", "fileName": "image.jpg"}
-    media = base64.b64encode(message.image.content).decode()
-    return "message/sendMedia", {"number": number, "caption": message.text, "media": media, **picture}
+    about = {"mediatype": "image", "mimetype": "image/jpeg", "fileName": "image.jpg"}
+    if message.document:
+        about = {"mediatype": "document", "mimetype": "application/pdf", "fileName": message.document.name}
+    media = base64.b64encode(file.content).decode()
+    return "message/sendMedia", {"number": number, "caption": message.text, "media": media, **about}
 
 
 def _classify(response: httpx.Response) -> Outcome:

@@ -6,9 +6,11 @@ from typing import Any
 
 from portal.providers.base import REPLACED_SECRETS, Values, Webhook, is_secret
 from portal.providers.events import (
+    Attachment,
     ConnectionEvent,
     Content,
     DeletionEvent,
+    PhoneMessageEvent,
     ProviderEvent,
     ReplyEvent,
     Status,
@@ -18,6 +20,7 @@ from portal.providers.events import (
     identifier,
     instant,
     items,
+    number,
     phone_of,
 )
 from portal.providers.evolution.transport import SECRET_HEADER
@@ -43,6 +46,7 @@ _CONTENTS = {
     "locationMessage": Content.LOCATION,
     "reactionMessage": Content.REACTION,
 }
+_WITH_FILES = ("imageMessage", "audioMessage", "documentMessage")
 _PAYLOADS = {"buttonsResponseMessage": "selectedButtonId", "templateButtonReplyMessage": "selectedId"}
 
 
@@ -71,14 +75,26 @@ def _status(data: Any) -> StatusEvent | None:
     return StatusEvent(message_id, status, user_id=_account("lid", dig(data, "remoteJid")))
 
 
-def _message(data: Any) -> ReplyEvent | None:
-    message = dig(data, "message", "ephemeralMessage", "message") or dig(data, "message")
-    message_id, (phone, user_id) = identifier(dig(data, "key", "id")), _author(dig(data, "key"))
+def _message(data: Any) -> ReplyEvent | PhoneMessageEvent | None:
+    message = dig(data, "message")
+    for wrapper in ("ephemeralMessage", "documentWithCaptionMessage"):
+        message = dig(message, wrapper, "message") or message
+    message_id, (phone, user_id) = identifier(dig(data, "key", "id")), _customer(dig(data, "key"))
     if message_id is None or not (phone or user_id) or dig(message, "protocolMessage"):
         return None
     content, text, payload = _said_in(message)
-    at, quoted = instant(dig(data, "messageTimestamp")), _quoted_id(data, message)
-    return ReplyEvent(message_id, phone, user_id, content, text, at, payload, replies_to=quoted)
+    at, attachment = instant(dig(data, "messageTimestamp")), _attachment(message_id, message)
+    if dig(data, "key", "fromMe"):
+        return PhoneMessageEvent(message_id, phone, user_id, content, text, at, attachment=attachment)
+    quoted = _quoted_id(data, message)
+    return ReplyEvent(message_id, phone, user_id, content, text, at, payload, replies_to=quoted, attachment=attachment)
+
+
+def _attachment(message_id: str, message: Any) -> Attachment | None:
+    if (part := next(filter(None, (dig(message, kind) for kind in _WITH_FILES)), None)) is None:
+        return None
+    size = number(dig(part, "fileLength")) or number(dig(part, "fileLength", "low"))  # It may come in two halves.
+    return Attachment(message_id, first_text(dig(part, "mimetype")), first_text(dig(part, "fileName")), size)
 
 
 def _quoted_id(data: Any, message: Any) -> str | None:
@@ -108,9 +124,14 @@ def _deletion(key: Any) -> DeletionEvent | None:
 
 def _author(key: Any) -> tuple[str | None, str | None]:
     """The phone and the user id of the customer who wrote, or neither if no customer did."""
+    return (None, None) if dig(key, "fromMe") else _customer(key)
+
+
+def _customer(key: Any) -> tuple[str | None, str | None]:
+    """The phone and the user id of the person whose chat it is."""
     jids = dig(key, "remoteJid"), dig(key, "remoteJidAlt")
     # Groups, broadcasts and channels have other domains.
-    if dig(key, "fromMe") or not (_account("s.whatsapp.net", jids[0]) or _account("lid", jids[0])):
+    if not (_account("s.whatsapp.net", jids[0]) or _account("lid", jids[0])):
         return None, None
     return phone_of(_account("s.whatsapp.net", *jids)), _account("lid", *jids)
 

@@ -1,6 +1,6 @@
 """Meta's WhatsApp Cloud API."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import timedelta
 from typing import Any
 
@@ -8,7 +8,7 @@ from portal.core.i18n import lazy
 from portal.core.settings import settings
 from portal.providers.base import Finding, NumberFacts, Pace, Provider, Registration, Setting, Submitted, Values
 from portal.providers.events import WarningEvent
-from portal.providers.meta import assumptions, submission
+from portal.providers.meta import assumptions, media, submission
 from portal.providers.meta.graph import outcome_of_code
 from portal.providers.meta.transport import Meta
 from portal.providers.meta.webhook import MetaWebhook
@@ -43,6 +43,12 @@ class MetaProvider(Provider):
             values.get("app_secret", ""),
             values.get("verify_token", ""),
         )
+
+    def fetch_media(self, values: Values, reference: str) -> bytes:
+        return media.download(self.transport(values).graph, values["phone_number_id"], reference)
+
+    def mark_read(self, values: Values, phone: str | None, message_ids: Sequence[str]) -> None:
+        self.transport(values).mark_read(message_ids[-1])
 
     def templates(self, values: Values) -> list[dict[str, Any]]:
         return self.transport(values).templates()

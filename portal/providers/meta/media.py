@@ -1,19 +1,35 @@
-"""Uploads the pictures of messages, and remembers the id that Meta gave to each."""
+"""Uploads the files of messages, remembering the id that Meta gave to each picture, and downloads customers'."""
 
+import re
 import threading
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from functools import lru_cache
 
+import httpx
+
 from portal.core import clock
+from portal.providers import http
+from portal.providers.events import number
 from portal.providers.meta.graph import Graph, GraphError, text_at
 from portal.providers.sockets import deadline
-from portal.providers.whatsapp import Fault, Image, Outcome, ProviderError, Result
+from portal.providers.whatsapp import (
+    MAX_MEDIA_BYTES,
+    Document,
+    Fault,
+    Image,
+    MediaTooLargeError,
+    Outcome,
+    ProviderError,
+    Result,
+)
 
 UPLOAD_SECONDS = 20
 """With the wait for another thread's upload. Two of these and two sends fit in the time of one attempt."""
 REMEMBERED = timedelta(hours=6)
 """Meta keeps a picture for 30 days. One that it loses may show only in receipts, which cannot reach this process."""
+MEDIA_DOMAINS = (".fbsbx.com", ".fbcdn.net", ".whatsapp.net")
+_MEDIA_ID = r"[\w-]{1,100}"
 
 
 @dataclass
@@ -49,9 +65,46 @@ def uploads(base_url: str, phone_number_id: str, digest: str) -> Upload:
 
 def upload(graph: Graph, phone_number_id: str, image: Image) -> str:
     """Returns the media id. Raises ProviderError."""
-    form = {"messaging_product": "whatsapp", "type": "image/jpeg"}
-    files = {"file": ("picture.jpg", image.content, "image/jpeg")}
-    return text_at(graph.ask("POST", f"{phone_number_id}/media", data=form, files=files), "id", r"[\w-]{1,100}")
+    return _upload(graph, phone_number_id, "picture.jpg", image.content, "image/jpeg")
+
+
+def upload_document(graph: Graph, phone_number_id: str, document: Document) -> str:
+    """Returns the media id. Raises ProviderError."""
+    return _upload(graph, phone_number_id, "document.pdf", document.content, "application/pdf")
+
+
+def _upload(graph: Graph, phone_number_id: str, name: str, content: bytes, media_type: str) -> str:
+    form, files = {"messaging_product": "whatsapp", "type": media_type}, {"file": (name, content, media_type)}
+    return text_at(graph.ask("POST", f"{phone_number_id}/media", data=form, files=files), "id", _MEDIA_ID)
+
+
+def download(graph: Graph, phone_number_id: str, media_id: str) -> bytes:
+    """Asks for the file's address, which lasts five minutes, and fetches it.
+
+    Raises MediaTooLargeError or ProviderError.
+    """
+    if not re.fullmatch(_MEDIA_ID, media_id):
+        raise ProviderError(Fault.REJECTED)
+    about = graph.ask("GET", media_id, params={"phone_number_id": phone_number_id})
+    if (number(about.get("file_size")) or 0) > MAX_MEDIA_BYTES:
+        raise MediaTooLargeError
+    if not may_get_the_token(url := text_at(about, "url", r"[\x21-\x7e]{1,4000}"), graph.base_url):
+        raise ProviderError(Fault.REJECTED)
+    response = http.download("GET", url, MAX_MEDIA_BYTES, headers={"Authorization": f"Bearer {graph.token}"})
+    if not response.is_success:
+        raise ProviderError(Fault.UNAVAILABLE)
+    return response.content
+
+
+def may_get_the_token(url: str, graph_url: str) -> bool:
+    """Whether the address is on the configured Graph host, or on one of Meta's own media hosts."""
+    try:
+        given, graph = httpx.URL(url), httpx.URL(graph_url)
+    except httpx.InvalidURL:
+        return False
+    is_metas = (given.scheme, given.port) == ("https", None) and given.host.endswith(MEDIA_DOMAINS)
+    is_graphs = (given.scheme, given.netloc) == (graph.scheme, graph.netloc)
+    return (is_metas or is_graphs) and not given.userinfo
 
 
 def outcome_of_failed_upload(error: ProviderError) -> Outcome:

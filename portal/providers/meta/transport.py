@@ -42,11 +42,14 @@ class Meta:
         return Subscription(self.graph, self.phone_number_id, self.waba_id, self.app_secret)
 
     def send(self, message: Message) -> Outcome:
-        if message.image is None:
-            return self._post(_body(message, None))
         try:
             with deadline(deadlines.SEND_SECONDS):
-                return self._send_picture(message, message.image)
+                if message.image:
+                    return self._send_picture(message, message.image)
+                if message.document:
+                    media_id = media.upload_document(self.graph, self.phone_number_id, message.document)
+                    return self._post(_body(message, media_id))
+                return self._post(_body(message, None))
         except ProviderError as error:
             return media.outcome_of_failed_upload(error)
 
@@ -71,6 +74,11 @@ class Meta:
                 is_held = taken.get("message_status") == "held_for_quality_assessment"
                 return Outcome(Result.ACCEPTED, message_id, is_under_review=is_held)
         return GraphError(response).outcome
+
+    def mark_read(self, message_id: str) -> None:
+        """Marks that message and those before it."""
+        body = {"messaging_product": "whatsapp", "status": "read", "message_id": message_id}
+        self.graph.ask("POST", f"{self.phone_number_id}/messages", json=body)
 
     def check(self) -> Fault | None:
         try:
@@ -124,7 +132,9 @@ def _body(message: Message, media_id: str | None) -> dict[str, Any]:
         template = template | {"components": [header, *template.get("components", [])]}
     if template:
         return {**body, "type": "template", "template": template}
+    caption = {"caption": message.text} if message.text else {}
+    if media_id and message.document:
+        return {**body, "type": "document", "document": {"id": media_id, "filename": message.document.name, **caption}}
     if media_id:
-        caption = {"caption": message.text} if message.text else {}
         return {**body, "type": "image", "image": {"id": media_id, **caption}}
     return {**body, "type": "text", "text": {"body": message.text, "preview_url": False}}

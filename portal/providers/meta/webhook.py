@@ -10,9 +10,11 @@ from portal.core.i18n import lazy
 from portal.core.phones import match_key
 from portal.providers.base import Address, Values, is_secret
 from portal.providers.events import (
+    Attachment,
     Content,
     DeletionEvent,
     NumberChangeEvent,
+    PhoneMessageEvent,
     Pricing,
     ProviderEvent,
     ReplyEvent,
@@ -29,7 +31,7 @@ from portal.providers.events import (
 from portal.providers.meta import account
 from portal.providers.shared_webhook import SharedWebhook
 
-FIELDS = ("messages", "user_preferences", *account.FIELDS)
+FIELDS = ("messages", "user_preferences", "smb_message_echoes", *account.FIELDS)
 """The webhook fields that are read."""
 NEEDED_FIELDS = ("messages", "user_preferences", "account_update", "message_template_status_update")
 """Those that bring messages, opt-outs, restrictions and templates' states. The hourly sync makes up for the rest."""
@@ -131,6 +133,7 @@ def _about_people(value: Any) -> Iterator[ProviderEvent | None]:
     only = next(iter(contacts)) if len(contacts) == 1 else None
     for name, phone_field, user_id_field, reader in (
         ("messages", "from", "from_user_id", _message),
+        ("message_echoes", "to", "to_user_id", _phone_message),
         ("user_preferences", "wa_id", "user_id", _preference),
         ("statuses", "recipient_id", "recipient_user_id", _status),
     ):
@@ -178,7 +181,23 @@ def _message(item: Any, author: _Person) -> ProviderEvent | None:
         return None
     content, text, payload = _said_in(dig(item, "edit", "message") if kind == "edit" else item)
     at, replies_to = instant(dig(item, "timestamp")), identifier(dig(item, "context", "id"))
-    return ReplyEvent(message_id, *author, content, text, at, payload, original_id, replies_to)
+    return ReplyEvent(message_id, *author, content, text, at, payload, original_id, replies_to, _attachment(item))
+
+
+def _phone_message(item: Any, recipient: _Person) -> ProviderEvent | None:
+    """Reads what was typed in the Business app, which has the shape of a customer's message."""
+    if not isinstance(said := _message(item, recipient), ReplyEvent):
+        return said if isinstance(said, DeletionEvent) else None
+    return PhoneMessageEvent(
+        said.message_id, *recipient, said.content, said.text, said.at, said.edit_of, said.attachment
+    )
+
+
+def _attachment(message: Any) -> Attachment | None:
+    part = dig(message, identifier(dig(message, "type")) or "")
+    if (media_id := identifier(dig(part, "id"))) is None:
+        return None
+    return Attachment(media_id, first_text(dig(part, "mime_type")), first_text(dig(part, "filename")))
 
 
 def _said_in(message: Any) -> tuple[Content, str, str | None]:

@@ -1,0 +1,1 @@
+"""The files of conversations: what customers send, and what staff attach."""
