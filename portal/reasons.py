@@ -92,6 +92,7 @@ class Reason(Explained):
         "filler_phone",
         lazy("The contact's phone is a filler, such as 99999-9999, and nothing is sent to one. Correct the phone."),
     )
+    PHONE_CHANGED = "phone_changed", lazy("The contact's phone was changed before this could go.")
     STEP_SKIPPED = "step_skipped", lazy("Skipped by a condition of this message; the journey goes on.")
     SUPERSEDED = "superseded", lazy("A later message of this journey was due too, and only the latest goes.")
     REPEAT = "repeat", lazy("This same text had been handed over for the customer less than 20 hours before.")

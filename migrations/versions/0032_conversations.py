@@ -2,6 +2,7 @@
 
 import sqlalchemy as sa
 from alembic import op
+from sqlalchemy.dialects import postgresql
 
 from migrations.references import check_by_statement
 
@@ -47,6 +48,7 @@ def upgrade() -> None:
         sa.Column("organization_id", sa.BigInteger(), nullable=False),
         sa.Column("sender_id", sa.BigInteger(), nullable=False),
         sa.Column("provider_message_id", sa.Text(), nullable=False),
+        sa.Column("contact_ids", postgresql.ARRAY(sa.BigInteger()), nullable=False),
         sa.Column("company_id", sa.Text(), nullable=True),
         sa.Column("phone_key", sa.Text(), nullable=True),
         sa.Column("user_id", sa.Text(), nullable=True),
@@ -74,6 +76,7 @@ def upgrade() -> None:
         "phone_messages",
         ["organization_id", "phone_key"],
     )
+    op.create_index("phone_messages_contact_ids_idx", "phone_messages", ["contact_ids"], postgresql_using="gin")
     op.create_table(
         "threads",
         sa.Column("id", sa.BigInteger(), sa.Identity(always=False), nullable=False),
@@ -156,7 +159,6 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["score_id"], ["scores.id"], name=op.f("calls_score_id_fkey"), ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("id", name=op.f("calls_pkey")),
     )
-    op.create_index(op.f("calls_affiliation_id_created_at_idx"), "calls", ["affiliation_id", "created_at"])
     op.create_index(op.f("calls_contact_id_idx"), "calls", ["contact_id"])
     op.create_index(op.f("calls_order_id_idx"), "calls", ["order_id"], postgresql_where="order_id IS NOT NULL")
     op.create_index(

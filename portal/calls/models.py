@@ -21,7 +21,6 @@ class Call(Owned):
         *(Index(None, each, postgresql_where=f"{each} IS NOT NULL") for each in _SUBJECTS),
         Index(None, "organization_id", "id"),
         Index(None, "organization_id", "again_on", postgresql_where="again_on IS NOT NULL"),
-        Index(None, "affiliation_id", "created_at"),
     )
 
     contact_id: Mapped[int] = mapped_column(ForeignKey("contacts.id", ondelete="CASCADE"), index=True)

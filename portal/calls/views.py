@@ -1,7 +1,7 @@
 from collections.abc import Iterable
 from datetime import timedelta
 
-from flask import Blueprint, abort, flash, redirect, render_template, request, url_for
+from flask import Blueprint, abort, flash, redirect, render_template, request, session, url_for
 from flask.typing import ResponseReturnValue
 from sqlalchemy import Select
 
@@ -13,7 +13,7 @@ from portal.calls.forms import CallForm
 from portal.calls.models import Call
 from portal.calls.rules import Outcome
 from portal.core import clock, phones
-from portal.core.database import get_owned
+from portal.core.database import get_owned, owned
 from portal.core.i18n import _
 from portal.messages.models import Send
 from portal.orders.models import Order
@@ -26,6 +26,8 @@ from portal.web.period import days_argument
 from portal.web.requests import db, id_argument, local_path
 
 blueprint = Blueprint("calls", __name__)
+JUST_RECORDED = "call"
+"""The session's key."""
 JUST_NOW = timedelta(minutes=10)
 
 
@@ -79,9 +81,11 @@ def latest_calls(subjects: Iterable[Order | Send | Score]) -> dict[Order | Send 
 
 @blueprint.app_template_global()
 def call_just_recorded() -> Call | None:
-    """The reader's last one, for as long as a mistaken click is likely to be noticed."""
-    theirs = calls.calls(organization_id()).where(Call.affiliation_id == actor().affiliation_id)
-    return db().scalar(theirs.where(Call.created_at > clock.now() - JUST_NOW).order_by(Call.id.desc()).limit(1))
+    """The last one recorded in this browser, for as long as a mistaken click is likely to be noticed."""
+    if JUST_RECORDED not in session:
+        return None
+    its_own = calls.calls(organization_id()).where(Call.id == session[JUST_RECORDED])
+    return db().scalar(its_own.where(Call.created_at > clock.now() - JUST_NOW))
 
 
 @blueprint.route("/calls/orders/<id:order_id>", methods=["GET", "POST"])
@@ -112,7 +116,10 @@ def _record(subject: calls.Subject, its_list: str) -> ResponseReturnValue:
         abort(404)
     if form.validate_on_submit():
         with form.showing_refusals():
-            service.record(db(), actor(), subject, Outcome(form.outcome.data), form.note.text, form.again_on.data)
+            outcome = Outcome(form.outcome.data)
+            session[JUST_RECORDED] = service.record(
+                db(), actor(), subject, outcome, form.note.text, form.again_on.data
+            ).id
             return redirect(back)  # The list says what was recorded, beside the button that undoes it.
     lead = phones.display(subject.contact.phone)
     return form_page(form, _("Call to %(name)s", name=name), lead=lead, submit=_("Record"), back=back)
@@ -121,7 +128,9 @@ def _record(subject: calls.Subject, its_list: str) -> ResponseReturnValue:
 @blueprint.post("/calls/<id:call_id>/undo")
 @allow(STAFF)
 def undo(call_id: int) -> ResponseReturnValue:
-    call = get_owned(db(), Call, organization_id(), call_id)
+    if (call := db().scalar(owned(Call, organization_id()).where(Call.id == call_id))) is None:
+        title, advice = _("There is no such record"), _("It may have been undone already, as in another tab.")
+        return render_template("error.html", status=404, title=title, advice=advice), 404
     has_revoked = call.revocation_id is not None
     with flashing_refusals():
         if not service.undo(db(), actor(), call):

@@ -28,7 +28,7 @@ def candidates(session: Session, thread: Thread) -> list[Affiliation]:
 
 
 def _own_threads(session: Session, actor: Actor, thread: Thread) -> Sequence[Thread]:
-    """Takes the lock, and returns the conversation's threads in the actor's shops, the latest first."""
+    """Takes the lock, and returns the conversation's threads in the actor's shops."""
     thread_id = thread.id
     lock_organization(session, actor.organization_id)
     threads = threads_of(session, get_owned(session, Thread, actor.organization_id, thread_id))
@@ -39,14 +39,13 @@ def _own_threads(session: Session, actor: Actor, thread: Thread) -> Sequence[Thr
 def assign(session: Session, actor: Actor, thread: Thread, assignee_id: int | None, shown_id: int | None) -> None:
     """Gives it to somebody, who is told, or to nobody. `shown_id` is who had it on the actor's page."""
     threads = _own_threads(session, actor, thread)
-    latest = threads[0]
-    if latest.assignee_id == assignee_id:
+    if thread.assignee_id == assignee_id:
         return
-    if latest.assignee and latest.assignee_id != shown_id:
+    if thread.assignee and thread.assignee_id != shown_id:
         raise RefusedError(
-            _("%(name)s has just taken this conversation, so nothing was done.", name=latest.assignee.name)
+            _("%(name)s has just taken this conversation, so nothing was done.", name=thread.assignee.name)
         )
-    assignee = next((each for each in candidates(session, latest) if each.id == assignee_id), None)
+    assignee = next((each for each in candidates(session, thread) if each.id == assignee_id), None)
     if assignee_id and assignee is None:
         raise RefusedError(_("Choose somebody who can answer for this shop."))
     for each in threads:
@@ -54,7 +53,7 @@ def assign(session: Session, actor: Actor, thread: Thread, assignee_id: int | No
             each.assignee_id, each.closed_at = assignee_id, None
     if assignee and assignee.id != actor.affiliation_id:
         paragraphs = (lazy("It is on your list, under Conversations."),)
-        title, path = lazy("A conversation was handed to you"), f"/conversations/{latest.id}"
+        title, path = lazy("A conversation was handed to you"), f"/conversations/{thread.id}"
         notice = Notice("conversation_handed_over", title, paragraphs, path, by_email=False)
         announce(session, actor, f"handed_over:{uuid.uuid4()}", notice, [assignee])
 

@@ -40,9 +40,10 @@ def holders_of(session: Session, thread: Thread) -> Sequence[Contact]:
     return contacts_with_phones(session, thread.organization_id, [thread.phone_key or ""]) if is_somebodys else ()
 
 
-def addressee_in(session: Session, thread: Thread, contact_id: int | None = None) -> Addressee:
-    """The conversation's latest thread, with the chosen holder of its phone, or else the likeliest."""
-    thread = next(iter(threads_of(session, thread)), thread)
+def addressee_in(session: Session, thread: Thread, contact_id: int | None = None, shop: str = "") -> Addressee:
+    """The thread if it is the chosen shop's, else the latest; with the phone's chosen holder, else the likeliest."""
+    if thread.company_id != shop:
+        thread = next(iter(threads_of(session, thread)), thread)
     holders: dict[int | None, Contact] = {each.id: each for each in holders_of(session, thread)}
     if contact_id not in holders and len(holders) > 1:
         wrote = select(Reply.contact_id).where(in_conversation_of(thread)).order_by(Reply.id.desc()).limit(1)
@@ -84,11 +85,12 @@ def customers_in(session: Session, to: Addressee) -> list[Customer]:
 
 
 def values_in(session: Session, author: Affiliation, thread: Thread, customer: Customer | None) -> dict[str, str]:
-    """What the variables of a saved reply stand for. The order is the first of those shown beside the thread."""
+    """What the variables of a saved reply stand for. The order is the shop's first of those shown."""
     shop = shop_among(shops_by_id(session, thread.organization_id), thread.company_id)
     shop_name = shop.name if shop else author.organization.name if author.organization else ""
     values = {"loja": shop_name, "atendente": first_name(author.name), **variables.of_shop(shop)}
     if customer:
         values |= variables.of_person(customer.contact.name, shop_name)
-        values["rb.order_number"] = customer.open_orders[0].number if customer.open_orders else ""
+        here = (each.number for each in customer.open_orders if thread.company_id in (None, each.company_id))
+        values["rb.order_number"] = next(here, "")
     return values

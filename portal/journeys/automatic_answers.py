@@ -1,5 +1,6 @@
 """What the engine asks of the thanks for a score and of the out-of-hours answer."""
 
+import dataclasses
 from collections.abc import Mapping
 from datetime import datetime, timedelta
 
@@ -8,8 +9,10 @@ from sqlalchemy.orm import Session
 
 from portal.automations import variables
 from portal.automations.models import Step
+from portal.contacts.rules import Purpose
 from portal.core import phones
 from portal.core.database import among, owned
+from portal.journeys.facts import Facts
 from portal.messages.models import Run, Send
 from portal.messages.states import AUTOMATIC_ANSWERS, MAY_HAVE_GONE, SendKind
 from portal.providers.whatsapp import MAX_TEXT_LENGTH
@@ -56,13 +59,19 @@ def gap_in_thanks(send: Send) -> Reason | None:
     return next(iter(variables.missing_at(shop, [thanks_of(*asked)])), None)
 
 
-def reason_to_stop_thanks(send: Send) -> Reason | None:
+def reason_to_stop_thanks(facts: Facts, send: Send) -> Reason | None:
+    """What would end the run, but for the stop rules and refusals of offers that are about its own messages."""
     if (asked := thanked_for(send)) is None or not (thanks := thanks_of(*asked)):
         return Reason.STEP_REMOVED
     run = asked[0]
-    if run.order and run.order.cancelled_at:
-        return Reason.ORDER_CANCELLED
-    return Reason.VALUE_MISSING if variables.missing_from(run.data, [thanks]) else None
+    stop = dataclasses.replace(
+        facts.stop_facts(run.automation, run),
+        purpose=Purpose.SERVICE,
+        stopped_by_delivery=False,
+        stopped_by_prescription=False,
+        lacks_values=bool(variables.missing_from(run.data, [thanks])),
+    )
+    return stop.reason_to_stop or (run.automation.trigger.when_archived if run.automation.archived_at else None)
 
 
 def word_thanks(run: Run, step: Step, values: Mapping[str, str]) -> str:

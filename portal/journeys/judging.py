@@ -15,7 +15,7 @@ from portal.conditions.rules import Conditions, given
 from portal.contacts.ledger import refusal_heard_at, refusal_of_phone
 from portal.contacts.merges import phone_keys_of
 from portal.contacts.rules import Consent, Purpose
-from portal.core.phones import is_filler
+from portal.core.phones import is_filler, match_key
 from portal.journeys import automatic_answers
 from portal.journeys.ai_text import is_by_ai
 from portal.journeys.daily_limits import was_greeted_today
@@ -125,6 +125,8 @@ def _facts_without_a_run(facts: Facts, send: Send, sender: Sender, held_by: Reas
     phone, is_offer, cap = send.phone or "", send.purpose is Purpose.MARKETING, facts.organization.marketing_cap
     if is_offer and is_phone_in_doubt(facts.session, send.organization_id, phone):
         held_by = held_by or Reason.STOP_IN_DOUBT
+    elif send.kind is SendKind.THANKS and facts.connection and facts.connection.holds_sends:
+        held_by = held_by or Reason.PAUSED  # Not its whole queue, in which staff's answers go on.
     timing = timing_of(None, None, send.kind, send.due_at, held_by or automatic_answers.gap_in_thanks(send))
     if send.kind in AUTOMATIC_ANSWERS:
         timing = dataclasses.replace(timing, quiet_until=automatic_answers.quiet_until(facts.session, send))
@@ -140,8 +142,9 @@ def _facts_without_a_run(facts: Facts, send: Send, sender: Sender, held_by: Reas
 
 def _stop_without_a_run(facts: Facts, send: Send, sender: Sender) -> Reason | None:
     phone, purpose = send.phone or "", send.purpose or Purpose.SERVICE
+    moved = Reason.PHONE_CHANGED if send.contact and send.contact.phone_key != match_key(phone) else None
     if send.kind is SendKind.OPENING:
-        return reason_against_opening(facts.session, sender, phone, send.contact, purpose, facts.now)
+        return reason_against_opening(facts.session, sender, phone, send.contact, purpose, facts.now) or moved
     if send.kind is SendKind.REPLY:
         refusal = refusal_of_answer(facts.session, sender, phone, facts.now)
     else:
@@ -149,7 +152,7 @@ def _stop_without_a_run(facts: Facts, send: Send, sender: Sender) -> Reason | No
     if refusal:  # A bare phone needs no consent on record, so only its refusal counts.
         return StopFacts(refusal).reason_to_stop if refusal.is_refused else Reason.OFFERS_REFUSED
     if send.kind is SendKind.THANKS:
-        return automatic_answers.reason_to_stop_thanks(send)
+        return automatic_answers.reason_to_stop_thanks(facts, send) or moved
     return Reason.FILLER_PHONE if send.kind is SendKind.TEST and is_filler(phone) else None
 
 

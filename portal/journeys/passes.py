@@ -20,7 +20,7 @@ from portal.journeys.facts import Facts
 from portal.journeys.models import Decision
 from portal.messages import failures
 from portal.messages.models import Run, Send
-from portal.messages.states import SendKind, SendState
+from portal.messages.states import AUTOMATIC_ANSWERS, SendKind, SendState
 from portal.orders.models import Order, Prescription
 from portal.reasons import Reason
 from portal.shops.models import Shop
@@ -187,13 +187,18 @@ class JudgeWaitingAgain(OverPending):
         session.execute(update(Send).where(among(Send.id, ids)).values(next_try_at=Send.due_at))
 
 
+def moves_with_sender(source_id: int) -> ColumnElement[bool]:
+    """An automatic answer stays with the number that was written to, which may be a sandbox."""
+    return (func.coalesce(Send.next_sender_id, Send.sender_id) == source_id) & Send.kind.not_in(AUTOMATIC_ANSWERS)
+
+
 class MoveSends(OverPending):
     code = "move_sends"
     source_id: int
     target_id: int
 
     def wants(self) -> ColumnElement[bool]:
-        return func.coalesce(Send.next_sender_id, Send.sender_id) == self.source_id
+        return moves_with_sender(self.source_id)
 
     def apply(self, session: Session, organization_id: int, ids: Sequence[int]) -> None:
         session.execute(update(Send).where(among(Send.id, ids)).values(sender_id=self.target_id, next_sender_id=None))

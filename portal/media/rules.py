@@ -27,7 +27,7 @@ class MediaState(Explained):
         "mistyped",
         lazy("The file was refused: it is not what it claims to be, or is of a kind that is not kept."),
     )
-    EXPIRED = "expired", lazy("The file was deleted after %(days)d days.", days=KEPT_FOR.days)
+    EXPIRED = "expired", lazy("Files are kept for %(days)d days, and this one is older.", days=KEPT_FOR.days)
 
 
 _IMAGES = {JPEG: "jpg", "image/png": "png", "image/webp": "webp"}

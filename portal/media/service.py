@@ -2,7 +2,6 @@
 
 import hashlib
 from datetime import datetime, timedelta
-from typing import NamedTuple
 
 from sqlalchemy import Select, exists, literal, select, update
 from sqlalchemy.orm import Session, undefer
@@ -16,7 +15,6 @@ from portal.media.models import Media
 from portal.media.rules import KEPT_FOR, KEPT_TYPES, MAX_NAME_LENGTH, File, MediaState, type_of
 from portal.messages.models import Send
 from portal.messages.states import SendState
-from portal.providers.base import Provider, Values
 from portal.providers.events import Attachment, Content
 from portal.providers.whatsapp import MAX_MEDIA_BYTES, Document, Fault, Image, MediaTooLargeError, ProviderError
 from portal.senders.models import Sender
@@ -24,13 +22,6 @@ from portal.senders.models import Sender
 TRIES = 3
 LEASE = timedelta(seconds=deadlines.PROVIDER_SECONDS + deadlines.MEDIA_SECONDS + deadlines.RECORDING_SECONDS)
 EXPIRED_AT_ONCE = 500
-
-
-class _Fetch(NamedTuple):
-    media_id: int
-    provider: Provider
-    values: Values
-    reference: str
 
 
 def expect(session: Session, sender: Sender, kind: Content, attachment: Attachment | None, **message_id: int) -> None:
@@ -68,25 +59,26 @@ def due(now: datetime) -> Select[Media]:
 
 def fetch_next(session: Session) -> bool:
     """Returns whether there was a file to fetch. No transaction is open during the download."""
-    if (fetch := _lease(session)) is None:
+    if (leased := _lease(session)) is None:
         return False
+    media_id, reference, sender = leased
     try:
-        store(session, fetch.media_id, fetch.provider.fetch_media(fetch.values, fetch.reference))
+        store(session, media_id, sender.provider.fetch_media(sender.provider_settings(), reference))
     except MediaTooLargeError:
-        _refuse_as_too_large(session, fetch.media_id)
+        _refuse_as_too_large(session, media_id)
     except ProviderError as error:
-        _note_failure(session, fetch.media_id, error.fault)
+        _note_failure(session, media_id, error.fault)
     return True
 
 
 @use_case
-def _lease(session: Session) -> _Fetch | None:
+def _lease(session: Session) -> tuple[int, str, Sender] | None:
+    """Spends a try before anything can fail, so that no file keeps its place ahead of the others."""
     now = clock.now()
     while media := session.scalar(due(now).order_by(Media.due_at, Media.id).limit(1).with_for_update(skip_locked=True)):
         if media.tries < TRIES:
-            sender = session.get_one(Sender, media.sender_id)
             media.due_at, media.tries = now + LEASE, media.tries + 1
-            return _Fetch(media.id, sender.provider, sender.provider_settings(), media.reference or "")
+            return media.id, media.reference or "", session.get_one(Sender, media.sender_id)
         media.state, media.due_at = MediaState.FAILED, None  # The worker of its last try never reported.
     return None
 

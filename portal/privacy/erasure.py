@@ -6,7 +6,7 @@ Rows that keep a promise stay, emptied of all but ids, codes and times.
 import contextlib
 from datetime import datetime
 
-from sqlalchemy import ColumnElement, delete, exists, select
+from sqlalchemy import ColumnElement, and_, delete, exists, select
 from sqlalchemy.orm import Session
 
 from portal.audit import service as audit
@@ -167,11 +167,11 @@ def _erase_what_was_heard(held: Holdings, sends: ColumnElement[bool]) -> None:
     user_ids = select(Conversation.user_id).where(held.conversations)
     theirs = EarlyReceipt.provider_message_id.in_(message_ids) | EarlyReceipt.user_id.in_(user_ids)
     held.session.execute(delete(EarlyReceipt).where(EarlyReceipt.organization_id == held.organization_id, theirs))
-    written_from = held.session.scalars(
-        delete(Reply).where(held.replies(held.phone_keys)).returning(Reply.phone_key)
-    ).all()
-    held.session.execute(delete(PhoneMessage).where(held.phone_messages(held.phone_keys)))
-    is_emptied = among(Thread.phone_key, written_from) & ~exists().where(in_one_conversation(Reply, Thread))
+    replies = delete(Reply).where(held.replies(held.phone_keys)).returning(Reply.phone_key)
+    typed = delete(PhoneMessage).where(held.phone_messages).returning(PhoneMessage.phone_key)
+    touched = {*held.session.scalars(replies), *held.session.scalars(typed)}
+    nothing_left = (~exists().where(in_one_conversation(each, Thread)) for each in (Reply, PhoneMessage))
+    is_emptied = and_(among(Thread.phone_key, touched), *nothing_left)
     threads = among(Thread.phone_key, held.phone_keys) | is_emptied
     held.session.execute(delete(Thread).where(Thread.organization_id == held.organization_id, threads))
     held.session.execute(delete(Conversation).where(held.conversations))

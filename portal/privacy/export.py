@@ -163,7 +163,7 @@ def _conversations(held: Holdings) -> Json:
     return {
         "messages_from_the_shops_phone": [
             _fields(each, "written_at company_id phone_key wording")
-            for each in _rows(held, PhoneMessage, held.phone_messages(held.unshared_phone_keys))
+            for each in _rows(held, PhoneMessage, held.sure_phone_messages)
         ],
         "files": [
             _fields(

@@ -5,7 +5,7 @@ import json
 from collections.abc import Sequence
 from datetime import timedelta
 
-from sqlalchemy import ColumnElement, exists, or_, select, tuple_
+from sqlalchemy import ColumnElement, and_, exists, or_, select, tuple_
 from sqlalchemy.orm import Session, undefer
 
 from portal.connections.rules import EventType
@@ -86,16 +86,24 @@ class Holdings:
         theirs |= (Reply.content == Content.NUMBER_CHANGED) & among(Reply.text, phones.spellings(phone_keys))
         return (Reply.organization_id == self.organization_id) & (theirs | Reply.shared_by.contains([self.contact.id]))
 
-    def phone_messages(self, phone_keys: set[str]) -> ColumnElement[bool]:
-        """What the shop's phone wrote to these phones."""
-        return (PhoneMessage.organization_id == self.organization_id) & among(PhoneMessage.phone_key, phone_keys)
+    @property
+    def phone_messages(self) -> ColumnElement[bool]:
+        """All that the shop's phone may have written to the person."""
+        theirs = or_(among(PhoneMessage.phone_key, self.phone_keys), PhoneMessage.contact_ids.overlap(self.contact_ids))
+        return (PhoneMessage.organization_id == self.organization_id) & theirs
+
+    @property
+    def sure_phone_messages(self) -> ColumnElement[bool]:
+        """Those that can have been for no other contact."""
+        is_shared_now = among(PhoneMessage.phone_key, self.phone_keys - self.unshared_phone_keys)
+        return and_(self.phone_messages, PhoneMessage.contact_ids.contained_by(self.contact_ids), ~is_shared_now)
 
     @property
     def sure_media(self) -> ColumnElement[bool]:
         """The files of the messages that are surely the person's."""
         messages = (
             (Media.reply_id, select(Reply.id).where(self.sure_replies)),
-            (Media.phone_message_id, select(PhoneMessage.id).where(self.phone_messages(self.unshared_phone_keys))),
+            (Media.phone_message_id, select(PhoneMessage.id).where(self.sure_phone_messages)),
             (Media.send_id, select(Send.id).where(self.sure_sends, Send.run_id.is_(None))),
         )
         return or_(*(among(column, self.session.scalars(ids)) for column, ids in messages))

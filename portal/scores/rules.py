@@ -16,56 +16,57 @@ _VALUES = {spelling: n for n, name in enumerate(_NAMES.split()) for spelling in 
 _NUMBER = "|".join(_VALUES)
 _COURTESY = (
     "oi|ola|bom dia|boa tarde|boa noite|(?:muito )?obrigad[oa]|obg|valeu|com (?:toda )?certeza|claro|sem duvida"
-    "|(?:pra|para|p) (?:voces|vcs)|sempre|ne|k+|rs+"
+    "|(?:pra|para|p) (?:voces|vcs|mim)|sempre|ne|k+|rs+"
 )
-_PRAISE = "parabens|(?:muito )?bom|otimo|excelente|perfeito|adorei|amei|atendimento"
-_GIVING = "eu|dou|daria|acho que|minha|a|e|eh|nota|merecem?|voces|vcs|sao"
-_SCORE = re.compile(
-    rf"(?P<before>(?:(?:{_COURTESY}|{_PRAISE}|{_GIVING}) )*)(?:um )?(?P<number>{_NUMBER})"
-    r"(?: (?:de )?10)?(?: (?P<after>.+))?"
+_OPINION = (
+    "parabens|(?:muito )?(?:bom|ruim)|otimo|excelente|perfeito|adorei|amei|gostei|recomendo|pessimo|horrivel|demorou"
 )
-_ONLY_COURTESY = re.compile(rf"(?:(?:{_COURTESY}|{_PRAISE})(?: |$))*")
-_NO_OPINION = re.compile(rf"\b(?:{_COURTESY}|{_GIVING}|{_NUMBER}|de)\b")
-# Punctuation and emoji end a clause, but not inside 8,5, 10/10 or 9:30, nor after "nota".
-_BREAK = re.compile(r"(?<!\d)[^\w ?]+|[^\w ?]+(?!\d)|(?<=\?)")
-_NOT_A_SCORE = re.compile(r"\?|\d[,.:-]\d|\d/(?!10\b)|\b0\d/|\b(?!10)\d+ +10\b")
+_GIVING = "eu|dou|daria|acho que|minha|uma|e|eh|nota|merecem?|(?:voces|vcs)(?: sao)?|atendimento"
+_OUT_OF_TEN = "(?: (?:de )?10)?"
+_BARE = re.compile(
+    rf"(?:(?:{_COURTESY}|{_OPINION}|{_GIVING}) )*(?:um )?({_NUMBER}){_OUT_OF_TEN}"
+    rf"(?: (?:{_COURTESY}))*(?: (?:{_OPINION})\b.*)?"
+)
+_NAMED = re.compile(rf"\bnota (?:e |eh |foi |seria )?({_NUMBER})\b")
+# A "nota" is also an invoice.
+_NOT_NAMED = re.compile(
+    rf"\b(?:nao|nem|nunca)\b.* nota |\b(?:da|na|pela|essa|dessa) nota |nota um \w"
+    rf"|nota (?:{_NUMBER}){_OUT_OF_TEN}+ (?:ou |e |a )?(?:{_NUMBER}|meio|via)\b"
+)
+_PRELUDE = re.compile(rf"(?:(?:{_COURTESY}|{_OPINION}|atendimento)(?: |$))*")
+_SAYS_NOTHING = re.compile(rf"\b(?:{_COURTESY}|{_GIVING}|{_NUMBER}|de)\b")
+# Punctuation and emoji end a clause, but not inside 8,5, 10/10 or 9:30.
+_BREAK = re.compile(r"(?<!\d)[^\w ?%$]+|[^\w ?%$]+(?!\d)|(?<=\?)")
+_OTHER_NUMBER = re.compile(r"[?%$]|\d[,.:-]\d|\d/(?!10\b)|\b0\d/|\b(?!10)\d+ +10\b")
+_OTHER_SCALE = re.compile(r"(?<!\w)[+-]\d|\d\s*[/,-]\s+\d+(?![\d%])|[⭐★🌟]|estrela", re.IGNORECASE)
+"""A lens's power, a list of numbers, or stars out of five."""
 
 
 class Given(NamedTuple):
     value: int
     has_comment: bool
+    is_named: bool
+    """Whether it says "nota", and so can answer no other question."""
 
 
 def score_in(text: str) -> Given | None:
-    """The score that a reply gives. A number that counts anything else, or any doubt, is no score.
+    """The score that a reply gives. A number that may count anything else is no score.
 
-    A bare number must open the reply and be a clause of its own. After "nota" it may stand in any clause.
+    A bare number must open the reply. After "nota" it may stand anywhere.
     """
-    if re.search(r"(?i)^\s*-\d|r\$|\d\s*%|\d\s*[/,-]\s+\d", text):
+    plain = text.replace("🔟", "10").replace("\ufe0f\u20e3", "")
+    plain = re.sub(r"(?i)\bnota\s*[:=]?\s*(?=\d|\b\w)", "nota ", re.sub(r"(?<=\d)[,.]0\b", "", plain))
+    if _OTHER_SCALE.search(plain):
         return None
-    plain = re.sub(r"(?i)\bnota\s*[:=]", "nota ", text.replace("🔟", "10").replace("\ufe0f\u20e3", ""))
-    clauses = [each for each in _BREAK.split(plain) if fold(each)]
-    found = [(each, value) for each in clauses if (value := _value_of(each)) is not None]
-    if len({value for _, value in found}) != 1:
+    clauses = ["?" if _OTHER_NUMBER.search(each) else fold(each) for each in _BREAK.split(plain) if fold(each)]
+    named = {_VALUES[found] for each in clauses if not _NOT_NAMED.search(each) for found in _NAMED.findall(each)}
+    opening = next((each for each in clauses if not _PRELUDE.fullmatch(each)), "")
+    bare = {_VALUES[match[1]]} if (match := _BARE.fullmatch(opening)) else set()
+    if len(values := named | bare) != 1:
         return None
-    clause, value = found[0]
-    if "nota" not in fold(clause).split() and not all(map(_is_courtesy, clauses[: clauses.index(clause)])):
-        return None
-    return Given(value, bool(_NO_OPINION.sub("", fold(plain)).strip()))
-
-
-def _value_of(clause: str) -> int | None:
-    if _NOT_A_SCORE.search(clause) or (match := _SCORE.fullmatch(fold(clause))) is None:
-        return None
-    after = match["after"] or ""
-    # "Nota 10 para a equipe" gives one, and "nota um pouco baixa" or "nota 8 ou 9" does not.
-    is_named = "nota" in match["before"].split() and match["number"] != "um"
-    is_named = is_named and not re.match(rf"(?:ou |e |a )?(?:{_NUMBER}|meio)\b", after)
-    return _VALUES[match["number"]] if is_named or _is_courtesy(after) else None
-
-
-def _is_courtesy(words: str) -> bool:
-    return _ONLY_COURTESY.fullmatch(fold(words)) is not None
+    given = Given(values.pop(), bool(_SAYS_NOTHING.sub("", fold(plain)).strip()), bool(named))
+    # "1) a lente risca" starts a list, and "2, por favor" asks for two.
+    return None if given.value in (1, 2) and given.has_comment and not given.is_named else given
 
 
 @dataclass(frozen=True)

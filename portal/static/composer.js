@@ -3,18 +3,44 @@
 const desk = document.querySelector(".desk");
 const lines = document.getElementById("lines");
 const composer = () => document.getElementById("composer");
+const fields = () => composer().querySelector("[data-composer]")?.elements ?? {};
 
 function holdsSomething() {
   const isTyped = (field) => (field.matches("textarea") ? field.value : field.value !== field.defaultValue);
   return [...composer().querySelectorAll("textarea, input:not([type=hidden])")].some(isTyped);
 }
 
+// What is typed stays in this tab until it is sent, whatever page is opened meanwhile. A file cannot.
+function keepDraft(draft) {
+  if (draft?.text) sessionStorage.setItem(lines.dataset.conversation, JSON.stringify(draft));
+  else sessionStorage.removeItem(lines.dataset.conversation);
+}
+
+function keepWhatIsTyped() {
+  const { text, seen, upload } = fields();
+  if (text) keepDraft({ text: text.value, seen: seen.value, hadFile: Boolean(upload.value) });
+}
+
+function restoreDraft() {
+  const { text, seen } = fields();
+  const draft = JSON.parse(sessionStorage.getItem(lines.dataset.conversation));
+  if (!draft || !text || text.value) return;
+  [text.value, seen.value] = [draft.text, draft.seen];
+  composer().querySelector("[data-file-lost]").hidden = !draft.hadFile;
+}
+
 // While something is being typed, what arrives does not count as seen: the server then shows a colleague's answer first.
+function seeAllUnlessTyping() {
+  if (fields().seen && !holdsSomething()) fields().seen.value = lines.dataset.seen;
+}
+
 function follow(page) {
-  if (holdsSomething()) return;
   const fresh = page.getElementById("composer");
-  if (fresh.dataset.mode !== composer().dataset.mode) composer().replaceWith(fresh);
-  for (const seen of composer().querySelectorAll("[name=seen]")) seen.value = lines.dataset.seen;
+  if (!holdsSomething() && fresh.dataset.mode !== composer().dataset.mode) {
+    composer().replaceWith(fresh);
+    restoreDraft();
+  }
+  seeAllUnlessTyping();
 }
 
 function markRead() {
@@ -31,44 +57,52 @@ function showFile(input) {
   name.dataset.fileName ||= name.textContent;
   name.textContent = file?.name ?? name.dataset.fileName;
   input.form.querySelector("[data-detach]").hidden = !file;
+  input.form.querySelector("[data-file-lost]").hidden = true;
   input.setCustomValidity(file?.size > Number(input.dataset.mostBytes) ? input.dataset.tooLarge : "");
   input.reportValidity();
 }
 
+function onEdit() {
+  seeAllUnlessTyping();
+  keepWhatIsTyped();
+}
+
 function onClick(event) {
   for (const open of document.querySelectorAll(".pop-up[open]")) if (!open.contains(event.target)) open.open = false;
+  const { text, upload } = fields();
   const saved = event.target.closest("[data-insert]");
   if (saved) {
     event.preventDefault();
-    const box = saved.closest("form").elements.text;
-    box.setRangeText(saved.dataset.insert, box.selectionStart, box.selectionEnd, "end");
+    text.setRangeText(saved.dataset.insert, text.selectionStart, text.selectionEnd, "end");
     saved.closest("details").open = false;
-    box.focus();
+    text.focus();
+    onEdit();
   }
-  const input = event.target.closest("[data-detach]")?.form.elements.upload;
-  if (input) {
-    input.value = "";
-    showFile(input);
-  }
-}
-
-// Another button of the thread reloads the page. What was typed waits in this tab, and only until then.
-function keepDraft(form) {
-  const { text, seen } = composer().querySelector("[data-composer]")?.elements ?? {};
-  if (text?.value && !form.matches("[data-composer]")) {
-    sessionStorage.setItem("draft", JSON.stringify([lines.dataset.conversation, text.value, seen.value]));
+  if (event.target.closest("[data-detach]")) {
+    upload.value = "";
+    showFile(upload);
+    onEdit();
   }
 }
 
-function restoreDraft() {
-  const [conversation, typed, seenThen] = JSON.parse(sessionStorage.getItem("draft")) ?? [];
-  const { text, seen } = composer()?.querySelector("[data-composer]")?.elements ?? {};
-  sessionStorage.removeItem("draft");
-  if (text && conversation === lines.dataset.conversation) [text.value, seen.value] = [typed, seenThen];
+function onChange({ target }) {
+  if (target.files) showFile(target);
+  if (target.matches("select[name=template]")) target.form.requestSubmit();
 }
 
-restoreDraft();
+function onSubmit({ target: form }) {
+  if (!form.elements.upload) return;
+  keepDraft(null);
+  // A form with no file is kept if the session has ended meanwhile. An upload is not.
+  form.enctype = form.elements.upload.value ? "multipart/form-data" : "application/x-www-form-urlencoded";
+}
+
 if (lines) {
+  const unsent = document.querySelector("[data-unsent] p");
+  if (unsent) keepDraft({ text: unsent.textContent, seen: lines.dataset.seen });
+  else if (holdsSomething()) keepWhatIsTyped();
+  else restoreDraft();
+
   desk.addEventListener("updated", (event) => {
     follow(event.detail);
     markRead();
@@ -76,14 +110,11 @@ if (lines) {
   document.addEventListener("visibilitychange", markRead);
   addEventListener("hashchange", markRead);
   document.addEventListener("click", onClick);
-  desk.addEventListener("change", (event) => event.target.files && showFile(event.target));
+  desk.addEventListener("input", onEdit);
+  desk.addEventListener("change", onChange);
+  desk.addEventListener("submit", onSubmit);
   desk.addEventListener("keydown", (event) => {
     if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) event.target.closest("[data-composer]")?.requestSubmit();
-  });
-  desk.addEventListener("submit", ({ target: form }) => {
-    keepDraft(form);
-    // A form with no file is kept if the session has ended meanwhile. An upload is not.
-    if (form.elements.upload) form.enctype = form.elements.upload.value ? "multipart/form-data" : "application/x-www-form-urlencoded";
   });
   markRead();
 }

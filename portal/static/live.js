@@ -17,7 +17,7 @@ function remember(root) {
 
 // Returns false if the element is in use, and has to be brought up to date later.
 function replaceIfChanged(shown, fresh) {
-  if (served.get(shown) === served.get(fresh)) return true;
+  if (!shown || served.get(shown) === served.get(fresh)) return true;
   if (shown.querySelector("details[open]") || [...shown.querySelectorAll("audio")].some((each) => !each.paused)) return false;
   const controls = (element) => [...element.querySelectorAll("a, button, summary")];
   const focused = controls(shown).indexOf(document.activeElement);

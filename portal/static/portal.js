@@ -4,6 +4,9 @@ for (const element of document.querySelectorAll("[data-needs-script]")) element.
 
 document.querySelector("[data-error-summary]")?.focus();
 
+// Unsent answers must not wait in this tab for the next person at the counter.
+document.querySelector("[data-signs-out]")?.addEventListener("submit", () => sessionStorage.clear());
+
 document.addEventListener("click", async (event) => {
   const button = event.target.closest("[data-copy]");
   if (button) {

@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from sqlalchemy import ColumnElement, select, update
+from sqlalchemy import Update, select, update
 from sqlalchemy.orm import Session
 
 from portal.audit import service as audit
@@ -64,16 +64,16 @@ def queue(
         Send.state.not_in(LOST),
         Send.created_at > clock.now() - DOUBLE_SUBMISSION,
     )
-    if file is None and session.scalar(twin.limit(1)):
+    question = select(Reply).where(read_marks.seen_up_to(session, conversation, last_read_id), UNANSWERED, NOT_IN_DOUBT)
+    if file is None and session.scalar(select(twin.exists() & ~question.exists())):
         raise RefusedError(_("This same answer was sent a moment ago."), field="text")
     send.organization_id, send.sender_id = conversation.organization_id, conversation.sender_id
     send.phone, send.author_id = conversation.phone_key, actor.affiliation_id
     manual.queue(session, send)
     if file:
         media.attach(session, send, file)
-    for_its_shop = Reply.company_id.is_not_distinct_from(send.company_id)
-    _mark(session, conversation, last_read_id, for_its_shop, answer_id=send.id, answer_lost=False)
-    dismiss_up_to(session, conversation, last_read_id)  # Those for other shops, which cannot see this answer.
+    read_marks.note_read(session, conversation, last_read_id)
+    session.execute(_waiting(session, conversation, last_read_id).values(answer_id=send.id, answer_lost=False))
     audit.record(session, actor, "send.answered" if send.kind is SendKind.REPLY else "send.opened", send.id)
     thread = threads.note_message(session, conversation, send.company_id, clock.now(), reopens=True)
     thread.assignee_id = thread.assignee_id or actor.affiliation_id
@@ -88,11 +88,8 @@ def dismiss(session: Session, reply: Reply) -> None:
 @use_case
 def dismiss_up_to(session: Session, conversation: InConversation, last_read_id: int) -> None:
     read_marks.note_read(session, conversation, last_read_id)  # Takes the lock.
-    _mark(session, conversation, last_read_id, NOT_IN_DOUBT, needs_answer=False)
+    session.execute(_waiting(session, conversation, last_read_id).where(NOT_IN_DOUBT).values(needs_answer=False))
 
 
-def _mark(
-    session: Session, conversation: InConversation, last_read_id: int, which: ColumnElement[bool], **values: object
-) -> None:
-    read = update(Reply).where(read_marks.seen_up_to(session, conversation, last_read_id))
-    session.execute(read.where(UNANSWERED, which).values(**values))
+def _waiting(session: Session, conversation: InConversation, last_read_id: int) -> Update:
+    return update(Reply).where(read_marks.seen_up_to(session, conversation, last_read_id), UNANSWERED)

@@ -123,10 +123,13 @@ class PhoneMessage(Owned):
         UniqueConstraint("sender_id", "provider_message_id"),
         Index("phone_messages_by_conversation", "sender_id", text(PERSON), "id"),
         Index(None, "organization_id", "phone_key"),
+        Index(None, "contact_ids", postgresql_using="gin"),
     )
 
     sender_id: Mapped[int] = mapped_column(ForeignKey("senders.id"))
     provider_message_id: Mapped[str]
+    contact_ids: Mapped[list[int]]
+    """Those who had the phone then or lately. It may be about any of them."""
     company_id: Mapped[str | None]
     phone_key: Mapped[str | None]
     user_id: Mapped[str | None]

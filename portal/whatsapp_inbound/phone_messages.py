@@ -46,7 +46,7 @@ def note(session: Session, sender: Sender, event: PhoneMessageEvent) -> None:
     )
     if _is_the_portals_own(session, message):
         return
-    message.company_id = _shop_of(session, sender, message)
+    message.company_id, message.contact_ids = _shop_of(session, sender, message), _whose(session, sender, phone_key)
     session.add(message)
     session.flush()
     media.expect(session, sender, event.content, event.attachment, phone_message_id=message.id)
@@ -81,7 +81,16 @@ def is_answered_already(session: Session, reply: Reply) -> bool:
 def rename_hidden(session: Session, sender: Sender, hidden_id: str | None, **known_as: str) -> None:
     """Gives what was written to a hidden number its `phone_key` or its new `user_id`."""
     hidden = PhoneMessage(organization_id=sender.organization_id, sender_id=sender.id, user_id=hidden_id)
-    session.execute(update(PhoneMessage).where(in_conversation_of(hidden, PhoneMessage)).values(**known_as))
+    for message in session.scalars(select(PhoneMessage).where(in_conversation_of(hidden, PhoneMessage))).all():
+        message.phone_key, message.user_id = known_as.get("phone_key"), known_as.get("user_id", hidden_id)
+        message.contact_ids = _whose(session, sender, message.phone_key)
+
+
+def _whose(session: Session, sender: Sender, phone_key: str | None) -> list[int]:
+    if phone_key is None or phones.is_filler(phone_key):
+        return []
+    holders = wishes.holders_of(session, sender, phone_key) or wishes.merged_away_from(session, sender, phone_key)
+    return sorted({each.id for each in holders} | attribution.written_to_lately(session, sender, phone_key))
 
 
 def _stored(session: Session, sender: Sender, message_id: str) -> PhoneMessage | None:

@@ -93,7 +93,7 @@ def doubts_in_conversation(session: Session, reply: InConversation) -> Sequence[
 
 
 def conversation_of(session: Session, reply: InConversation) -> list[Line]:
-    """The latest replies and sends, the oldest first."""
+    """The latest replies and sends, the oldest first. Kept for outside callers: pages use `conversations.lines`."""
     ours = latest_sends(reply, CONVERSATION_LENGTH).options(*shown_in_lists())
     lines: list[Line] = [*_latest(session, select(Reply).where(in_conversation_of(reply))), *session.scalars(ours)]
     return _in_order(lines)[-CONVERSATION_LENGTH:]

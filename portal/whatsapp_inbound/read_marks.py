@@ -10,9 +10,9 @@ from sqlalchemy.orm import Session
 from portal.core import clock
 from portal.core.database import among, lock_organization, use_case
 from portal.core.queue import Job, wake_after_commit
-from portal.providers.base import Provider, Values
 from portal.providers.events import Content
 from portal.providers.whatsapp import ProviderError
+from portal.senders.models import Sender
 from portal.visibility.limits import limit_of
 from portal.whatsapp_inbound.models import Reply
 from portal.whatsapp_inbound.queries import InConversation, in_conversation_of
@@ -25,8 +25,7 @@ AT_ONCE = 100
 
 
 class _Marks(NamedTuple):
-    provider: Provider
-    values: Values
+    sender: Sender
     phone: str | None
     message_ids: list[str]
 
@@ -57,7 +56,7 @@ def report_next(session: Session) -> bool:
     if (marks := _take(session)) is None:
         return False
     try:
-        marks.provider.mark_read(marks.values, marks.phone, marks.message_ids)
+        marks.sender.provider.mark_read(marks.sender.provider_settings(), marks.phone, marks.message_ids)
     except ProviderError as error:
         log.info("A conversation could not be marked as read: %s", error.fault)
     return True
@@ -72,4 +71,4 @@ def _take(session: Session) -> _Marks | None:
     for each in replies:
         each.awaits_read_mark = False
     ids = [each.provider_message_id for each in sorted(replies, key=lambda each: each.written_at)]
-    return _Marks(first.sender.provider, first.sender.provider_settings(), replies[-1].spelling or first.phone_key, ids)
+    return _Marks(first.sender, replies[-1].spelling or first.phone_key, ids)

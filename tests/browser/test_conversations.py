@@ -6,12 +6,13 @@ import pytest
 from playwright.sync_api import expect
 
 from portal.conversations import reopening
-from tests.conversations.helpers import colleague, says
+from tests.conversations.helpers import colleague, path_of, says
 from tests.support.browser import PASSWORD
 from tests.support.files import PDF, voice_note
 from tests.support.shop import work
 from tests.whatsapp_inbound.hooks import post, thanks_by_template
 
+ATTACHMENT = {"name": "Garantia.pdf", "mimeType": "application/pdf", "buffer": PDF}
 SIZES = {"desk": {"width": 1366, "height": 768}, "phone": {"width": 360, "height": 740}}
 
 
@@ -87,9 +88,7 @@ def test_a_reply_a_voice_note_a_hand_over_an_answer_and_a_reopened_window(new_pa
     caio.get_by_label("Sua resposta").fill("Chegaram! ")
     caio.get_by_text("Prontas").click()
     caio.get_by_role("link", name="Pedido É o pedido").click()
-    caio.get_by_label("Foto ou PDF").set_input_files(
-        {"name": "Garantia.pdf", "mimeType": "application/pdf", "buffer": PDF}
-    )
+    caio.get_by_label("Foto ou PDF").set_input_files(ATTACHMENT)
     caio.get_by_role("button", name="Enviar").dblclick()
     expect(caio.locator("#lines")).to_contain_text("Garantia.pdf")
     work()
@@ -106,7 +105,7 @@ def test_a_reply_a_voice_note_a_hand_over_an_answer_and_a_reopened_window(new_pa
     sign_in(caio, emails[caio])
     caio.goto(thread_url)
     expect(caio.locator("#window")).to_contain_text("fechou em")
-    caio.get_by_role("button", name="Enviar o modelo").click()
+    caio.get_by_role("button", name="Enviar o template").click()
     expect(caio.locator("#lines")).to_contain_text("Podemos falar agora?")
     work()
     clock.shift(60)
@@ -119,3 +118,50 @@ def test_a_reply_a_voice_note_a_hand_over_an_answer_and_a_reopened_window(new_pa
     expect(caio).to_have_title("Conversas · Jornadas")
     work()
     assert (meta.sent[-1]["text"]["body"], meta.refusals) == ("Pode vir hoje", [])
+
+
+def test_what_is_typed_outlasts_links_buttons_and_the_window(new_page, new_shop, meta, clock):
+    shop = new_shop(thanks_by_template(), provider="meta")
+    shop.send()
+    says(shop, "Chegou?")
+    clock.shift(timedelta(hours=23))
+    page = new_page(SIZES["desk"])
+    page.clock.install()
+    sign_in(page, colleague(shop, "Bia Reis").email)
+    page.goto(path := path_of(shop))
+    box = page.get_by_label("Sua resposta")
+    box.fill("Segue a garantia")
+    page.get_by_label("Foto ou PDF").set_input_files(ATTACHMENT)
+    page.get_by_role("button", name="Assumir").click()
+    expect(page.get_by_text("Escolha o arquivo de novo.")).to_be_visible()
+    page.goto("/contacts")
+    page.goto(path)
+    expect(box).to_have_value("Segue a garantia")
+
+    shop.send("mercadoria_liberada")
+    clock.shift(timedelta(hours=1))
+    after_a_poll(page, page.locator(".customer-pane").get_by_text("Pronto para retirar"))
+    page.get_by_role("button", name="Enviar").click()
+    expect(page.get_by_text("Sua resposta não foi enviada")).to_be_visible()
+    page.get_by_role("combobox", name="Template").select_option("pronto pt_BR")
+    expect(page.locator("#composer")).to_contain_text("Já separamos")
+    says(shop, "Alô?")
+    after_a_poll(page, box)
+    expect(box).to_have_value("Segue a garantia")
+
+
+def test_without_javascript_a_reload_shows_news_and_an_answer_goes(chromium, site, new_shop, evolution):
+    shop = new_shop(provider="evolution")
+    with chromium.new_context(base_url=site, java_script_enabled=False, viewport=SIZES["phone"]) as context:
+        page = context.new_page()
+        sign_in(page, colleague(shop, "Bia Reis").email)
+        page.goto("/conversations")
+        says(shop, "Chegou?")
+        page.reload()
+        page.get_by_text("Chegou?").click()
+        page.get_by_label("Sua resposta").fill("Segue")
+        page.get_by_label("Foto ou PDF").set_input_files(ATTACHMENT)
+        page.get_by_role("button", name="Enviar").click()
+        expect(page.locator("#lines")).to_contain_text("Garantia.pdf")
+    work()
+    assert evolution.texts == ["Segue"] and len(evolution.read) == 1

@@ -104,3 +104,12 @@ def test_a_call_follows_a_merge(shop):
     other = add_contact(shop, "Marina L.", phone(2))
     kept = merge(shop.db, shop.actor, other, marina, {"phone": other})
     assert shop.one(Call).contact_id == kept.id == other.id
+
+
+def test_after_an_undo_no_earlier_call_is_offered_and_a_second_tab_is_told(shop):
+    shop.send(RELEASE, who=2, order="2", occurred_at=ago(days=8))
+    for _customer in range(2):
+        shop.admin.open("/calls", "/calls/orders").submit(outcome="no_answer")
+    first, second = (shop.admin.open("/calls", "/undo") for _tab in range(2))
+    assert "Desfazer" not in first.submit().words and "já ter sido desfeito" in second.submit(status=404).words
+    assert len(shop.all(Call)) == 1

@@ -12,6 +12,7 @@ from portal.media.rules import file_name, type_of
 from portal.providers.events import Content
 from portal.providers.meta.media import may_get_the_token
 from portal.providers.whatsapp import MAX_MEDIA_BYTES
+from portal.senders.models import Sender
 from portal.whatsapp_inbound.models import PhoneMessage, Thread
 from tests.conversations.helpers import path_of, says, thread_text
 from tests.journeys.helpers import add_contact
@@ -138,7 +139,7 @@ def test_a_file_is_deleted_after_ninety_days_or_with_its_message(on_evolution, e
         clock.shift(timedelta(days=days))
         work()
         assert shop.one(Media).content == content
-    assert "apagado depois de 90 dias" in thread_text(shop.admin, path_of(shop))
+    assert "guardados por 90 dias" in thread_text(shop.admin, path_of(shop))
 
 
 def test_a_file_that_says_it_is_too_large_is_not_fetched(on_evolution, evolution):
@@ -232,3 +233,14 @@ def test_a_files_type_comes_from_its_bytes(kind, claimed, content, served):
 )
 def test_a_files_name_is_plain_and_ends_as_its_content_requires(given, name):
     assert file_name(given, "application/pdf") == name
+
+
+def test_a_sender_whose_credentials_cannot_be_read_holds_up_nobody_elses_files(new_shop, evolution):
+    broken, well = new_shop(provider="evolution"), new_shop(provider="evolution")
+    evolution.inbound["photo"] = picture()
+    for shop in (broken, well):
+        says(shop, id="photo", message={"imageMessage": {"mimetype": "image/png"}})
+    broken.one(Sender).sealed_credentials = well.one(Sender).sealed_credentials
+    broken.db.commit()
+    work()
+    assert (broken.one(Media).tries, well.one(Media).state) == (1, "stored")

@@ -37,7 +37,7 @@ def test_a_closed_window_is_reopened_by_the_portals_template_and_a_tap(on_meta, 
 
     for _click in range(2):
         shop.admin.post(f"/conversations/settings/template/{shop.first_sender_id}")
-    assert len(meta.created) == 1 and "Modelo para retomar conversas: Em análise" in thread_text(bia, path)
+    assert len(meta.created) == 1 and "Template para retomar conversas: Em análise" in thread_text(bia, path)
     post(shop, meta.review(reopening.NAME, "APPROVED"))
     bia.open(path, "template").submit()
     work()
@@ -114,3 +114,12 @@ def test_an_opening_counts_toward_the_numbers_daily_limit(new_shop, evolution):
         shop.admin.post(starting(shop, add_contact(shop, number=phone(who))), text="Oi")
         work()
     assert [each.reason for each in shop.all(Send)] == ["accepted", "sender_limit"]
+
+
+def test_an_opening_does_not_go_to_a_phone_that_was_corrected_meanwhile(on_evolution):
+    shop = on_evolution
+    contact = add_contact(shop)
+    shop.admin.post(starting(shop), text="Oi")
+    shop.admin.post(f"/contacts/{contact.id}/edit", name=contact.name, phone=phone(2))
+    work()
+    assert shop.outcomes() == [("cancelled", "phone_changed")]

@@ -2,10 +2,12 @@
 
 import time
 
+from portal.contacts.models import Contact
 from portal.messages.models import Send
-from portal.whatsapp_inbound.models import PhoneMessage, Reply
+from portal.whatsapp_inbound.models import PhoneMessage, Reply, Thread
 from tests.conversations.helpers import listed, path_of, says, thread_text
-from tests.support.shop import work
+from tests.journeys.helpers import add_contact
+from tests.support.shop import phone, work
 from tests.whatsapp_inbound.hooks import MARINA, batch, change, edited, post
 
 NOBODY = "Ninguém está esperando"
@@ -33,7 +35,7 @@ def test_on_meta_it_shows_once_answers_and_follows_edits_and_deletions(on_meta):
 
 def test_it_opens_no_window(on_meta):
     post(on_meta, echo())
-    assert "a conversa começa com um modelo" in thread_text(on_meta.admin, path_of(on_meta))
+    assert "a conversa começa com um template" in thread_text(on_meta.admin, path_of(on_meta))
 
 
 def test_it_answers_only_what_was_written_before_it_in_any_order_of_arrival(on_evolution):
@@ -70,3 +72,15 @@ def test_the_portals_own_message_is_not_taken_for_one_even_before_its_id_is_know
     says(shop, "Obrigada", fromMe=True, id=shop.all(Send)[0].provider_message_id)
     work()
     assert shop.all(PhoneMessage) == [] and "Chegou?" in listed(shop.admin)
+
+
+def test_what_was_written_to_a_shared_phone_is_exported_to_neither_and_erased_with_either(on_evolution, clock):
+    shop = on_evolution
+    shop.send()
+    marina, pedro = shop.one(Contact), add_contact(shop, "Pedro Lopes")
+    says(shop, "Marina, seu grau é -4,25", fromMe=True)
+    clock.shift(60)
+    shop.send(order="2", changes={"customer.phone": phone(9)})
+    assert not any("-4,25" in shop.admin.get(f"/contacts/{each.id}/data.json").text for each in (marina, pedro))
+    shop.admin.post(f"/contacts/{marina.id}/erase", confirmed="yes")
+    assert shop.all(PhoneMessage) == shop.all(Thread) == []

@@ -224,3 +224,36 @@ def test_a_customers_words_are_only_text(on_evolution):
     ):
         assert "{{ 7*7 }}" in page and not any(each in page for each in ("<script>alert", "<img src=x", "<i>Marina"))
     assert on_evolution.one(Contact).name == "<i>Marina</i>"
+
+
+def test_a_lost_answer_puts_every_shops_question_back(new_shop, clock):
+    chain = make_chain(new_shop, by_shop(SALE), south=SOUTH | {"sender": "principal"})
+    for company_id in "12":
+        chain.send(order=company_id, EMP_ID=company_id)
+        write_to(chain, "principal", f"Para a loja {company_id}")
+        clock.shift(60)
+    chain.admin.open(path_of(chain), "text").submit(text="Resposta")
+    centre = limited(chain, "staff", ["1"])
+    assert NOBODY in listed(centre)
+    chain.admin.post(f"/messages/{chain.all(Send)[-1].id}/cancel", confirmed="yes")
+    assert "Para a loja 1" in listed(centre)
+
+
+def test_under_a_shops_filter_the_answer_and_its_saved_order_are_that_shops(new_shop, clock):
+    chain = make_chain(new_shop, by_shop(SALE), south=SOUTH | {"sender": "principal"})
+    chain.provision(saved_replies=[{"name": "Pedido", "text": "{rb.order_number} na {loja}"}])
+    for company_id in "12":
+        chain.send(order=company_id, EMP_ID=company_id)
+        write_to(chain, "principal", "Pergunta")
+        clock.shift(60)
+    tab = chain.admin.open(f"{path_of(chain, 0)}?shop=1", "text")
+    assert "A-1 na Loja Centro" in tab.words
+    tab.submit(text="Resposta")
+    assert chain.all(Send)[-1].company_id == "1"
+
+
+def test_the_same_words_may_answer_a_new_question(on_evolution):
+    for question in ("Chegou?", "Abre sábado?"):
+        says(on_evolution, question)
+        on_evolution.admin.open(path_of(on_evolution), "text").submit(text="Sim")
+    assert len(on_evolution.outcomes()) == 2

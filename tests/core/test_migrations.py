@@ -57,6 +57,19 @@ def test_a_send_s_latest_call_becomes_its_attempt_and_an_ai_text_gets_its_key(up
     assert read("sends", "wording_key") == [(key,), (None,), (None,)]
 
 
+def test_replies_become_conversations_and_a_lost_answer_still_leaves_its_customer_waiting(upgraded):
+    people = [{"phone_key": "+1", "user_id": "BR.1"}, {"phone_key": "+1"}, {"user_id": "BR.2"}]
+    read = upgraded(
+        sends=[{"kind": "reply", "state": state} for state in ("read", "failed")],
+        replies=[
+            person | {"provider_message_id": str(number), "answer_id": answer_id}
+            for number, (person, answer_id) in enumerate(zip(people, (1, 2, None), strict=True))
+        ],
+    )
+    assert set(read("threads", "phone_key", "user_id", "last_at")) == {("+1", None, START), (None, "BR.2", START)}
+    assert read("replies", "answer_lost") == [(False,), (True,), (False,)]
+
+
 def test_first_entries_are_inferred_and_shared_phones_are_marked(upgraded):
     staff = {"role": "staff"}
     read = upgraded(

@@ -89,6 +89,7 @@ def test_its_people_sign_in_and_its_pages_open(shop, app):
     admin = Visitor(app, f"administrator@{ABOUT['slug']}.example.com")
     assert "Serviço Não recebe" in words(admin.get(f"/contacts/{shop.all(Order)[2].contact_id}"))
     assert "Obrigada" in words(admin.get(f"/messages/{shop.all(Send)[0].id}"))
+    assert "Pede para não receber mais" in words(admin.get("/replies/1")) and "SAIR" in words(admin.get("/replies/all"))
     before = [each.as_draft() for each in shop.all(Automation)]
     for automation in shop.all(Automation):
         assert "Automação salva" in admin.open(f"/automations/{automation.id}/edit").submit().words

@@ -72,6 +72,11 @@ NO_SCORE = [
         "41 99999-0001",
     ),
 ]
+BARE[10] += ["Nota10", "Nota 10,0", "Pra mim 10", "Para mim é nota 10", "Dou uma nota 10", "Vocês são 10"]
+COMMENTED[10] += ["10 gostei muito", "O atendimento foi nota 10", "Nota 10, 100% satisfeita"]
+COMMENTED |= {0: ["0 péssimo atendimento"], 1: ["Nota 1, veio torto"]}
+NO_SCORE += ["1) a lente risca", "1. Está torto 2. quero trocar", "+2", "Oi, -2", "São 2", "2, por favor", "5⭐"]
+NO_SCORE += ["A nota 2 via vocês mandam", "Atendimento nota 10, mas o óculos nota 3", "Não dou nota 10"]
 
 
 def cases(table):
@@ -80,12 +85,12 @@ def cases(table):
 
 @pytest.mark.parametrize(("text", "value"), cases(BARE) + cases(POLITE))
 def test_a_score_with_nothing_to_read(text, value):
-    assert score_in(text) == (value, False)
+    assert score_in(text)[:2] == (value, False)
 
 
 @pytest.mark.parametrize(("text", "value"), cases(COMMENTED))
 def test_a_score_with_a_comment(text, value):
-    assert score_in(text) == (value, True)
+    assert score_in(text)[:2] == (value, True)
 
 
 @pytest.mark.parametrize("text", NO_SCORE)

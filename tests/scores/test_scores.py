@@ -3,16 +3,19 @@ from datetime import timedelta
 
 import pytest
 
+from jobs.tasks import process_events
 from portal.automations import gallery, ready
 from portal.automations.models import Automation
 from portal.contacts.models import Contact
+from portal.journeys.services.moves import move_everything
 from portal.messages.models import Send
 from portal.scores.models import Score
-from tests.conversations.helpers import listed, says
+from portal.senders.models import Sender
+from tests.conversations.helpers import listed, path_of, says
 from tests.journeys.helpers import CANCELLATION, DELIVERY, REVOCATION
 from tests.shops.helpers import CENTRE, limited, write_to
 from tests.support.browser import count_rows, words
-from tests.support.shop import Shop, work
+from tests.support.shop import Shop, phone, work
 from tests.whatsapp_inbound.hooks import edited, post
 
 QUESTION, LINK = "De 0 a 10?", "https://example.com/avalie"
@@ -104,6 +107,55 @@ def test_a_stop_event_stops_the_thanks(shop, stop, reason):
     assert shop.outcomes()[-1] == ("cancelled", reason)
 
 
+def test_thanks_do_not_follow_a_contact_whose_phone_changed(shop, clock):
+    for who in (1, 2):
+        shop.send(DELIVERY, who=who, order=str(who))
+    clock.shift(60)
+    for who in (1, 2):
+        says(shop, "9", who)
+        shop.accept(who=who, order=f"new{who}", changes={"customer.phone": phone(10 + who)})
+    process_events()
+    shop.accept(REVOCATION, who=2)
+    work()
+    assert [each.reason for each in shop.all(Send, Send.kind == "thanks")] == ["phone_changed", "consent_revoked"]
+
+
+def test_thanks_wait_for_a_paused_connection_while_staff_s_answers_go(shop, evolution):
+    shop.send(DELIVERY)
+    shop.enable(False)
+    says(shop, "9, obrigada pela atenção")
+    work()
+    shop.admin.post(path_of(shop), text="Nós que agradecemos")
+    work()
+    assert shop.outcomes()[1:] == [("scheduled", "paused"), ("sent", "accepted")]
+
+
+def test_thanks_for_a_simulated_score_do_not_move_to_a_real_number(new_shop, evolution):
+    shop = new_shop(asking())
+    shop.provision(senders=[Shop.sender("real", "evolution")], automations=[])
+    shop.send(DELIVERY)
+    write_to(shop, "principal", "9")
+    move_everything(shop.db, shop.actor, *shop.all(Sender))
+    work()
+    assert evolution.texts == []
+
+
+@pytest.mark.parametrize(("text", "recorded"), [("2", []), ("nota 2", [2])])
+def test_a_bare_number_after_staff_s_own_question_is_left_for_them(shop, clock, text, recorded):
+    shop.send(DELIVERY)
+    clock.shift(60)
+    says(shop, "Quantas caixas?", fromMe=True)
+    says(shop, text)
+    assert values(shop) == recorded and ("Ninguém está esperando" in listed(shop.admin)) is bool(recorded)
+
+
+def test_an_edit_into_a_number_is_a_score(shop):
+    shop.send(DELIVERY)
+    says(shop, "1O", id="typo")
+    post(shop, edited("typo", "10"))
+    assert values(shop) == [10]
+
+
 def test_an_edit_corrects_the_score_with_no_second_thanks(shop, evolution):
     shop.send(DELIVERY)
     says(shop, "1", id="typo")
@@ -175,7 +227,7 @@ def test_simulated_scores_count_only_until_there_is_a_real_number(new_shop, evol
 
 def test_export_and_erasure_cover_scores_and_calls(shop):
     shop.send(DELIVERY)
-    says(shop, "2, ruim")
+    says(shop, "nota 2, ruim")
     shop.admin.post(f"/calls/scores/{shop.one(Score).id}", outcome="settled", note="Vai trocar")
     path = f"/contacts/{shop.one(Contact).id}"
     held = json.loads(shop.admin.get(f"{path}/data.json").text)

@@ -17,6 +17,7 @@ from portal.core.database import get_owned
 from portal.core.i18n import _, ngettext
 from portal.providers.whatsapp import MAX_MEDIA_BYTES
 from portal.reasons import FAULT_SENTENCES
+from portal.shops.views.filter import remembered_shop
 from portal.web.requests import accepts_up_to, db, id_argument
 from portal.whatsapp_inbound.models import Thread
 
@@ -36,7 +37,8 @@ def span(length: timedelta) -> str:
 
 
 def _addressee(thread_id: int) -> Addressee:
-    return customers.addressee_in(db(), get_owned(db(), Thread, organization_id(), thread_id), id_argument("contact"))
+    thread = get_owned(db(), Thread, organization_id(), thread_id)
+    return customers.addressee_in(db(), thread, id_argument("contact"), remembered_shop())
 
 
 @blueprint.get("/conversations")

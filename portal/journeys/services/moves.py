@@ -1,6 +1,6 @@
 """Moves many contacts, with their pending sends, to another sender."""
 
-from sqlalchemy import func, update
+from sqlalchemy import update
 from sqlalchemy.orm import Session
 
 from portal.audit import service as audit
@@ -13,7 +13,7 @@ from portal.core.i18n import _
 from portal.journeys import bulk_changes
 from portal.journeys.bulk_changes import Pass
 from portal.journeys.models import ChangeKind
-from portal.journeys.passes import AFTER_A_WIDE_CHANGE, MoveContacts, MoveSends
+from portal.journeys.passes import AFTER_A_WIDE_CHANGE, MoveContacts, MoveSends, moves_with_sender
 from portal.journeys.services import automations as automation_service
 from portal.messages.models import Send
 from portal.messages.states import SendState
@@ -33,7 +33,7 @@ def move_everything(session: Session, actor: Actor, source: Sender, target: Send
         its_own = update(model).where(model.organization_id == organization_id, model.sender_id == source.id)
         session.execute(its_own.values(sender_id=target.id))
     in_a_call = update(Send).where(Send.organization_id == organization_id, Send.state == SendState.SENDING)
-    in_a_call = in_a_call.where(func.coalesce(Send.next_sender_id, Send.sender_id) == source.id)
+    in_a_call = in_a_call.where(moves_with_sender(source.id))
     session.execute(in_a_call.values(next_sender_id=target.id))
     contacts = MoveContacts(source_id=source.id, target_id=target.id)
     _begin(session, organization_id, source.id, contacts, MoveSends(source_id=source.id, target_id=target.id))
