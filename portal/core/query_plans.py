@@ -6,7 +6,7 @@ A plan that suited the small table reads all of it for every batch, which makes 
 from sqlalchemy import func, select, text
 from sqlalchemy.orm import Session
 
-GROWING = ("contacts", "consent_entries", "runs", "sends", "decisions")
+GROWING = ("contacts", "consent_entries", "orders", "prescriptions", "runs", "sends", "decisions")
 
 
 def prefer_indexes(session: Session) -> None:

@@ -29,6 +29,7 @@ from portal.journeys import undoing
 from portal.notifications.service import Notice, announce
 from portal.shops.queries import shops_of
 
+MANY_ADDED = 300
 MAX_READINGS = 3
 RETRY_AFTER = timedelta(seconds=30)
 _STORE_BATCH = insert(Batch).values(listed_ids=cast(bindparam("listed", type_=NullType()), ARRAY(BigInteger)))
@@ -41,7 +42,7 @@ def advance(session: Session, upload: Import) -> bool:
             if upload.state is State.CHECKING:
                 return _begin_reading(session, upload) and _check(session, upload)
             pauses = Pauses()
-            if _next_batch(session, upload) and upload.state is State.APPLYING and upload.batches > 1:
+            if _next_batch(session, upload) and upload.state is State.APPLYING and _is_large(upload):
                 _analyse(session, upload.batches_done)
             gc.collect(0)  # Now, or the cycles of a dozen batches would be collected under the lock.
             pauses.after_batch(upload.organization_id)
@@ -162,6 +163,11 @@ def _next_batch(session: Session, upload: Import) -> bool:
     if is_done := step(session, upload, session.get_one(Batch, (upload.id, upload.batches_done))):
         upload.batches_done += 1
     return is_done
+
+
+def _is_large(upload: Import) -> bool:
+    """Whether it adds enough to slow a plan made for an organization with nothing in it."""
+    return upload.batches > 1 or upload.count("created", "purchases", "prescriptions") >= MANY_ADDED
 
 
 @use_case

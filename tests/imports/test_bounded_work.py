@@ -16,6 +16,7 @@ from portal.imports.models import Batch, Import
 from portal.imports.rules import WORKING
 from portal.journeys import dispatch
 from portal.messages.models import Send
+from tests.imports.helpers import HISTORY, row
 from tests.support.shop import Shop, phone, work
 
 
@@ -78,6 +79,14 @@ def test_statistics_are_gathered_with_no_lock_held(shop, bring, monkeypatch):
     monkeypatch.setattr(query_plans, "keep_statistics_fresh", lambda session, _done: held.append(session.scalar(locks)))
     bring(shop, people(2))
     assert held == [0, 0]
+
+
+def test_after_a_history_of_one_batch_the_planner_knows_its_size(shop, bring):
+    """Taking an organization for empty, it would read all its prescriptions again for each contact."""
+    bring(shop, "".join(row(who, f"Nome {who}") for who in range(100)), header=HISTORY)
+    for table in ("contacts", "orders", "prescriptions"):
+        [plan] = shop.db.scalar(text(f"EXPLAIN (FORMAT JSON) SELECT FROM {table} WHERE organization_id = {shop.id}"))
+        assert plan["Plan"]["Plan Rows"] == 100, table
 
 
 def test_once_an_undo_is_confirmed_nothing_starts_on_that_imports_consent(shop, upload, bring, clock):
