@@ -244,3 +244,9 @@ def test_a_sender_whose_credentials_cannot_be_read_holds_up_nobody_elses_files(n
     broken.db.commit()
     work()
     assert (broken.one(Media).tries, well.one(Media).state) == (1, "stored")
+
+
+def test_a_file_that_meta_no_longer_has_is_not_blamed_on_the_credentials(on_meta):
+    says(on_meta, type="image", image={"id": "199999999"})
+    work()
+    assert "O provedor não o tem mais" in thread_text(on_meta.admin, path_of(on_meta))

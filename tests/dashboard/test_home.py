@@ -13,7 +13,7 @@ from portal.providers.whatsapp import Fault
 from portal.rb_events import processing
 from portal.senders.models import Sender
 from tests.journeys.helpers import DELIVERY, PRESCRIPTION, SALE, automation, local, recipes, work_at
-from tests.support.browser import count_rows, words
+from tests.support.browser import count_conversations, count_rows, words
 from tests.support.shop import START, Shop, work
 
 
@@ -78,7 +78,8 @@ def test_so_is_each_concern(new_shop, clock):
 
     found = re.findall(r'href="([^"]+)">\s*<span>[^<]+</span> <strong>(\d+)<', shop.admin.get("/").text)
     assert [int(count) for _, count in found] == [1, 2, 1, 2, 2]
-    assert [count_rows(shop.admin.get(link)) for link, _ in found] == [1, 2, 1, 2, 2]
+    *tables, conversations = (shop.admin.get(link) for link, _ in found)
+    assert [*map(count_rows, tables), count_conversations(conversations)] == [1, 2, 1, 2, 2]
     assert "Remetentes fora do ar" not in words(shop.member("staff").get("/"))
 
 

@@ -4,6 +4,8 @@ import pytest
 from sqlalchemy import select
 
 from portal.audit.models import AuditEntry
+from portal.calls import service as calls
+from portal.calls.rules import Outcome
 from portal.contacts import notes
 from portal.contacts.models import Contact, Link
 from portal.contacts.rules import Kind
@@ -44,6 +46,7 @@ def pair(new_shop, clock, bring):
         notes.add(shop.db, shop.actor, contact, f"Nota {contact.name}")
         contact_service.set_tags(shop.db, shop.actor, contact, tags)
         contact_service.record_consent(shop.db, shop.actor, contact, Kind.GRANT, f"Assinou {contact.name}")
+    calls.record(shop.db, shop.actor, shop.all(Order)[1], Outcome.NO_ANSWER)
     clock.shift(60)
     return shop
 

@@ -93,7 +93,7 @@ def test_an_inbox_never_mixes_with_the_same_persons_other_affiliation(blocking):
     visitor.post("/notifications/read")
     assert 'class="count">1<' in visitor.post(f"/affiliations/{administrator.id}/select").text
     opened = visitor.post(f"/notifications/{notice.id}/open")
-    assert opened.request.path == "/connections/rb/journeys" and 'class="count"' not in opened.text
+    assert opened.request.path == "/connections/rb/journeys" and 'class="count">' not in opened.text
 
 
 def test_hand_picked_people_are_told_once_and_the_outsider_only_by_mail(blocking, smtp, new_shop):

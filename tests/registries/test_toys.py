@@ -80,7 +80,7 @@ def test_the_pages_offer_them(shop):
         # Three triggers share their code with one of RB's events.
         (TRIGGERS, ("triggers/", "automations/gallery.py", "connections/rules.py")),
         # The demo's set-up asks for a sandbox, which is also a reason's code and a word of the content policy.
-        (PROVIDERS, ("providers/", "local/demo/", "reasons.py", "emails/views.py")),
+        (PROVIDERS, ("providers/", "local/demo/", "reasons.py", "emails/views.py", "media/views.py")),
     ],
 )
 def test_no_other_source_file_names_one(registry, homes):

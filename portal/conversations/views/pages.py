@@ -29,10 +29,12 @@ MAX_BODY_BYTES = 2 * MAX_MEDIA_BYTES
 
 
 @blueprint.app_template_filter()
-def span(length: timedelta) -> str:
+def span(length: timedelta, roughly: bool = False) -> str:
     hours, minutes = divmod(max(length // timedelta(minutes=1), 0), 60)
     if hours >= 48:
         return ngettext("%(num)d day", "%(num)d days", hours // 24)
+    if hours and roughly:
+        return f"{hours} h"
     return f"{hours} h {minutes} min" if hours else f"{minutes} min"
 
 

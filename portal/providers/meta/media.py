@@ -85,7 +85,12 @@ def download(graph: Graph, phone_number_id: str, media_id: str) -> bytes:
     """
     if not re.fullmatch(_MEDIA_ID, media_id):
         raise ProviderError(Fault.REJECTED)
-    about = graph.ask("GET", media_id, params={"phone_number_id": phone_number_id})
+    try:
+        about = graph.ask("GET", media_id, params={"phone_number_id": phone_number_id})
+    except GraphError as error:
+        if error.subcode == 33:  # No such object, which here is the file and not the number.
+            raise ProviderError(Fault.REJECTED) from None
+        raise
     if (number(about.get("file_size")) or 0) > MAX_MEDIA_BYTES:
         raise MediaTooLargeError
     if not may_get_the_token(url := text_at(about, "url", r"[\x21-\x7e]{1,4000}"), graph.base_url):
