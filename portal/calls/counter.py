@@ -13,7 +13,7 @@ from portal.messages.models import Send
 from portal.orders.models import Order
 from portal.scores.models import Score
 from portal.whatsapp_inbound.models import Reply
-from portal.whatsapp_inbound.queries import NOT_IN_DOUBT, unanswered
+from portal.whatsapp_inbound.queries import IN_DOUBT, NOT_IN_DOUBT, unanswered
 
 R = TypeVar("R", bound=Record)
 SHOWN, MOST_COUNTED = 5, 50
@@ -40,12 +40,19 @@ class CounterWork:
 
 def counter_work(session: Session, organization_id: int) -> CounterWork:
     return CounterWork(
-        _head(session, Reply, unanswered(organization_id).order_by(NOT_IN_DOUBT)),
+        _waiting(session, organization_id),
         _to_call(session, Order, queries.uncollected_orders(organization_id, queries.USUAL_DAYS)),
         _to_call(session, Send, queries.undelivered_messages(organization_id)),
         _head(session, Order, queries.ready_orders(organization_id)),
         _to_call(session, Score, queries.low_scores(session, organization_id)),
     )
+
+
+def _waiting(session: Session, organization_id: int) -> Head[Reply]:
+    """Those in doubt first. Sorting by that would read every conversation that waits."""
+    waiting = unanswered(organization_id)
+    doubts, others = (_head(session, Reply, waiting.where(each)) for each in (IN_DOUBT, NOT_IN_DOUBT))
+    return Head([*doubts.rows, *others.rows][:SHOWN], doubts.count + others.count)
 
 
 def _to_call(session: Session, model: type[queries.Subject], query: Select[queries.Subject]) -> Head[queries.Subject]:
