@@ -110,7 +110,9 @@ def test_copies_are_what_the_engine_gives_each(new_shop, bring, monkeypatch, has
     assert len(copied) > 100 and len(found[0][2]) > 200
 
 
-def test_the_statements_of_a_batch_do_not_grow_with_its_people(new_shop, upload):
+def test_the_statements_of_a_batch_do_not_grow_with_its_people(new_shop, upload, monkeypatch):
+    monkeypatch.setattr(work, "MANY_ADDED", 1)  # Or only the larger import would gather statistics.
+
     def statements(count):
         shop = new_shop(automation(BIRTHDAY), automation(PRESCRIPTION))
         path = upload(shop, "".join(row(who, born="01/02/1990") for who in range(1, count)), header=HISTORY)
