@@ -23,6 +23,7 @@ from sqlalchemy import (
     SQLColumnExpression,
     Text,
     any_,
+    bindparam,
     create_engine,
     event,
     func,
@@ -45,6 +46,9 @@ P = ParamSpec("P")
 T = TypeVar("T")
 Json = dict[str, Any]
 CreatedAt = Annotated[datetime, mapped_column(default=clock.now)]
+NOW = bindparam("now", type_=DateTime(timezone=True))
+"""The time, in a statement that is built once. Building a long one costs more than running it."""
+Instant = datetime | ColumnElement[datetime]
 
 
 class Base(DeclarativeBase):
@@ -119,6 +123,7 @@ def engine(*, autocommit: bool = False) -> Engine:
         max_overflow=8,
         pool_timeout=10,
         hide_parameters=True,
+        query_cache_size=4000,  # The usual 500 are fewer than the portal has statements.
         connect_args=time_outs.CLIENT_OPTIONS,
     )
     time_outs.install(created, autocommit=autocommit)

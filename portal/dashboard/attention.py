@@ -69,7 +69,7 @@ def concerns_of(session: Session, organization_id: int, now: datetime) -> list[C
             Concern(
                 each.label,
                 each.remedy,
-                count(each.rows(organization_id, now)),
+                each.count(session, organization_id, now),
                 each.page,
                 for_administrators=each.page == SENDERS_PAGE,
                 needs_administrator=True,

@@ -3,12 +3,14 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from functools import partial
+from functools import cached_property, partial
 
-from sqlalchemy import ColumnElement, Select, SQLColumnExpression, exists, func, literal, select
-from sqlalchemy.orm import aliased
+from sqlalchemy import ColumnElement, Select, SQLColumnExpression, bindparam, exists, func, literal, select
+from sqlalchemy.orm import Session, aliased
 
+from portal.accounts.models import Organization
 from portal.contacts.rules import Purpose
+from portal.core.database import NOW, Instant
 from portal.core.i18n import lazy
 from portal.going_live.queries import is_being_set_up
 from portal.journeys import holds
@@ -36,7 +38,7 @@ class Trouble:
     code: str
     label: str
     remedy: str
-    rows: Callable[[OrganizationId, datetime], Select[int]]
+    rows: Callable[[OrganizationId, Instant], Select[int]]
     """The ids of what is counted. It is empty while all is well."""
     path: str = ""
     """Without one, the rows are sends, and have a page of their own."""
@@ -52,17 +54,34 @@ class Trouble:
     def page(self) -> str:
         return self.path or f"/messages/attention/{self.code}"
 
+    def count(self, session: Session, organization_id: int, now: datetime) -> int:
+        return session.scalar(self._count, {"organization": organization_id, "now": now}) or 0
+
+    def organizations(self, session: Session, now: datetime) -> set[int]:
+        """Those that have it."""
+        return set(session.scalars(self._organizations, {"now": now}))
+
+    @cached_property
+    def _count(self) -> Select[int]:
+        rows = self.rows(bindparam("organization", type_=Organization.id.type), NOW)
+        return rows.with_only_columns(func.count(), maintain_column_froms=True)
+
+    @cached_property
+    def _organizations(self) -> Select[int]:
+        first = self.rows(Organization.id, NOW).limit(1).correlate(Organization).scalar_subquery()
+        return select(Organization.id).where(first.is_not(None))
+
 
 def _held(reason: Reason, label: str, remedy: str) -> Trouble:
     return Trouble(reason.value, label, remedy, partial(holds.held_sends, reason))
 
 
-def kept_for_senders(organization_id: OrganizationId, now: datetime) -> Select[int]:
+def kept_for_senders(organization_id: OrganizationId, now: Instant) -> Select[int]:
     kept = select(Send.id).join(Sender, Send.sender_id == Sender.id).where(holds.is_due(now))
     return kept.where(Sender.organization_id == organization_id, Sender.active, Sender.fault.is_not(None))
 
 
-def _waiting_for(reason: Reason, organization_id: OrganizationId, now: datetime) -> Select[int]:
+def _waiting_for(reason: Reason, organization_id: OrganizationId, now: Instant) -> Select[int]:
     written_out = literal(reason.value, literal_execute=True)  # Or a prepared plan could not use the partial index.
     return select(Send.id).where(Send.organization_id == organization_id, Send.reason == written_out)
 
@@ -71,13 +90,13 @@ def _of_shop(reason: Reason, label: str, remedy: str) -> Trouble:
     return Trouble(reason.value, label, remedy, partial(_waiting_for, reason))
 
 
-def _service_awaiting_room(organization_id: OrganizationId, now: datetime) -> Select[int]:
+def _service_awaiting_room(organization_id: OrganizationId, now: Instant) -> Select[int]:
     """Marketing is meant to wait for the limit, and is no trouble."""
     is_service = Send.purpose == literal(Purpose.SERVICE.value, literal_execute=True)
     return _waiting_for(Reason.SENDER_LIMIT, organization_id, now).where(is_service)
 
 
-def _without_receipts(organization_id: OrganizationId, now: datetime) -> Select[int]:
+def _without_receipts(organization_id: OrganizationId, now: Instant) -> Select[int]:
     """The sends that a sender took since its last receipt, if there are a few and they have had their time."""
     since = func.greatest(Sender.last_receipt_at + RECEIPT_PRECISION, now - LATELY)
 
@@ -94,7 +113,7 @@ def _without_receipts(organization_id: OrganizationId, now: datetime) -> Select[
     return silent.where(Sender.organization_id == organization_id, Sender.active, reports, are_a_few)
 
 
-def _without_the_model(organization_id: OrganizationId, now: datetime) -> Select[int]:
+def _without_the_model(organization_id: OrganizationId, now: Instant) -> Select[int]:
     """The sends that went with their fixed text since the model last wrote, because it refused its key."""
     later = aliased(Send)
     has_written = exists().where(
@@ -104,7 +123,7 @@ def _without_the_model(organization_id: OrganizationId, now: datetime) -> Select
     return refused.where(Send.started_at > now - LATELY, ~has_written)
 
 
-def _failures(organization_id: OrganizationId, now: datetime) -> Select[int]:
+def _failures(organization_id: OrganizationId, now: Instant) -> Select[int]:
     """The day's failures, if a few have a cause that is not the customer's, or a sender's last few all failed."""
     failed = select(Send.id).where(Send.organization_id == organization_id, failures.failed_since(now - LATELY))
     mendable = failed.where(failures.CAUSE.not_in([each.value for each in failures.OF_THE_CUSTOMER]))
@@ -119,13 +138,13 @@ def _failures(organization_id: OrganizationId, now: datetime) -> Select[int]:
     )
 
 
-def _senders(which: ColumnElement[bool], organization_id: OrganizationId, now: datetime) -> Select[int]:
+def _senders(which: ColumnElement[bool], organization_id: OrganizationId, now: Instant) -> Select[int]:
     return select(Sender.id).where(
         Sender.organization_id == organization_id, Sender.active, which, ~is_being_set_up(now)
     )
 
 
-def _stuck_changes(organization_id: OrganizationId, now: datetime) -> Select[int]:
+def _stuck_changes(organization_id: OrganizationId, now: Instant) -> Select[int]:
     first = select(BulkChange.id, BulkChange.advanced_at).where(BulkChange.organization_id == organization_id)
     oldest = first.order_by(BulkChange.id).limit(1).correlate_except(BulkChange).lateral()
     return select(oldest.c.id).where(oldest.c.advanced_at < now - STUCK_AFTER)

@@ -19,7 +19,7 @@ from portal.going_live.queries import is_being_set_up
 from portal.messages.models import Send
 from portal.notifications.in_shops import announce_in_shops, end_absent
 from portal.notifications.models import Occasion
-from portal.notifications.queries import limited_administrators
+from portal.notifications.queries import keys_going_on, limited_administrators
 from portal.notifications.service import (
     Notice,
     announce,
@@ -92,14 +92,16 @@ def _of_sender_down(sender: Sender, fault: Fault) -> Notice:
 def report_troubles(session: Session) -> None:
     now = clock.now()
     end_absent(session, OVER_AFTER)
+    going_on = keys_going_on(session, [trouble.code for trouble in TROUBLES])
     for trouble in TROUBLES:
-        has_it = trouble.rows(Organization.id, now).limit(1).correlate(Organization).scalar_subquery().is_not(None)
-        troubled = set(session.scalars(select(Organization.id).where(has_it)))
+        troubled = trouble.organizations(session, now)
+        if not troubled and trouble.code not in going_on:
+            continue
         known = keep_occasions(session, trouble.code, troubled, OVER_AFTER)
         for organization_id in troubled:
             rows = trouble.rows(organization_id, now)
             is_news = organization_id not in known and not trouble.for_limited_alone
-            if is_news and (notice := _of_trouble(trouble, count_rows(session, rows))):
+            if is_news and (notice := _of_trouble(trouble, trouble.count(session, organization_id, now))):
                 announce(session, Actor(organization_id), trouble.code, notice)
             if trouble.counts_sends:
                 shops = select(Send.company_id).where(Send.id.in_(rows.correlate(None)))

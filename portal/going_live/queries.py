@@ -7,7 +7,7 @@ from sqlalchemy.orm import Session
 from portal.audit.models import AuditEntry
 from portal.automations.models import Automation
 from portal.contacts.models import Contact
-from portal.core.database import owned
+from portal.core.database import Instant, owned
 from portal.messages.models import Send
 from portal.messages.states import WENT, SendKind, SendState
 from portal.providers.registry import PROVIDERS
@@ -46,7 +46,7 @@ def _is_used(session: Session, sender: Sender) -> bool:
     return bool(session.scalar(select(automation | contact)))
 
 
-def is_being_set_up(now: datetime) -> ColumnElement[bool]:
+def is_being_set_up(now: Instant) -> ColumnElement[bool]:
     """Whether a sender is a new real number on which nothing depends yet, so that what it lacks is no incident."""
     its = exists().where(Send.sender_id == Sender.id).correlate(Sender)
     has_sent = its.where(Send.started_at.is_not(None))

@@ -17,7 +17,7 @@ from portal.automations.models import Step
 from portal.automations.wording import asks_the_model, word
 from portal.contacts.rules import Purpose
 from portal.core import bulk, clock
-from portal.core.database import among, get_owned, lock_organization, use_case
+from portal.core.database import NOW, among, get_owned, lock_organization, use_case
 from portal.core.retries import MAX_ATTEMPTS, wait_after
 from portal.core.settings import settings
 from portal.journeys import ai_text, automatic_answers, holdout, holds, pacing, queues, scheduling
@@ -27,7 +27,7 @@ from portal.journeys.forecast import hold_on
 from portal.journeys.judging import send_facts, values_for
 from portal.journeys.pacing import Room
 from portal.journeys.queries import changes_under_way
-from portal.journeys.queues import NOW, Rank
+from portal.journeys.queues import Rank
 from portal.journeys.retries import catch_up, outdated
 from portal.journeys.rules import RECHECK_CALL, RECHECK_HELD, Verdict, decide_send
 from portal.journeys.sender_limit import SenderLimit

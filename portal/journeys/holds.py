@@ -19,6 +19,7 @@ from sqlalchemy import (
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.orm import Session
 
+from portal.core.database import Instant
 from portal.core.queue import Job, wake_after_commit
 from portal.journeys.models import Hold
 from portal.messages.models import Send
@@ -34,7 +35,7 @@ def queue_of(send: Send) -> int:
     return send.step_id or 0
 
 
-def is_due(now: datetime | ColumnElement[datetime]) -> ColumnElement[bool]:
+def is_due(now: Instant) -> ColumnElement[bool]:
     return (Send.state == SendState.SCHEDULED) & (Send.next_try_at <= now)
 
 
@@ -54,7 +55,7 @@ def release(session: Session, organization_id: int, *which: ColumnElement[bool])
     wake_after_commit(session, Job.DISPATCH_SENDS)
 
 
-def held_sends(reason: Reason, organization_id: int | SQLColumnExpression[int], now: datetime) -> Select[int]:
+def held_sends(reason: Reason, organization_id: int | SQLColumnExpression[int], now: Instant) -> Select[int]:
     """The ids of the due sends in the queues that are held for that reason."""
     held = select(Send.id).join(Hold, (Send.sender_id == Hold.sender_id) & (Hold.step_id == QUEUE))
     return held.where(Hold.organization_id == organization_id, Hold.reason == reason, is_due(now))

@@ -7,7 +7,6 @@ from enum import IntEnum
 
 from sqlalchemy import (
     ColumnElement,
-    DateTime,
     Integer,
     Select,
     bindparam,
@@ -25,13 +24,12 @@ from portal.automations.models import Automation, Step
 from portal.automations.queries import is_campaign
 from portal.automations.wording import purpose_of
 from portal.contacts.rules import Purpose
-from portal.core.database import among
+from portal.core.database import NOW, among
 from portal.journeys.holds import QUEUE
 from portal.journeys.models import Hold
 from portal.messages.models import Send
 from portal.senders.models import Sender
 
-NOW = bindparam("now", type_=DateTime(timezone=True))
 _IS_SCHEDULED = text("sends.state = 'scheduled'")  # Not a parameter, or a prepared plan could not use the index.
 
 

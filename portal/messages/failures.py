@@ -10,6 +10,7 @@ from portal.automations.models import Automation, Step
 from portal.contacts.models import Contact
 from portal.contacts.queries import PRESENT
 from portal.core import clock
+from portal.core.database import Instant
 from portal.messages.models import Send
 from portal.messages.states import MAY_HAVE_GONE, SendKind, SendState
 from portal.providers.whatsapp import Fault
@@ -43,7 +44,7 @@ class Failures:
         )
 
 
-def failed_since(since: datetime) -> ColumnElement[bool]:
+def failed_since(since: Instant) -> ColumnElement[bool]:
     is_open = Send.run_id.is_not(None) & (Send.reason != Reason.RESENT)
     return (Send.state == SendState.FAILED) & (Send.happened_at >= since) & is_open
 

@@ -5,7 +5,8 @@ from sqlalchemy.orm import Session
 
 from portal.accounts.models import Affiliation
 from portal.accounts.rules import ADMINISTRATORS, Role
-from portal.notifications.models import AFFILIATION, Notification
+from portal.core.database import among
+from portal.notifications.models import AFFILIATION, Notification, Occasion
 
 
 def inbox_of(affiliation_id: int) -> Select[Notification]:
@@ -29,3 +30,8 @@ def active_members(session: Session, organization_id: int, roles: Collection[Rol
 
 def limited_administrators(session: Session, organization_id: int) -> list[Affiliation]:
     return [each for each in active_members(session, organization_id, ADMINISTRATORS) if each.company_ids]
+
+
+def keys_going_on(session: Session, keys: Collection[str]) -> set[str]:
+    """Those of the occasions that some organization has now."""
+    return set(session.scalars(select(Occasion.key).where(among(Occasion.key, keys), Occasion.ended_at.is_(None))))
