@@ -6,12 +6,14 @@ import tempfile
 from pathlib import Path
 from unittest import mock
 
-import psycopg
 import pytest
 import time_machine
+from argon2 import PasswordHasher, profiles
 
+from jobs.worker import collect_garbage_seldom
+from portal.accounts import passwords
 from portal.app import create_app
-from portal.core import database, i18n, queue, schema
+from portal.core import database, i18n, queue, schema, time_outs
 from portal.core import settings as settings_module
 from portal.local.servers import socket_folder
 from portal.local.supervisor import end_orphans
@@ -56,7 +58,16 @@ def servers():
         with mock.patch.dict(os.environ, environment, clear=True):
             settings_module.settings.cache_clear()
             schema.migrate()
+            collect_garbage_seldom()
             yield running
+
+
+@pytest.fixture(scope="session", autouse=True)
+def real_hasher():
+    """Tests hash passwords at the least cost that argon2 allows. This is the hasher that they stand in for."""
+    real = passwords._hasher
+    with mock.patch.object(passwords, "_hasher", PasswordHasher.from_parameters(profiles.CHEAPEST)):
+        yield real
 
 
 @pytest.fixture(autouse=True)
@@ -67,9 +78,10 @@ def default_language():
 
 @pytest.fixture
 def empty_database(servers):
-    with psycopg.connect(servers.database_url) as connection:
-        connection.execute("SET session_replication_role = replica")  # Gets past the append-only triggers.
-        connection.execute("".join(f"DELETE FROM {table};" for table in database.Base.metadata.tables))
+    with database.engine().begin() as connection:
+        time_outs.be_patient(connection)
+        connection.exec_driver_sql("SET LOCAL session_replication_role = replica")  # Past the append-only triggers.
+        connection.exec_driver_sql("".join(f"DELETE FROM {table};" for table in database.Base.metadata.tables))
     queue.redis().flushall()
 
 

@@ -19,6 +19,10 @@ def test_the_address_matches_in_any_case_and_the_hash_is_argon2(app, shop, email
     assert shop.one(User).password_hash.startswith("$argon2id$")
 
 
+def test_a_hash_costs_what_owasp_asks_for(real_hasher):
+    assert real_hasher.hash(PASSWORD).startswith("$argon2id$v=19$m=19456,t=2,p=1$")
+
+
 def test_a_wrong_password_and_an_unknown_address_read_the_same(app, email):
     assert words(fail(app, email, 1)) == words(fail(app, "nobody@example.com", 1))
 

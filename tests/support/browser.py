@@ -13,8 +13,8 @@ class Visitor:
     def __init__(self, app, email=None, password=PASSWORD):
         self.client = app.test_client()
         if email:
-            page = self.post("/login", email=email, password=password)
-            assert page.request.path != "/login", "could not sign in"
+            reply = self.client.post("/login", data={"csrf_token": self.token, "email": email, "password": password})
+            assert reply.location not in (None, "/login"), "could not sign in"
 
     @property
     def token(self):
