@@ -6,14 +6,17 @@ from collections.abc import Iterable
 
 import phonenumbers
 
+MIN_DIGITS, MAX_DIGITS = 10, 15
+PUNCTUATION = r"().\-/+"
+"""What may stand among the digits, besides spaces, as part of a character class."""
 _BRAZILIAN_MOBILE = re.compile(r"\+55([1-9]{2})(9[0-9]{4})([0-9]{4})")
 _NATIONAL = r"[1-9]{2}(?:9[0-9]{8}|[2-9][0-9]{7})"
 _ORDINARY = re.compile(rf"(?:\+?55)?({_NATIONAL})")
-_WRITTEN = re.compile(r"[0-9\s().\-/+]+")
+_WRITTEN = re.compile(rf"[0-9\s{PUNCTUATION}]+")
 _NOT_DIGITS = re.compile(r"[^0-9]")
 # In (0XX41), the letters stand for whichever carrier the caller picks.
 _ANY_CARRIER = re.compile(r"^([\s(+]*(?:55[\s(.-]*)?)(?:0[\s(.-]*)?(?:[xX]{2}|\*\*)")
-_DECIMAL_ZEROS = re.compile(r"([0-9]{10,15})\.0+")
+_DECIMAL_ZEROS = re.compile(rf"([0-9]{{{MIN_DIGITS},{MAX_DIGITS}}})\.0+")
 # What is dialled before a Brazilian number. After 00 a carrier counts only where no country could be meant.
 _DIALLED = re.compile(rf"(?:0+|0[1-9]{{2}}0?|0+1[1-9]|(?:0*|0+[1-9]{{2}})55(?:0+|0[1-9]{{2}}|55)?)({_NATIONAL})")
 # Whatever follows these is Brazilian, even if it is mistyped.
@@ -38,13 +41,13 @@ def normalize(written: str) -> str | None:
     has_country = text.lstrip(" (").startswith("+") and not digits.startswith("0")
     if (has_country or len(digits) > 11 or digits.startswith("0")) and (match := _DIALLED.fullmatch(digits)):
         return f"+55{match[1]}"
-    if not 10 <= len(digits) <= 15:
+    if not MIN_DIGITS <= len(digits) <= MAX_DIGITS:
         return None
     if has_country:
         return f"+{digits}"
     if match := _TRUNK_AND_CARRIER.fullmatch(digits):
         return f"+55{match[1]}"
-    if len(digits.lstrip("0")) >= 10:
+    if len(digits.lstrip("0")) >= MIN_DIGITS:
         digits = digits.lstrip("0")
     return f"+55{digits}" if len(digits) <= 11 else f"+{digits}"
 

@@ -1,7 +1,6 @@
 """The five events of the RB contract, read from their raw bytes."""
 
 import json
-import uuid
 from datetime import datetime
 from decimal import Decimal, InvalidOperation
 from typing import Any, NoReturn
@@ -21,7 +20,7 @@ MAX_INTEGER_DIGITS = 100
 
 
 class Envelope(BaseModel):
-    event_id: uuid.UUID
+    event_id: fields.Uuid
     event_type: fields.Type
     occurred_at: fields.Occurrence
     access_id: fields.Id = Field(alias="ACES_ID")

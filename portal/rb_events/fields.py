@@ -1,4 +1,4 @@
-"""The contract's kinds of field. Each accepts exactly what the contract does, and says so when it refuses."""
+"""The contract's kinds of field: how each is read, what it says when it refuses, and its JSON Schema."""
 
 import contextlib
 import re
@@ -12,16 +12,20 @@ from pydantic import PlainValidator, ValidationInfo, WithJsonSchema
 from portal.connections.rules import MAX_ID_LENGTH, EventType
 from portal.contacts.rules import MAX_NAME_LENGTH, is_possible_birth_date
 from portal.core import clock, phones
+from portal.core.database import Json
 from portal.core.i18n import _
 from portal.core.text import is_email, one_line
+from portal.rb_events import patterns
+from portal.rb_events.patterns import MAX_SAFE_INTEGER, whole
 
-MAX_SAFE_INTEGER = 2**53 - 1
-MAX_AMOUNT = Decimal(10) ** 15
-CENT = Decimal("0.01")
-_UUID = re.compile(r"[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")
-_DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
+MAX_AMOUNT = Decimal(10) ** patterns.MAX_AMOUNT_DIGITS
+CENT = Decimal(10) ** -patterns.DECIMALS
+_MAX_AHEAD = timedelta(hours=patterns.MAX_HOURS_AHEAD)
+_UUID = re.compile(patterns.UUID)
+_DATE = re.compile(patterns.DATE)
+_MONEY = re.compile(patterns.AMOUNT)
+# Wider than the published pattern: any calendar date and time with a zone that `fromisoformat` reads.
 _INSTANT = re.compile(r"[0-9-]{8,10}[Tt ][0-9:.,]+([Zz]|[+-][0-9:]+)")
-_MONEY = re.compile(r"[0-9]+(\.[0-9]{1,2})?")
 
 
 def read_uuid(value: object) -> uuid.UUID | None:
@@ -41,17 +45,14 @@ def read_phone(value: object) -> str | None:
 
 
 def _read_date(value: object) -> date | None:
-    if isinstance(value, str) and _DATE.fullmatch(value):
-        with contextlib.suppress(ValueError):
-            return date.fromisoformat(value)
-    return None
+    return date.fromisoformat(value) if isinstance(value, str) and _DATE.fullmatch(value) else None
 
 
 def _read_instant(value: object) -> datetime | None:
     if isinstance(value, str) and _INSTANT.fullmatch(value):
         with contextlib.suppress(ValueError):
             instant = datetime.fromisoformat(value.upper())
-            return instant.astimezone(UTC) if 1 < instant.year < 9999 else None
+            return None if instant.year in patterns.EDGE_YEARS else instant.astimezone(UTC)
     return None
 
 
@@ -74,9 +75,9 @@ def _event_type(value: object) -> EventType:
 
 
 def _occurrence(value: object, info: ValidationInfo) -> datetime:
-    if (instant := _read_instant(value)) is None or instant.year < 1900:
+    if (instant := _read_instant(value)) is None or instant.year < patterns.FIRST_YEAR:
         raise ValueError(_("Must be an ISO 8601 time with its zone, such as 2026-10-20T12:00:00-03:00."))
-    if instant > _received_at(info) + timedelta(hours=24):
+    if instant > _received_at(info) + _MAX_AHEAD:
         raise ValueError(_("Is more than 24 hours in the future."))
     return instant
 
@@ -136,23 +137,49 @@ def _consent(value: object) -> bool:
     return value
 
 
-def _schema(kind: str | list[str], **more: object) -> WithJsonSchema:
-    return WithJsonSchema({"type": kind, **more})
+def _matching(pattern: str, **more: object) -> Json:
+    return {"type": "string", "pattern": whole(pattern), **more}
 
 
-Id = Annotated[str, PlainValidator(_id), _schema(["string", "integer"], minLength=1, maxLength=MAX_ID_LENGTH)]
-Type = Annotated[EventType, PlainValidator(_event_type), _schema("string", enum=[kind.value for kind in EventType])]
-Occurrence = Annotated[datetime, PlainValidator(_occurrence), _schema("string", format="date-time")]
-IssueDay = Annotated[
-    date, PlainValidator(_issue_day), _schema("string", anyOf=[{"format": "date"}, {"format": "date-time"}])
-]
-Day = Annotated[date, PlainValidator(_day), _schema("string", format="date")]
-BirthDate = Annotated[date, PlainValidator(_birth_date), _schema("string", format="date")]
-Money = Annotated[
-    Decimal, PlainValidator(_money), _schema(["string", "number"], pattern=f"^{_MONEY.pattern}$", minimum=0)
-]
-Text = Annotated[str, PlainValidator(_text), _schema("string")]
-Name = Annotated[str, PlainValidator(_name), _schema("string", minLength=1)]
-Email = Annotated[str | None, PlainValidator(_email), _schema("string", format="email")]
-Phone = Annotated[str, PlainValidator(_phone), _schema("string", description="10 to 15 digits, with any punctuation")]
-Consent = Annotated[bool, PlainValidator(_consent), _schema("boolean", const=True)]
+def _either(description: str, *schemas: Json) -> Json:
+    return {"description": description, "anyOf": list(schemas)}
+
+
+UUID_SCHEMA = _matching(patterns.UUID, format="uuid")
+_TEXT_SCHEMA = {"type": "string"}
+_TYPE_SCHEMA = {"type": "string", "enum": [kind.value for kind in EventType]}
+_NOT_BLANK_SCHEMA = {"type": "string", "minLength": 1, "pattern": patterns.VISIBLE}
+_DATE_SCHEMA = _matching(patterns.DATE, format="date")
+_ID_SCHEMA = _either(
+    "A text that is not blank, or a safe integer. Only a text keeps leading zeros.",
+    _NOT_BLANK_SCHEMA | {"maxLength": MAX_ID_LENGTH},
+    {"type": "integer", "minimum": -MAX_SAFE_INTEGER, "maximum": MAX_SAFE_INTEGER},
+)
+_MONEY_SCHEMA = _either(
+    "An amount. Prefer a text: validators that divide in binary floating point refuse numbers such as 19.99.",
+    _matching(patterns.AMOUNT, examples=["125.50"]),
+    {"type": "number", "minimum": 0, "exclusiveMaximum": int(MAX_AMOUNT), "multipleOf": float(CENT)},
+)
+# No time has the format `date-time`, which would refuse ISO 8601's 12:00-0300.
+_OCCURRENCE_SCHEMA = _matching(
+    patterns.RECENT_INSTANT, description="An ISO 8601 time with its zone", examples=["2026-03-10T16:45:00-03:00"]
+)
+_ISSUE_DAY_SCHEMA = _either("A date, or an ISO 8601 time with its zone", _DATE_SCHEMA, _matching(patterns.INSTANT))
+_PHONE_SCHEMA = _matching(
+    patterns.PHONE, description=f"{phones.MIN_DIGITS} to {phones.MAX_DIGITS} digits", examples=["(00) 98888-0412"]
+)
+_EMAIL_SCHEMA = _TEXT_SCHEMA | {"description": "A text that is no address is ignored."}
+
+Uuid = Annotated[uuid.UUID, WithJsonSchema(UUID_SCHEMA)]
+Id = Annotated[str, PlainValidator(_id), WithJsonSchema(_ID_SCHEMA)]
+Type = Annotated[EventType, PlainValidator(_event_type), WithJsonSchema(_TYPE_SCHEMA)]
+Occurrence = Annotated[datetime, PlainValidator(_occurrence), WithJsonSchema(_OCCURRENCE_SCHEMA)]
+IssueDay = Annotated[date, PlainValidator(_issue_day), WithJsonSchema(_ISSUE_DAY_SCHEMA)]
+Day = Annotated[date, PlainValidator(_day), WithJsonSchema(_DATE_SCHEMA)]
+BirthDate = Annotated[date, PlainValidator(_birth_date), WithJsonSchema(_matching(patterns.RECENT_DATE, format="date"))]
+Money = Annotated[Decimal, PlainValidator(_money), WithJsonSchema(_MONEY_SCHEMA)]
+Text = Annotated[str, PlainValidator(_text), WithJsonSchema(_TEXT_SCHEMA)]
+Name = Annotated[str, PlainValidator(_name), WithJsonSchema(_NOT_BLANK_SCHEMA)]
+Email = Annotated[str | None, PlainValidator(_email), WithJsonSchema(_EMAIL_SCHEMA)]
+Phone = Annotated[str, PlainValidator(_phone), WithJsonSchema(_PHONE_SCHEMA)]
+Consent = Annotated[bool, PlainValidator(_consent), WithJsonSchema({"type": "boolean", "const": True})]

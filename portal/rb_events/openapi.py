@@ -7,19 +7,16 @@ from pydantic.json_schema import JsonSchemaMode, models_json_schema
 
 from portal.core.database import Json
 from portal.core.settings import settings
-from portal.rb_events import contract, signature
+from portal.rb_events import contract, fields, patterns, signature
+from portal.rb_events.further_rules import FURTHER_RULES
 from portal.rb_events.replies import Accepted, Failure, NewSecret, Refused, State, Switch
-from portal.rb_events.rules import MAX_BODY_BYTES, Refusal
+from portal.rb_events.rules import Refusal
 
 _SCHEMAS = "#/components/schemas/{model}"
 _ADMIN = "/api/rb/connections/{connectionId}/journeys"
-_UUID = {"type": "string", "format": "uuid"}
 
 
 def description() -> Json:
-    models: list[tuple[type[BaseModel], JsonSchemaMode]] = [(Switch, "validation")]
-    models += [(model, "validation") for model in contract.MODELS.values()]
-    models += [(model, "serialization") for model in (Accepted, Refused, State, NewSecret, Failure)]
     switch = _admin("switchJourneys", "Pause or resume", State)
     switch["requestBody"] = {"required": True, **_content(_ref(Switch))}
     switch["responses"]["400"] = _answer("A bad CSRF token, or `enabled` is no boolean", _ref(Failure))
@@ -35,7 +32,7 @@ def description() -> Json:
             f"{_ADMIN}/retry": {"post": _admin("retryBlocked", "Queue the blocked events again", State)},
         },
         "components": {
-            "schemas": models_json_schema(models, ref_template=_SCHEMAS)[1]["$defs"],
+            "schemas": _schemas(),
             "securitySchemes": {
                 "signature": _key(
                     "header",
@@ -49,27 +46,41 @@ def description() -> Json:
     }
 
 
+def _schemas() -> Json:
+    models: list[tuple[type[BaseModel], JsonSchemaMode]] = [(Switch, "validation")]
+    models += [(model, "validation") for model in contract.MODELS.values()]
+    models += [(model, "serialization") for model in (Accepted, Refused, State, NewSecret, Failure)]
+    schemas: Json = models_json_schema(models, ref_template=_SCHEMAS)[1]["$defs"]
+    # A discriminator picks the schema that is named after the event's type.
+    return schemas | {str(kind): _narrowed(model, "event_type", [kind]) for kind, model in contract.MODELS.items()}
+
+
 def _webhook() -> Json:
-    types, refusals = defaultdict(list), defaultdict(list)
-    for kind, model in contract.MODELS.items():
-        types[model].append(str(kind))
+    refusals = defaultdict(list)
     for refusal in Refusal:
         refusals[refusal.status].append(refusal)
-    events = [_narrowed(model, "event_type", kinds) for model, kinds in types.items()]
-    timestamp = f"Unix time in seconds, at most {signature.TOLERANCE_SECONDS} from the portal's clock"
+    events = [{"$ref": _SCHEMAS.format(model=kind)} for kind in contract.MODELS]
+    timestamp = {"type": "integer", "minimum": 0, "maximum": 10**signature.MAX_TIMESTAMP_DIGITS - 1}
+    signed = {"type": "string", "pattern": patterns.whole(signature.PATTERN)}
     return {
         "operationId": "receiveEvent",
         "summary": "Send one event",
+        "description": _further_rules_in_words(),
+        "x-further-rules": {
+            name: {"code": refusal.code, "rule": rule} for name, (refusal, rule) in FURTHER_RULES.items()
+        },
         "security": [{"signature": []}],
         "parameters": [
-            _parameter("path", "publicConnectionId", _UUID, "From the webhook URL on the connection's tab"),
-            _parameter("header", "X-RB-Timestamp", {"type": "integer"}, timestamp),
-            _parameter("header", "Idempotency-Key", _UUID, "The body's `event_id`"),
+            _parameter(
+                "path", "publicConnectionId", fields.UUID_SCHEMA, "From the webhook URL on the connection's tab"
+            ),
+            _parameter("header", "X-RB-Timestamp", timestamp, "Unix time in seconds"),
+            _parameter("header", "X-RB-Signature", signed, "As the security scheme `signature` says"),
+            _parameter("header", "Idempotency-Key", fields.UUID_SCHEMA, "The body's `event_id`"),
         ],
         "requestBody": {
             "required": True,
-            "description": f"UTF-8, uncompressed, at most {MAX_BODY_BYTES} bytes",
-            **_content({"oneOf": events}),
+            **_content({"oneOf": events, "discriminator": {"propertyName": "event_type"}}),
         },
         "responses": {
             "200": _answer("Already stored, with the same bytes", _narrowed(Accepted, "duplicate", [True])),
@@ -77,6 +88,16 @@ def _webhook() -> Json:
             **{str(status): _refused(refusals[status]) for status in sorted(refusals)},
         },
     }
+
+
+def _further_rules_in_words() -> str:
+    rules = (f"- `{name}` ({refusal.status}): {rule}" for name, (refusal, rule) in FURTHER_RULES.items())
+    return (
+        "A request that fits the schemas is accepted, unless it breaks one of these rules, which a schema cannot "
+        "express. `x-further-rules` has them as data.\n\n" + "\n".join(rules) + "\n\n"
+        "The webhook also tolerates a few spellings that the schemas leave out: other ISO 8601 forms of a time, "
+        "phones with dialling prefixes or pasted characters, and ids that are short enough only once trimmed."
+    )
 
 
 def _refused(refusals: list[Refusal]) -> Json:

@@ -6,8 +6,10 @@ from collections.abc import Iterable
 from datetime import datetime
 
 TOLERANCE_SECONDS = 300
-_TIMESTAMP = re.compile(r"[0-9]{1,12}")
-_SIGNATURE = re.compile(r"(?:sha256=)?([0-9a-f]{64})")
+MAX_TIMESTAMP_DIGITS = 12
+PATTERN = "(?:[sS][hH][aA]256=)?([0-9a-fA-F]{64})"
+_TIMESTAMP = re.compile(f"[0-9]{{1,{MAX_TIMESTAMP_DIGITS}}}")
+_SIGNATURE = re.compile(PATTERN)
 
 
 def sign(secret: str, timestamp: str, body: bytes) -> str:
@@ -17,7 +19,7 @@ def sign(secret: str, timestamp: str, body: bytes) -> str:
 def faulty_header(secrets: Iterable[str], timestamp: str, signature: str, body: bytes, now: datetime) -> str | None:
     if not _TIMESTAMP.fullmatch(timestamp) or abs(int(timestamp) - int(now.timestamp())) > TOLERANCE_SECONDS:
         return "X-RB-Timestamp"
-    given = _SIGNATURE.fullmatch(signature.lower())
-    if given and any(hmac.compare_digest(sign(secret, timestamp, body), given[1]) for secret in secrets):
+    given = _SIGNATURE.fullmatch(signature)
+    if given and any(hmac.compare_digest(sign(secret, timestamp, body), given[1].lower()) for secret in secrets):
         return None
     return "X-RB-Signature"
