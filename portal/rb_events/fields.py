@@ -32,12 +32,12 @@ def read_uuid(value: object) -> uuid.UUID | None:
     return uuid.UUID(value) if isinstance(value, str) and _UUID.fullmatch(value) else None
 
 
-def read_id(value: object) -> str | None:
-    if type(value) is int and abs(value) <= MAX_SAFE_INTEGER:
-        return str(value)
-    if isinstance(value, str) and 0 < len(text := one_line(value)) <= MAX_ID_LENGTH:
-        return text
-    return None
+def read_id(value: Any) -> str | None:
+    """A number counts by its value, as in JavaScript and JSON Schema: 70.0 is the integer 70."""
+    if isinstance(value, str):
+        return text if 0 < len(text := one_line(value)) <= MAX_ID_LENGTH else None
+    is_safe = type(value) in (int, Decimal) and -MAX_SAFE_INTEGER <= value <= MAX_SAFE_INTEGER
+    return str(int(value)) if is_safe and value == int(value) else None
 
 
 def read_phone(value: object) -> str | None:

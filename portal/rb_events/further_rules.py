@@ -25,10 +25,6 @@ FURTHER_RULES = {
         Refusal.INVALID_EVENT,
         "A message event's `customer.birth_date` is not after today in São Paulo.",
     ),
-    "integer-notation": (
-        Refusal.INVALID_EVENT,
-        "An id that is a number has no fraction or exponent: `70`, not `70.0` or `7e1`.",
-    ),
     "surrogates": (
         Refusal.INVALID_EVENT,
         r"Unpaired surrogates, such as `\ud800`, are dropped, and an id or a name is not blank without them.",

@@ -174,7 +174,6 @@ def test_each_listed_rule_refuses_a_body_that_fits_the_schema(shop, described, c
         "idempotency-key": code(headers={"Idempotency-Key": str(uuid.uuid4())}),
         "occurrence": code(shop.event(occurred_at="1900-01-01T00:00:00+01:00")),
         "birth-date": code(shop.event(changes={"customer.birth_date": "2026-10-21"})),
-        "integer-notation": code(shop.event(CLIE_ID=70.0)),
         "surrogates": code(shop.event(CLIE_ID="\ud800")),
         "scope": code(shop.event(EMP_ID="3")),
         "same-bytes": code(shop.accept() | {"ATEN_NO": "another"}),

@@ -3,7 +3,7 @@
 from datetime import date
 from decimal import Decimal
 
-BAD_IDS = [..., None, "", " ", "\x00", True, 1.5, 2**53, [], "9" * 129]
+BAD_IDS = [..., None, "", " ", "\x00", True, 1.5, 1e-300, 2**53, 1e300, [], "9" * 129]
 BAD_AMOUNTS = [None, "-1.00", -1, "1,50", "1.234", 1.234, "1.", ".5", "1e2", " 1", "1\n", "١", True, 10**15]
 BAD_VALUES = {
     "event_type": [..., None, "VENDA_CONVERTIDA", "aniversario", [], {}],
@@ -33,6 +33,7 @@ GOOD_VALUES = [
     ("CLIE_ID", 2**53 - 1, "customer_id", "9007199254740991"),
     ("CLIE_ID", "007", "customer_id", "007"),
     ("ACES_ID", 70, "access_id", "70"),
+    ("ACES_ID", 70.0, "access_id", "70"),
     ("EMP_ID", 2, "company_id", "2"),
     ("occurred_at", "2026-10-21T12:00:00-03:00", "occurred_at.hour", 15),
     ("occurred_at", "2026-10-20T12:00:00.1234567Z", "occurred_at.microsecond", 123456),
