@@ -5,11 +5,11 @@ import multiprocessing
 import os
 import secrets
 import statistics
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 from unittest import mock
 
 import psycopg
@@ -24,11 +24,23 @@ from portal.provisioning.schema import Setup
 from portal.provisioning.service import provision
 
 T = TypeVar("T")
-ROUNDS = 3
+ROUNDS = 5
 SENDER = "principal"
 LOOPBACK = "127.0.0.1"
 PATIENCE_SECONDS = 120
 _INHERITED = ("PATH", "HOME", "LANG", "TMPDIR", "PYTHONPATH")
+
+
+class Median(float):
+    """The median of several rounds, which it keeps."""
+
+    rounds: tuple[float, ...]
+
+    def __new__(cls, figures: Iterable[float]) -> Self:
+        rounds = tuple(figures)
+        median = super().__new__(cls, statistics.median(rounds))
+        median.rounds = rounds
+        return median
 
 
 @dataclass(frozen=True)
@@ -43,8 +55,19 @@ class Result:
     at_least: float | None = None
 
     @property
+    def ratio(self) -> float | None:
+        """Where both have rounds, each figure is divided by the baseline that was measured beside it."""
+        if self.baseline is None:
+            return None
+        if not isinstance(self.figure, Median):
+            return self.figure / self.baseline
+        figures = self.figure.rounds
+        baselines = self.baseline.rounds if isinstance(self.baseline, Median) else [self.baseline] * len(figures)
+        return Median(figure / baseline for figure, baseline in zip(figures, baselines, strict=True))
+
+    @property
     def is_met(self) -> bool:
-        value = self.figure if self.baseline is None else self.figure / self.baseline
+        value = self.figure if self.ratio is None else self.ratio
         return (self.at_most is None or value <= self.at_most) and (self.at_least is None or value >= self.at_least)
 
 
@@ -99,10 +122,10 @@ def add_organization(slug: str, *automations: dict[str, Any], **sender: object) 
         return organization.id
 
 
-def medians(*measures: Callable[[], float], rounds: int = ROUNDS) -> list[float]:
+def medians(*measures: Callable[[], float], rounds: int = ROUNDS) -> list[Median]:
     """They take turns, so that a busy minute weighs on a figure and its baseline alike."""
     turns = [[measure() for measure in measures] for _ in range(rounds)]
-    return [statistics.median(figures) for figures in zip(*turns, strict=True)]
+    return [Median(figures) for figures in zip(*turns, strict=True)]
 
 
 def p95(delays: Sequence[float]) -> float:
@@ -158,12 +181,18 @@ def _cells(result: Result, judged: bool) -> list[str]:
     target = ", ".join(f"{sign} {bound:.3g}{unit}" for sign, bound in bounds.items() if bound is not None)
     return [
         result.name,
-        f"{_rounded(result.figure)} {result.unit}",
+        _with_range(result.figure, f" {result.unit}"),
         "" if result.baseline is None else f"{_rounded(result.baseline)} {result.unit}",
-        "" if result.baseline is None else f"{_rounded(result.figure / result.baseline)}×",
+        "" if result.ratio is None else _with_range(result.ratio, "×"),
         target,
         ("yes" if result.is_met else "NO") if target and judged else "",
     ]
+
+
+def _with_range(number: float, unit: str) -> str:
+    rounds = number.rounds if isinstance(number, Median) else ()
+    spread = f" ({_rounded(min(rounds))}–{_rounded(max(rounds))})" if len(rounds) > 1 else ""
+    return f"{_rounded(number)}{unit}{spread}"
 
 
 def _rounded(number: float) -> str:

@@ -11,7 +11,7 @@ from portal.contacts.queries import linked_contacts
 from portal.core import phones
 from portal.core.database import among, owned
 from portal.core.text import fold
-from portal.rb_events import contract
+from portal.rb_events import contract, fields
 from portal.rb_events.models import Event
 
 
@@ -46,8 +46,8 @@ def from_before_erasure(
 
 def stop_is_about_erased(session: Session, stop: Event) -> bool:
     """Whether a stop that found no contact is about an erased person, whose data it may carry."""
-    customer_id = stop.customer_id or str(contract.decode(stop.body).get("CLIE_ID"))
-    ids = [customer_id] if customer_id.isprintable() else []
+    customer_id = stop.customer_id or fields.read_id(contract.decode(stop.body).get("CLIE_ID"))
+    ids = [customer_id] if customer_id else []
     customer = owned(ErasedIdentity, stop.organization_id).where(
         ErasedIdentity.access_version == stop.access_version, among(ErasedIdentity.customer_id, ids)
     )

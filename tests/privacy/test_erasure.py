@@ -438,3 +438,10 @@ def test_what_an_import_cuts_or_refuses_during_the_search_is_erased_too(shop, db
     waiting = b"".join(filter(None, db.scalars(select(Batch.rows)))).decode()
     assert (phone(1) in waiting, db.scalars(select(RefusedRow)).all()) == (False, [])
     assert shop.all(Import)[-1].batches == 3
+
+
+def test_a_cancellation_that_names_her_by_number_is_erased_too(shop):
+    shop.send(changes=HER, CLIE_ID=1.0)
+    erase(shop)
+    shop.accept("pedido_cancelado", order="another", CLIE_ID=1.0, customer={"name": "Zuleica Prado"})
+    assert [event.is_erased for event in shop.all(Event)] == [True, True]
