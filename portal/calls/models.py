@@ -6,6 +6,7 @@ from sqlalchemy.orm import Mapped, mapped_column, relationship
 from portal.accounts.models import Affiliation
 from portal.calls.rules import Outcome
 from portal.contacts.models import Contact
+from portal.core import clock
 from portal.core.database import CreatedAt, Owned
 from portal.orders.models import Order
 
@@ -40,3 +41,8 @@ class Call(Owned):
     contact: Mapped[Contact] = relationship()
     order: Mapped[Order | None] = relationship()
     author: Mapped[Affiliation | None] = relationship()
+
+    @property
+    def awaits_its_day(self) -> bool:
+        """Whether its subject is off the list until a day that has not come yet."""
+        return self.again_on is not None and self.again_on > clock.day_of(clock.now())

@@ -43,8 +43,10 @@ def test_each_outcome_says_when_the_customer_is_on_the_list_again(shop, clock, o
     assert f"Ligação: {shop.one(Call).outcome.label}" in timeline and "Falei com a <i>filha</i>" in timeline
     clock.shift(timedelta(days=(days or 20) - 1))
     assert not is_listed(shop)
+    assert ("fora da lista até" in timeline) is bool(days)
     clock.shift(timedelta(days=1))
     assert is_listed(shop) is bool(days)
+    assert "fora da lista até" not in words(shop.member("staff").get("/calls/recorded"))
     assert ("Falei com a" in words(shop.member("staff").get("/calls"))) is bool(days)
 
 
