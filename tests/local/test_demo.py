@@ -84,6 +84,7 @@ def test_the_history_shows_every_case_and_stays_marked_as_simulated(app, db, cap
     assert {send.sender.name for send in went} == {"Centro", "Batel", "Portão"}
     counter = words(Visitor(app, demo.STAFF_EMAIL, password).get("/"))
     assert "Meu filho pode retirar" in counter and "está pronto desde" in counter and "Centro" not in counter
+    assert "Caixa postal" in counter and "Está viajando" in words(visitor.get("/calls"))
 
     # These share one history, since it takes long to make.
     check_the_past(db, visitor)

@@ -8,8 +8,10 @@ from datetime import timedelta
 from sqlalchemy import text
 from sqlalchemy.orm import Session
 
+from portal.calls import service as calls
 from portal.campaigns import entry, fixing
 from portal.connections.models import Connection
+from portal.contacts import notes
 from portal.conversations import assignment
 from portal.core import clock
 from portal.core.actor import Actor
@@ -18,9 +20,10 @@ from portal.imports import service as imports
 from portal.imports import work as import_work
 from portal.journeys import dispatch, outcomes, yearly
 from portal.local.demo.attachments import prescription_photo
-from portal.local.demo.story import RbEvent, Said, Spreadsheet, Story
+from portal.local.demo.story import Called, Noted, RbEvent, Said, Spreadsheet, Story
 from portal.local.demo.win_back import WinBack
 from portal.media import service as media
+from portal.orders.models import Order
 from portal.providers.events import Attachment, Content, ReplyEvent, Status, StatusEvent
 from portal.rb_events import intake, processing
 from portal.senders.models import Sender
@@ -53,6 +56,12 @@ class Playback:
                             intake.admit(self._session, self._connection, raw.encode())
                         case Said():
                             self._converse(happening)
+                        case Called(number, outcome, note):
+                            calls.record(self._session, self._actor, self._order(number), outcome, note)
+                        case Noted(number, words):
+                            contact = self._order(number).contact
+                            assert contact  # Every order of the story has its customer.
+                            notes.add(self._session, self._actor, contact, words)
                         case Spreadsheet():
                             import_spreadsheet(self._session, self._actor, happening)
                 if self._win_back:
@@ -60,6 +69,9 @@ class Playback:
                 self._work()
                 if self._win_back:
                     self._win_back.react()
+
+    def _order(self, number: str) -> Order:
+        return self._session.scalars(owned(Order, self._actor.organization_id).where(Order.number == number)).one()
 
     def _work(self) -> None:
         session, organization_id = self._session, self._actor.organization_id

@@ -10,6 +10,7 @@ from datetime import date, datetime, time, timedelta
 from typing import Any
 
 from portal.automations.ready import SHOP_HOURS
+from portal.calls.rules import Outcome as CallOutcome
 from portal.connections.rules import EventType
 from portal.core import clock
 from portal.providers.whatsapp import Fault, Outcome, Result
@@ -39,6 +40,11 @@ OPINIONS = (
     ("Nota 5. Os óculos demoraram mais do que o prometido.", "Sentimos muito pela demora. Vamos ligar para você."),
     ("dez!", None),
 )
+CALLS = {
+    "1": ((8, CallOutcome.NO_ANSWER, ""), (7, CallOutcome.WILL_COME, "Está viajando. Passa aqui quando voltar.")),
+    "2": ((1, CallOutcome.NO_ANSWER, "Caixa postal. Tentar à tarde."),),
+}
+"""Those made about each shop's uncollected order, so many working days ago. All leave it on today's list."""
 
 
 @dataclass(frozen=True)
@@ -65,6 +71,21 @@ class Said:
 
 
 @dataclass(frozen=True)
+class Called:
+    order_number: str
+    outcome: CallOutcome
+    note: str
+
+
+@dataclass(frozen=True)
+class Noted:
+    """A note on the customer who made that order."""
+
+    order_number: str
+    text: str
+
+
+@dataclass(frozen=True)
 class Spreadsheet:
     name: str
     text: str
@@ -80,7 +101,7 @@ class Story:
         days = (self.today - timedelta(days=back) for back in range(DAYS))
         mornings = [morning for day in days if (morning := clock.at(day, MORNING)) <= now]
         self.begins_at = mornings[-1]
-        self.agenda: dict[datetime, list[RbEvent | Said | Spreadsheet]] = defaultdict(list)
+        self.agenda: dict[datetime, list[RbEvent | Said | Called | Noted | Spreadsheet]] = defaultdict(list)
         self.agenda.update({moment: [] for moment in (*mornings, now)})
         self.mishaps: dict[str, Outcome] = {}
         """What the provider answers for a phone, where that is not acceptance."""
@@ -157,7 +178,10 @@ class Story:
 
     def _things_to_attend_to(self) -> None:
         for released, shop in zip((14, 9, 7), SHOPS, strict=True):
-            self._order(self._customer(shop=shop), released + 4, released)
+            number = self._order(self._customer(shop=shop), released + 4, released)["ATEN_NO"]
+            self.agenda[self._ago[released]].append(Noted(number, "Prefere retirar aos sábados."))
+            for ago, outcome, note in CALLS.get(shop, ()):
+                self.agenda[self._ago[ago]].append(Called(number, outcome, note))
         self._order(self._customer(), 9, 4, 2, months_valid=None)
         for sold, released in ((12, 8), (2, -1)):
             self._order(customer := self._customer(), sold, released)
