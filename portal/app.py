@@ -42,6 +42,7 @@ BLUEPRINTS = (
     "dashboard.views",
     "emails.views",
     "going_live.views",
+    "help.views",
     "imports.views",
     "media.views",
     "merging.views",

@@ -91,6 +91,7 @@ RECORDS = {
     "automation_id": newest(Automation),
     "call_id": lambda shop: calls.record(shop.db, shop.actor, shop.all(Order)[0], Outcome.NO_ANSWER, "Caixa postal").id,
     "campaign_id": draft_campaign,
+    "chapter": lambda shop: "automations",
     "code": lambda shop: "no_receipts",
     "connection_id": lambda shop: shop.connection.id,
     "contact_id": newest(Contact),

@@ -111,6 +111,8 @@ ROLES = {
     "going_live.start": {ADMINISTRATOR},
     "going_live.values": {ADMINISTRATOR},
     "going_live.verify_token": {ADMINISTRATOR},
+    "help.index": ANY_USER,
+    "help.show": ANY_USER,
     "hooks.evolution": ANYONE,
     "hooks.meta": ANYONE,
     "hooks.meta_handshake": ANYONE,

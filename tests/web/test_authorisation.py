@@ -95,6 +95,6 @@ def test_another_organizations_record_does_not_exist(app, shop, new_shop, smtp, 
     ours, knock = furnish(outsider), knocker(app, outsider.admin)
     for endpoint, arguments, method, _ in guarded:
         expected = 404 if ROLES[endpoint] == ANY_USER or Role.ADMINISTRATOR in ROLES[endpoint] else 403
-        for name in set(arguments) - {"code"}:  # A trouble's code is no record.
+        for name in set(arguments) - {"chapter", "code"}:  # Neither is a record.
             reply = knock(endpoint, arguments, method, ours | {name: theirs[name]}, confirmed="yes")
             assert reply.status_code == expected, (endpoint, method, name)
