@@ -33,9 +33,11 @@ from portal.journeys.services import senders as sender_service
 from portal.media import service as media
 from portal.opportunities import queries as _opportunities  # noqa: F401  Registers its question.
 from portal.pictures import service as pictures
-from portal.privacy import erasure
+from portal.privacy import erasure, search_keys
 from portal.rb_events import processing
 from portal.results import monthly
+from portal.retention import queries as retentions
+from portal.retention import service as retention
 from portal.senders import warnings, webhooks
 from portal.submissions import service as submissions
 from portal.whatsapp_inbound import read_marks, statuses
@@ -94,6 +96,14 @@ def plan_birthdays() -> None:
 def apply_changes() -> None:
     _in_turns(
         Job.APPLY_CHANGES, lambda session: session.scalars(bulk_changes.organizations_with_work()), bulk_changes.advance
+    )
+
+
+def apply_retention() -> None:
+    _in_turns(
+        Job.APPLY_RETENTION,
+        lambda session: session.scalars(retentions.organizations_with_work(clock.now())),
+        retention.advance,
     )
 
 
@@ -191,6 +201,7 @@ def sweep() -> None:
         watch.report_troubles,
         watch.send_daily_summaries,
         monthly.send_summaries,
+        search_keys.index_new,
     )
 
 

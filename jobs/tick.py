@@ -14,6 +14,7 @@ from portal.imports import queries as imports
 from portal.journeys import bulk_changes, dispatch
 from portal.media import service as media
 from portal.rb_events import processing
+from portal.retention import queries as retentions
 from portal.whatsapp_inbound import read_marks, statuses
 
 TICK_SECONDS = 0.25
@@ -33,6 +34,7 @@ def due_jobs(session: Session, now: datetime) -> list[Job]:
         Job.FIX_AUDIENCES: fixing.due(now).exists(),
         Job.RUN_CAMPAIGNS: entry.due(now).exists(),
         Job.COUNT_FIGURES: figures.due(now).exists(),
+        Job.APPLY_RETENTION: retentions.organizations_with_work(now).exists(),
         Job.SEND_MAIL: transport.due_attempts(now).exists() | private.due_mail(now).exists(),
     }
     if settings().worker_enabled:

@@ -62,6 +62,8 @@ SENTENCES = {
     "organization.prices_added": lazy("Added message prices"),
     "organization.prices_changed": lazy("Changed message prices"),
     "organization.prices_removed": lazy("Removed message prices"),
+    "organization.retention_ended": lazy("Turned retention off"),
+    "organization.retention_set": lazy("Set the months of retention"),
     "saved_reply.changed": lazy("Changed a saved reply"),
     "saved_reply.created": lazy("Created a saved reply"),
     "saved_reply.deleted": lazy("Deleted a saved reply"),

@@ -1,5 +1,6 @@
 """Instants are UTC; days, hours and birthdays are São Paulo's."""
 
+import calendar
 import contextlib
 from collections.abc import Iterator
 from contextvars import ContextVar
@@ -37,6 +38,12 @@ def at(day: date, hour: time = time.min) -> datetime:
 
 def end_of_day(instant: datetime) -> datetime:
     return at(day_of(instant) + timedelta(days=1))
+
+
+def add_months(day: date, months: int) -> date:
+    """The same day of another month, or that month's last."""
+    year, month = divmod(day.year * 12 + day.month - 1 + months, 12)
+    return date(year, month + 1, min(day.day, calendar.monthrange(year, month + 1)[1]))
 
 
 @dataclass(frozen=True)

@@ -39,6 +39,7 @@ class Job(StrEnum):
     FIX_AUDIENCES = "fix_audiences"
     RUN_CAMPAIGNS = "run_campaigns"
     COUNT_FIGURES = "count_figures"
+    APPLY_RETENTION = "apply_retention"
     SWEEP = "sweep"
 
 

@@ -137,7 +137,17 @@ class Batch(Base):
 
 class RefusedRow(Base):
     __tablename__ = "import_refused_rows"
-    __table_args__ = (Index(None, "import_id", "batch_number", postgresql_where="batch_number IS NOT NULL"),)
+    __table_args__ = (
+        Index(None, "import_id", "batch_number", postgresql_where="batch_number IS NOT NULL"),
+        Index("import_refused_rows_to_index", "import_id", postgresql_where="search_keys IS NULL"),
+        Index(
+            None,
+            "search_keys",
+            postgresql_using="gin",
+            postgresql_with={"fastupdate": "off"},
+            postgresql_where="search_keys IS NOT NULL",
+        ),
+    )
 
     import_id: Mapped[int] = _import_key()
     line: Mapped[int] = mapped_column(primary_key=True)
@@ -150,6 +160,8 @@ class RefusedRow(Base):
     """With `name_key`, as far as each could be read: they recognise the row when it comes back mended."""
     batch_number: Mapped[int | None]
     """Of a row refused while its batch was applied. By it an erasure finds those that are newer than its search."""
+    search_keys: Mapped[list[int] | None]
+    """See `privacy.search_keys`."""
 
 
 class Overwritten(Base):

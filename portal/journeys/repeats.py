@@ -37,7 +37,7 @@ def would_repeat(
     key = send.step.as_sent(sender).wording_key(by_ai=by_ai)
     text = None if by_ai else text_of(send.step.as_draft())
     # By step, so that a resend counts as the message that it repeats.
-    received = {each.step_id for each in earlier if key in _keys_of(each) or (text and each.text == text)}
+    received = {each.step_id for each in earlier if key in _keys_of(each) or (text and each.said(text))}
     # As they are written: an earlier version that still goes does not stand among them a second time.
     steps = (dataclasses.replace(step.as_draft(), versions=()) for step in run.automation.steps)
     standing = sum(key in step.wording_keys or text_of(step) == text for step in steps)

@@ -92,6 +92,7 @@ def give_sends(run: Run, steps: Iterable[Step], revive: Collection[Reason] = ())
             run.sends.append(send)
         elif send.reason in revive:
             send.ai_text = send.ai_unusable = send.condition = None  # A revived run may have other data.
+            send.emptied_at = send.text_hash = None
         else:
             continue
         send.contact_id, send.sender_id = run.contact.id, run.sender_id or run.automation.sender_id or 0

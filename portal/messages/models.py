@@ -1,3 +1,4 @@
+import hashlib
 import uuid
 from datetime import datetime
 
@@ -13,6 +14,7 @@ from portal.conditions.rules import explained
 from portal.contacts.models import Contact
 from portal.contacts.rules import Purpose
 from portal.core.database import CreatedAt, Json, Owned, Record
+from portal.core.i18n import lazy
 from portal.messages.states import SendKind, SendState
 from portal.orders.models import Order, Prescription, own_shop
 from portal.providers.llm import Unusable
@@ -26,6 +28,11 @@ UNLESS_REPEATABLE = "NULLIF(kind::text <> 'journey'::text, true)"
 HAPPENED_AT = "COALESCE(started_at, closed_at, due_at)"
 QUEUE = "COALESCE(step_id, 0::bigint)"
 """A sender has a queue for each step, and one for its answers and tests."""
+MAY_BE_EMPTIED = (
+    "(text IS NOT NULL OR ai_text IS NOT NULL) AND state NOT IN ('scheduled', 'sending')"
+    " AND (state <> 'unknown' OR reason = 'resent')"
+)
+EMPTIED = lazy("Emptied by retention")
 
 
 class Run(Owned):
@@ -122,6 +129,7 @@ class Send(Owned):
             "started_at",
             postgresql_where="ai_unusable IS NOT NULL",
         ),
+        Index("sends_to_empty", "organization_id", text(HAPPENED_AT), postgresql_where=MAY_BE_EMPTIED),
         Index("sends_leased", "next_try_at", postgresql_where="state = 'sending'"),
         Index("sends_started", "sender_id", "started_at", postgresql_where="started_at IS NOT NULL"),
     )
@@ -169,6 +177,10 @@ class Send(Owned):
     """Stored before the send starts, so that a retry says the same."""
     ai_unusable: Mapped[Unusable | None]
     provider_message_id: Mapped[str | None]
+    emptied_at: Mapped[datetime | None]
+    """When retention emptied what it said."""
+    text_hash: Mapped[bytes | None]
+    """Of the text that retention emptied, so that its run does not say it again."""
     created_at: Mapped[CreatedAt]
     started_at: Mapped[datetime | None]
     closed_at: Mapped[datetime | None]
@@ -190,6 +202,13 @@ class Send(Owned):
     def explanation(self) -> str:
         sentence = explained(self.reason.sentence, self.condition if self.state is SendState.CANCELLED else None)
         return f"{sentence} {FAULT_SENTENCES[self.fault]}" if self.fault else sentence
+
+    @property
+    def shown_text(self) -> str:
+        return f"[{EMPTIED}]" if self.emptied_at else self.text or ""
+
+    def said(self, words: str) -> bool:
+        return self.text_hash == hashlib.sha256(words.encode()).digest() if self.emptied_at else self.text == words
 
     @property
     def is_hand_picked(self) -> bool:

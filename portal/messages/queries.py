@@ -50,7 +50,7 @@ def sends(
 def sandbox_messages(session: Session, organization_id: int, sender_id: int, most: int) -> Sequence[Send]:
     """The latest first."""
     kept = sends(organization_id).where(Send.sender_id == sender_id, Send.started_at.is_not(None))
-    query = kept.where(Send.state.in_(WENT), Send.text.is_not(None))
+    query = kept.where(Send.state.in_(WENT), Send.text.is_not(None) | Send.emptied_at.is_not(None))
     query = query.order_by(Send.started_at.desc(), Send.id.desc())
     return session.scalars(query.limit(most)).all()
 

@@ -1,6 +1,5 @@
 """What each opportunity is: one audience, which its figure, its lists and its campaign all use."""
 
-import calendar
 from dataclasses import dataclass
 from datetime import date, timedelta
 from enum import StrEnum
@@ -8,6 +7,7 @@ from itertools import zip_longest
 
 from pydantic import BaseModel
 
+from portal.core.clock import add_months
 from portal.journeys.audience import Audience
 
 MONTHS_AHEAD = 12
@@ -72,9 +72,3 @@ def opportunities_on(day: date) -> dict[str, Opportunity]:
         such_purchase_after=day - REFILL_UNTIL_DAYS * _DAY,
     )
     return {each.key: each for each in (*found, Opportunity("refill", Kind.REFILL, due))}
-
-
-def add_months(day: date, months: int) -> date:
-    """The same day of another month, or that month's last."""
-    year, month = divmod(day.year * 12 + day.month - 1 + months, 12)
-    return date(year, month + 1, min(day.day, calendar.monthrange(year, month + 1)[1]))

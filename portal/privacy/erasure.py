@@ -72,10 +72,10 @@ def _empty_batch(session: Session, organization_id: int) -> bool:
 @use_case
 def _decide(session: Session, actor: Actor, contact: Contact) -> None:
     """Erases who the person is, which stops every send, and the first batch of their history: usually all of it."""
+    query_plans.prefer_indexes(session)
     # Searching free text can take seconds, and stop events queue behind the lock. Under it, only what is new is read.
     swept = import_data.sweep(Holdings(session, contact))
     lock_organization(session, actor.organization_id)
-    query_plans.prefer_indexes(session)
     contact.require_present()
     held, now = Holdings(session, contact, swept.held), clock.now()
     import_data.erase(held, swept)

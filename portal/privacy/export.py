@@ -14,10 +14,12 @@ from portal.calls.models import Call
 from portal.contacts import ledger
 from portal.contacts.models import Contact, Note
 from portal.contacts.rules import consent_from
-from portal.core import clock
+from portal.core import clock, query_plans
 from portal.core.actor import Actor
 from portal.core.database import Json, OwnedT, among, use_case
 from portal.core.text import clean
+from portal.imports.models import Batch, Import
+from portal.imports.rules import UNCONFIRMED, State
 from portal.journeys.models import Decision
 from portal.media.models import Media
 from portal.media.rules import MediaState
@@ -27,7 +29,7 @@ from portal.privacy import import_data
 from portal.privacy.holdings import Holdings
 from portal.rb_events import contract
 from portal.rb_events.models import Event
-from portal.scores.queries import scores_of
+from portal.scores.models import Score
 from portal.senders.models import Conversation
 from portal.whatsapp_inbound.models import PhoneMessage, Reply
 
@@ -35,6 +37,7 @@ from portal.whatsapp_inbound.models import PhoneMessage, Reply
 @use_case
 def export(session: Session, actor: Actor, contact: Contact) -> str:
     contact.require_present()
+    query_plans.prefer_indexes(session)
     held = Holdings(session, contact)
     document = {
         "organization": session.get_one(Organization, contact.organization_id).name,
@@ -50,7 +53,11 @@ def export(session: Session, actor: Actor, contact: Contact) -> str:
         **_journeys(held),
         **_conversations(held),
         "events": [
-            _fields(each, "rb_event_id type state occurred_at received_at", payload=contract.decode(each.body))
+            _fields(
+                each,
+                "rb_event_id type state occurred_at received_at",
+                payload=contract.decode(each.body) if each.body else None,
+            )
             for each in _rows(held, Event, among(Event.id, (each.id for each in held.events)))
         ],
         "imports": _imports(held),
@@ -77,6 +84,8 @@ def _as_text(value: object) -> str:
 
 
 def _fields(record: object, names: str, **more: Any) -> Json:
+    if emptied_at := getattr(record, "emptied_at", None):
+        more["emptied_by_retention_at"] = emptied_at
     return {name: getattr(record, name) for name in names.split()} | more
 
 
@@ -159,7 +168,8 @@ def _journeys(held: Holdings) -> Json:
 
 def _conversations(held: Holdings) -> Json:
     files = held.session.scalars(select(Media).where(held.sure_media).order_by(Media.id))
-    scores = held.session.scalars(scores_of(held.organization_id, held.contact.id))
+    questions = held.session.scalars(select(Send.id).where(Send.contact_id == held.contact.id))
+    scores = _rows(held, Score, among(Score.send_id, questions))
     return {
         "messages_from_the_shops_phone": [
             _fields(each, "written_at company_id phone_key wording")
@@ -188,8 +198,12 @@ def _imports(held: Holdings) -> Json:
     """What imports hold on the person. A refused row with the name alone may be a namesake's, and is left out."""
     refused = import_data.refused_rows(held, held.session.scalars(import_data.upload_ids(held)).all())
     rows = ((cells, " ; ".join(cells)) for cells in refused.values())
+    unapplied = held.session.scalars(
+        import_data.upload_ids(held).where(Import.state.in_((*UNCONFIRMED, State.APPLYING)))
+    )
+    waiting = import_data.waiting_rows(held, among(Batch.import_id, unapplied))
     return {
         "replaced_values": [{name: was for name, (was, _) in each.fields.items()} for each in held.overwritten],
         "refused_rows": [cells for cells, text in rows if held.marks.phone_is_in(text) or held.marks.email_is_in(text)],
-        "waiting_rows": [line.split("\t")[1:] for _, lines in import_data.waiting_rows(held) for line in lines],
+        "waiting_rows": [line.split("\t")[1:] for _, lines in waiting for line in lines],
     }

@@ -10,12 +10,12 @@ from portal.core import clock
 from portal.core.database import among
 from portal.journeys import diagnostics, outcomes, scheduling
 from portal.journeys.models import Decision
-from portal.media.models import Media
 from portal.messages.models import Run, Send, SendAttempt
 from portal.messages.states import SendState
 from portal.orders.models import Order, Prescription
 from portal.privacy.models import UnfinishedErasure
 from portal.reasons import Reason
+from portal.retention.contents import empty_sends
 from portal.scores.models import Score
 
 BATCH = 250
@@ -77,12 +77,8 @@ def empty_messages(session: Session, organization_id: int, theirs: ColumnElement
             state=SendState.UNKNOWN, reason=Reason.ERASED_WHILE_SENDING, next_try_at=None, closed_at=now
         )
     )
-    attempts = SendAttempt.send_id.in_(select(Send.id).where(theirs))
-    outcomes.give_up_attempts(session, attempts)
-    session.execute(update(SendAttempt).where(attempts).values(token=None, provider_message_id=None, detail=None))
-    for model in (Media, Score):
-        session.execute(delete(model).where(model.send_id.in_(select(Send.id).where(theirs))))
-    # With no token, neither a call nor a model in flight can write back. Meta's message ids encode the phone.
-    said = ("text", "template", "picture", "buttons", "ai_text")
-    emptied = ("phone", *said, "detail", "attempt_id", "provider_message_id", "condition")
-    session.execute(sends.values(**dict.fromkeys(emptied), due_at=func.least(Send.due_at, now)))
+    ids = select(Send.id).where(theirs)
+    outcomes.give_up_attempts(session, SendAttempt.send_id.in_(ids))
+    session.execute(delete(Score).where(Score.send_id.in_(ids)))
+    left_by_retention = dict.fromkeys(("phone", "condition", "text_hash", "emptied_at"))
+    empty_sends(session, theirs, **left_by_retention, due_at=func.least(Send.due_at, now))

@@ -1,7 +1,6 @@
 """Finds all that is held on one contact. Export and erasure both start here, so they cannot disagree."""
 
 import copy
-import json
 from collections.abc import Sequence
 from datetime import timedelta
 
@@ -21,6 +20,7 @@ from portal.media.models import Media
 from portal.messages.models import Send
 from portal.messages.states import SendKind
 from portal.orders.models import Order
+from portal.privacy import search_keys
 from portal.privacy.rules import Marks, mentions
 from portal.providers.events import Content
 from portal.rb_events import contract
@@ -120,13 +120,12 @@ class Holdings:
     @property
     def sure_sends(self) -> ColumnElement[bool]:
         """The person's sends, without the answers and tests that may have been for a relative."""
-        unsure = select(Reply.answer_id).where(
-            self.replies(self.phone_keys), ~self.sure_replies, Reply.answer_id.is_not(None)
-        )
+        answer_ids = select(Reply.answer_id).where(self.replies(self.phone_keys), ~self.sure_replies)
+        is_unsure = among(Send.id, filter(None, self.session.scalars(answer_ids)))
         nobody_elses = Send.contact_id.is_(None) | (Send.contact_id == self.contact.id)
         shared_phones = phones.spellings(self.phone_keys - self.unshared_phone_keys)
         to_whoever_wrote = Send.kind.in_((SendKind.REPLY, SendKind.OUT_OF_HOURS)) & among(Send.phone, shared_phones)
-        is_sure = nobody_elses & Send.id.not_in(unsure) & to_whoever_wrote.is_not(True)
+        is_sure = nobody_elses & ~is_unsure & to_whoever_wrote.is_not(True)
         return self.sends(self.unshared_phone_keys) & is_sure
 
     @property
@@ -141,6 +140,8 @@ class Holdings:
     def _known_marks(self) -> Marks:
         marks, contact = Marks(), self.contact
         marks.learn(contact.name, contact.phone, contact.email)
+        for former in contact.former_names or ():  # Retention may have emptied the events that gave them.
+            marks.learn(former["name"])
         for was in (each for merge in self.merges for each in merge.profiles):
             marks.learn(was["name"], None if phones.is_filler(was["phone"]) else was["phone"], was["email"])
         for before in self.overwritten:
@@ -157,7 +158,7 @@ class Holdings:
 
     def _learn_from(self, marks: Marks, events: Sequence[Event]) -> None:
         if unread := [each.id for each in events if each.id not in self._contents]:
-            bodies = select(Event.id, Event.body, Event.received_at).where(among(Event.id, unread), ~Event.is_erased)
+            bodies = select(Event.id, Event.body, Event.received_at).where(among(Event.id, unread), Event.has_body)
             self._contents.update((row.id, contract.read(*row[1:])) for row in self.session.execute(bodies))
         for event in events:
             if isinstance(content := self._contents.get(event.id), contract.MessageEvent):
@@ -186,17 +187,21 @@ class Holdings:
             Link.access_version == Event.access_version,
             Link.customer_id == Event.customer_id,
         )
-        stray = owned(Event, self.organization_id).where(Event.contact_id.is_(None), ~Event.is_erased, ~linked)
+        stray = owned(Event, self.organization_id).where(Event.contact_id.is_(None), Event.has_body, ~linked)
         if earlier:
             is_new = Event.received_at >= earlier.searched_at - IN_FLIGHT
-            recent = set(self.session.scalars(stray.with_only_columns(Event.id).where(is_new)))
-            stray = stray.where(among(Event.id, (recent - earlier.cleared_ids).union(earlier.suspect_ids)))
+            has_keys = search_keys.has_keys_of(Event.search_keys, self.organization_id, self.marks)
+            recent = stray.with_only_columns(Event.id).where(is_new, Event.search_keys.is_(None) | has_keys)
+            ids = (set(self.session.scalars(recent)) - earlier.cleared_ids).union(earlier.suspect_ids)
+        else:
+            ids = set(self.session.scalars(search_keys.stray_event_ids(self.organization_id, self.marks)))
+        stray = stray.where(among(Event.id, ids))
         linked_versions, claimed = {version for version, _ in self.customers}, []
         for event in self.session.scalars(stray.options(undefer(Event.body)).execution_options(yield_per=200)):
             content = self._contents.get(event.id) or event.read()
             self.cleared_ids.add(event.id)
             if not isinstance(content, contract.MessageEvent):
-                if self.is_mentioned_in(json.dumps(contract.decode(event.body), ensure_ascii=False, default=str)):
+                if self.is_mentioned_in(search_keys.text_of(event.body)):
                     self.suspect_ids.append(event.id)
                     claimed.append(event.id)
             elif (key := phones.match_key(content.profile.phone)) in self.marks.phone_keys:

@@ -13,6 +13,7 @@ from portal.core.i18n import _
 from portal.core.text import fold
 from portal.imports.models import Batch, Import, Overwritten, RefusedRow
 from portal.imports.rules import UNCONFIRMED, State
+from portal.privacy import search_keys
 from portal.privacy.holdings import Holdings, OutdatedSearchError
 from portal.privacy.rules import LOCAL_DIGITS
 
@@ -33,9 +34,7 @@ def refused_rows(
     held: Holdings, import_ids: Collection[int], among_them: ColumnElement[bool] = _ALL
 ) -> dict[tuple[int, int], list[str]]:
     """The cells of those that mention the person, by import and line."""
-    rows = select(RefusedRow.import_id, RefusedRow.line, RefusedRow.cells).where(
-        among(RefusedRow.import_id, import_ids), among_them
-    )
+    rows = search_keys.refused_rows(held.organization_id, held.marks, import_ids, among_them)
     stored = held.session.execute(rows.execution_options(yield_per=2000))
     return {(import_id, line): cells for import_id, line, cells in stored if held.is_mentioned_in(*cells)}
 

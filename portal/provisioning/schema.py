@@ -31,6 +31,7 @@ from portal.core.registry import Registry
 from portal.core.text import clean, is_email, one_line
 from portal.providers.base import Provider
 from portal.providers.registry import PROVIDERS
+from portal.retention.rules import MAX_MONTHS
 from portal.senders.rules import MAX_DAILY_LIMIT, MAX_GAP_SECONDS
 from portal.shops.calendar import STATES, Holiday
 from portal.shops.rules import MAX_ADDRESS_LENGTH, MAX_CLOSED_DATES, MAX_URL_LENGTH, REVIEW_URL
@@ -101,6 +102,7 @@ class OrganizationPart(Named):
     daily_message_cap: int | None = Field(None, ge=1, le=100)
     marketing_cap: int | None = Field(None, ge=1, le=100)
     out_of_hours_answer: Paragraph | None = None
+    retention_months: int | None = Field(None, ge=1, le=MAX_MONTHS, strict=True)
 
 
 class UserPart(Named):

@@ -34,6 +34,7 @@ from portal.pictures import service as pictures
 from portal.providers.whatsapp import Fault, ProviderError
 from portal.provisioning import campaigns, schema
 from portal.rb_events import control
+from portal.retention import service as retention
 from portal.senders import templates, webhooks
 from portal.senders.buttons import Button, Kind, arranged
 from portal.senders.models import Sender
@@ -143,6 +144,8 @@ def _organization(session: Session, part: schema.OrganizationPart) -> Organizati
     cap = _stated(part).get("daily_message_cap", organization.daily_message_cap)
     offers = _stated(part, "marketing_cap")
     sender_service.save_organization(session, Actor(organization.id), organization, part.name, cap, **offers)
+    if _stated(part, "retention_months"):
+        retention.set_months(session, Actor(organization.id), part.retention_months)
     return organization
 
 

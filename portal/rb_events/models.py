@@ -11,6 +11,10 @@ from portal.core.database import CreatedAt, Owned, Record
 from portal.rb_events import contract
 from portal.rb_events.rules import EventState, Problem, Refusal
 
+MAY_BE_EMPTIED = "state IN ('processed', 'closed') AND octet_length(body) > 0"
+AWAITS_SEARCH_KEYS = "contact_id IS NULL AND next_try_at IS NULL AND search_keys IS NULL AND octet_length(body) > 0"
+"""Neither holds for a queued event, so the webhook writes to neither index."""
+
 
 class Event(Owned):
     """A request that was acknowledged. Only the `admit_event` database function inserts one."""
@@ -27,14 +31,28 @@ class Event(Owned):
         Index(None, "organization_id", "order_number"),
         Index(None, "organization_id", "customer_id"),
         Index(None, "contact_id", postgresql_where="contact_id IS NOT NULL"),
+        Index("events_to_empty", "organization_id", "received_at", postgresql_where=MAY_BE_EMPTIED),
+        Index("events_to_index", "organization_id", postgresql_where=AWAITS_SEARCH_KEYS),
+        Index(
+            None,
+            "search_keys",
+            postgresql_using="gin",
+            postgresql_with={"fastupdate": "off"},
+            postgresql_where="search_keys IS NOT NULL",
+        ),
     )
 
     access_version: Mapped[int]
     rb_event_id: Mapped[uuid.UUID]
     type: Mapped[EventType]
     body: Mapped[bytes] = mapped_column(deferred=True)
-    """Empty once its customer is erased. The hash stays, to tell a repeat from a conflict."""
-    is_erased: Mapped[bool] = column_property(func.octet_length(body) == 0, deferred=True)
+    """Empty after an erasure or retention. The hash stays, to tell a repeat from a conflict."""
+    emptied_at: Mapped[datetime | None] = mapped_column()
+    """When retention emptied the body, unless its customer has been erased since."""
+    has_body: Mapped[bool] = column_property(func.octet_length(body) > 0, deferred=True)
+    is_erased: Mapped[bool] = column_property((func.octet_length(body) == 0) & emptied_at.is_(None), deferred=True)
+    search_keys: Mapped[list[int] | None] = mapped_column(deferred=True)
+    """Of one that left the queue with no contact: see `privacy.search_keys`."""
     body_hash: Mapped[bytes]
     occurred_at: Mapped[datetime]
     received_at: Mapped[datetime]
@@ -65,7 +83,7 @@ class Event(Owned):
         return phone if phone and phones.is_filler(phone) else None
 
     def erase(self) -> None:
-        self.body, self.contact_id = b"", None
+        self.body, self.contact_id, self.emptied_at, self.search_keys = b"", None, None, None
         if self.state not in (EventState.PROCESSED, EventState.CLOSED):
             self.leave_queue(EventState.CLOSED, Problem.ERASED)
 

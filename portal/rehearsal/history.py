@@ -24,7 +24,7 @@ from portal.contacts.queries import contacts_by_id
 from portal.contacts.rules import Kind, Purpose, Source
 from portal.core import phones
 from portal.core.clock import Period
-from portal.core.database import OwnedT, among, during, owned
+from portal.core.database import OwnedT, among, count_rows, during, owned
 from portal.core.errors import RefusedError
 from portal.core.i18n import _
 from portal.journeys.marketing_cap import offers_to
@@ -59,6 +59,8 @@ class History:
         """A customer who is no contact yet has a negative id."""
         self.events: list[OrderEvent] = []
         self.skipped = 0
+        self.emptied = 0
+        """The period's events that retention has emptied. They count neither as skipped nor against the limit."""
         self._newcomers: dict[str, Contact] = {}
         self._unrecorded_grants: dict[int, list[ConsentEntry]] = defaultdict(list)
         if isinstance(automation.trigger, YearlyTrigger):
@@ -100,7 +102,9 @@ class History:
 
     def _read_customers(self, trigger: Trigger, period: Period) -> None:
         """Reads the period's customers with their whole past and future, which may stop or correct a journey."""
-        seeds = self._bounded(self._stored(Event.type.in_(trigger.event_types), during(Event.received_at, period)))
+        of_period = self._stored(Event.type.in_(trigger.event_types), during(Event.received_at, period))
+        self.emptied = count_rows(self.session, of_period.where(Event.emptied_at.is_not(None)))
+        seeds = self._bounded(of_period.where(Event.emptied_at.is_(None)))
         related = (
             among(Event.contact_id, {event.contact_id for event in seeds})
             | among(Event.customer_id, {event.customer_id for event in seeds})
@@ -111,9 +115,9 @@ class History:
         self.skipped = len({event.id for event in seeds} - {event.id for event in self.events})
 
     def _read_events(self, related: ColumnElement[bool]) -> None:
-        query = self._stored(Event.type.in_(MILESTONES), Event.state != EventState.CLOSED, related)
+        query = self._stored(Event.type.in_(MILESTONES), Event.state != EventState.CLOSED, Event.has_body, related)
         stored = self._bounded(query.options(undefer(Event.body)).order_by(Event.id))
-        contents = {each: read for each in stored if each.body and isinstance(read := each.read(), MessageEvent)}
+        contents = {each: read for each in stored if isinstance(read := each.read(), MessageEvent)}
         for contact in contacts_by_id(self.session, self._organization_id, {e.contact_id or 0 for e in contents}):
             self._copy(contact)
         waiting = [(read.customer_id, read.profile) for event, read in contents.items() if event.contact_id is None]

@@ -68,6 +68,7 @@ class Outcome:
 class Rehearsal:
     outcomes: list[Outcome]
     skipped_events: int
+    emptied_events: int = 0
 
 
 def rehearse(session: Session, automation: Automation, period: Period) -> Rehearsal:
@@ -82,7 +83,7 @@ def rehearse(session: Session, automation: Automation, period: Period) -> Rehear
     automations = [*automations_of(session, automation.organization_id), as_if_active]
     organization = session.get_one(Organization, automation.organization_id)
     outcomes = Replay(automation, automations, organization, period, history).play()
-    return Rehearsal(sorted(outcomes, key=lambda outcome: outcome.at), history.skipped)
+    return Rehearsal(sorted(outcomes, key=lambda outcome: outcome.at), history.skipped, history.emptied)
 
 
 class ReplayBatch(RunBatch):

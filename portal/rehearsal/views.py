@@ -16,6 +16,7 @@ from portal.core.i18n import _, lazy
 from portal.reasons import Reason
 from portal.rehearsal.history import MAX_RECORDS
 from portal.rehearsal.replay import Rehearsal, rehearse
+from portal.retention.queries import retention_of
 from portal.triggers.base import Trigger
 from portal.web.fields import Form
 from portal.web.paging import PAGE_SIZE
@@ -52,7 +53,14 @@ def show(automation_id: int) -> ResponseReturnValue:
     if form.validate() and form.first.data and form.last.data:
         with form.showing_refusals():
             results = _results(rehearse(db(), automation, Period(form.first.data, form.last.data)))
-    return render_template("rehearsal/show.html", automation=automation, form=form, results=results, most=MAX_RECORDS)
+    return render_template(
+        "rehearsal/show.html",
+        automation=automation,
+        form=form,
+        results=results,
+        most=MAX_RECORDS,
+        retention=retention_of(db(), organization_id()),
+    )
 
 
 def _results(rehearsal: Rehearsal) -> dict[str, object]:
@@ -67,6 +75,7 @@ def _results(rehearsal: Rehearsal) -> dict[str, object]:
         "left_out": sum(each.step_number is None for each in outcomes),
         "reasons": Counter(each.reason for each in outcomes if not each.goes).most_common(),
         "skipped": rehearsal.skipped_events,
+        "emptied": rehearsal.emptied_events,
         "reason": reason,
         "rows": matching[(page - 1) * PAGE_SIZE : page * PAGE_SIZE],
         "page": page,

@@ -222,6 +222,7 @@ class Conversation(Owned):
     __tablename__ = "conversations"
     __table_args__ = (
         UniqueConstraint("sender_id", "phone_key"),
+        Index(None, "organization_id", "phone_key"),
         Index(None, "sender_id", "user_id", postgresql_where="user_id IS NOT NULL"),
     )
 

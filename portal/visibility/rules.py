@@ -100,7 +100,7 @@ SHARED = frozenset(
         *("account_tokens", "affiliations", "organizations", "sign_in_failures", "sign_ins", "submissions", "users"),
         # The set-up that explains a message. Its own pages are closed to limited people.
         *("agents", "connections", "holds", "sender_warnings", "senders", "steps", "templates"),
-        *("pictures", "saved_replies"),
+        *("pictures", "retentions", "saved_replies"),
         # Ids and times that no page lists, without which a page would misjudge a customer's standing.
         *("contact_links", "conversations", "erased_identities"),
     }

@@ -7,6 +7,7 @@ from portal.accounts.models import Affiliation
 from portal.contacts.models import Contact
 from portal.core.database import CreatedAt, Owned
 from portal.core.i18n import _
+from portal.messages.models import EMPTIED
 from portal.providers.events import Content, Status
 from portal.scores.models import Score
 from portal.senders.models import Sender
@@ -15,6 +16,10 @@ from portal.whatsapp_inbound.rules import CONTENT_LABELS, Doubt, Wish
 PERSON = "COALESCE(phone_key, user_id)"
 """With the sender, it names a conversation."""
 IS_UNANSWERED = "needs_answer AND (doubt = 'open' OR answer_id IS NULL OR answer_lost)"
+HAS_CONTENT = "(text <> '' OR emptied_at IS NULL AND deleted_at IS NULL AND content IN ('image', 'audio', 'document'))"
+"""Words, or a file."""
+REPLY_MAY_BE_EMPTIED = f"{HAS_CONTENT} AND doubt IS DISTINCT FROM 'open' AND content <> 'number_changed'"
+"""Staff must read one in doubt, and refusals follow the number that a change names."""
 
 
 class EarlyReceipt(Owned):
@@ -52,6 +57,8 @@ class Reply(Owned):
         Index("replies_to_mark_read", "id", postgresql_where="awaits_read_mark"),
         Index(None, "score_id", postgresql_where="score_id IS NOT NULL"),
         Index("replies_in_doubt", "organization_id", postgresql_where="doubt = 'open'"),
+        Index("replies_by_new_number", "organization_id", "text", postgresql_where="content = 'number_changed'"),
+        Index("replies_to_empty", "organization_id", "created_at", postgresql_where=REPLY_MAY_BE_EMPTIED),
     )
 
     sender_id: Mapped[int] = mapped_column(ForeignKey("senders.id"))
@@ -72,6 +79,8 @@ class Reply(Owned):
     edit_of: Mapped[str | None]
     """The provider's id of the message that the customer edited into this."""
     deleted_at: Mapped[datetime | None]
+    emptied_at: Mapped[datetime | None]
+    """When retention emptied its text and deleted its file."""
     tapped_send_id: Mapped[int | None]
     """The send whose button or numbered answer it chose. No foreign key, which an undo would check for each send."""
     choice: Mapped[str | None]
@@ -112,7 +121,7 @@ class Reply(Owned):
     def wording(self) -> str:
         """Its text, or the kind and caption of its media."""
         change = _("Deleted by the customer") if self.deleted_at else _("Edited") if self.edit_of else None
-        return _labelled(self.text, change, CONTENT_LABELS.get(self.content))
+        return _labelled(self, change)
 
 
 class PhoneMessage(Owned):
@@ -124,6 +133,7 @@ class PhoneMessage(Owned):
         Index("phone_messages_by_conversation", "sender_id", text(PERSON), "id"),
         Index(None, "organization_id", "phone_key"),
         Index(None, "contact_ids", postgresql_using="gin"),
+        Index("phone_messages_to_empty", "organization_id", "created_at", postgresql_where=HAS_CONTENT),
     )
 
     sender_id: Mapped[int] = mapped_column(ForeignKey("senders.id"))
@@ -136,16 +146,18 @@ class PhoneMessage(Owned):
     content: Mapped[Content]
     text: Mapped[str]
     deleted_at: Mapped[datetime | None]
+    emptied_at: Mapped[datetime | None]
     written_at: Mapped[datetime]
     created_at: Mapped[CreatedAt]
 
     @property
     def wording(self) -> str:
-        return _labelled(self.text, _("Deleted") if self.deleted_at else None, CONTENT_LABELS.get(self.content))
+        return _labelled(self, _("Deleted") if self.deleted_at else None)
 
 
-def _labelled(words: str, *labels: str | None) -> str:
-    return " ".join([*(f"[{label}]" for label in labels if label), words]).strip()
+def _labelled(message: Reply | PhoneMessage, change: str | None) -> str:
+    labels = change, CONTENT_LABELS.get(message.content), EMPTIED if message.emptied_at else None
+    return " ".join([*(f"[{label}]" for label in labels if label), message.text]).strip()
 
 
 class Thread(Owned):

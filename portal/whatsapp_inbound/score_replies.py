@@ -16,7 +16,7 @@ from portal.senders.models import Sender
 from portal.whatsapp_inbound.models import Reply
 from portal.whatsapp_inbound.queries import in_conversation_of, staff_wrote_since
 
-_IS_COMMENT = Reply.is_comment & (Reply.text != "")
+_IS_COMMENT = Reply.is_comment & ((Reply.text != "") | Reply.emptied_at.is_not(None))
 HAS_COMMENT = exists().where(Reply.score_id == Score.id, _IS_COMMENT)
 
 

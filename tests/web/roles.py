@@ -182,6 +182,8 @@ ROLES = {
     "results.index": {ADMINISTRATOR, STAFF, VIEWER},
     "results.messages": {ADMINISTRATOR, STAFF, VIEWER},
     "results.orders": {ADMINISTRATOR, STAFF, VIEWER},
+    "retention.confirm": {ADMINISTRATOR},
+    "retention.index": {ADMINISTRATOR},
     "security.change_email": ANY_USER,
     "security.change_password": ANY_USER,
     "security.confirm_email": ANY_USER,

@@ -1,11 +1,11 @@
 """Reading dates. The day comes before the month, unless the year comes first or the month is a word."""
 
-import calendar
 import re
 from collections.abc import Callable, Iterable
 from datetime import date
 
 from portal.contacts.rules import PLACEHOLDER_BIRTH_DATE, is_possible_birth_date
+from portal.core.clock import add_months
 from portal.core.i18n import _
 from portal.core.text import fold
 from portal.imports.reading.fields import Column
@@ -62,9 +62,7 @@ def looks_like_date(cell: str) -> bool:
 
 def months_after(day: str, months: int) -> str:
     """A month too short for the day gives its last."""
-    start = date.fromisoformat(day)
-    year, month = divmod(start.year * 12 + start.month - 1 + months, 12)
-    return date(year, month + 1, min(start.day, calendar.monthrange(year, month + 1)[1])).isoformat()
+    return add_months(date.fromisoformat(day), months).isoformat()
 
 
 def read_birth_date(cell: str, today: date, month_first: bool) -> str | None:

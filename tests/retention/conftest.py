@@ -1,0 +1,3 @@
+from tests.imports.conftest import bring, upload
+
+__all__ = ["bring", "upload"]
