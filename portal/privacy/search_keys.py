@@ -4,9 +4,11 @@ A worker gives each row the hashes of its clues. A search then reads only the ro
 are not indexed yet, so it finds the same whether the worker has come or not.
 """
 
+import contextlib
 import json
 import zlib
 from collections.abc import Collection, Iterable
+from datetime import datetime
 from typing import Any
 
 from sqlalchemy import CTE, ColumnElement, CompoundSelect, Select, or_, select, text, union, union_all, update
@@ -18,15 +20,17 @@ from portal.imports.models import Import, RefusedRow
 from portal.privacy.rules import Marks, clues_in
 from portal.rb_events import contract
 from portal.rb_events.models import AWAITS_SEARCH_KEYS, Event
+from portal.rb_events.rules import RequestRefusedError
 
 Keys = InstrumentedAttribute[list[int] | None]
 BATCH, BATCHES_AT_ONCE = 200, 50
 MOST_KEYS = 500
 ALWAYS_READ = [-1]
-"""Stands for more than that."""
+"""The keys of a row with more clues than that."""
 
 
 def has_keys_of(column: Keys, organization_id: int, marks: Marks) -> ColumnElement[bool]:
+    """The indexed rows that may mention the person."""
     return or_(*map(column.contains, [ALWAYS_READ, *(_hashed(organization_id, each) for each in marks.clues)]))
 
 
@@ -40,7 +44,7 @@ def stray_event_ids(organization_id: int, marks: Marks) -> CompoundSelect[int]:
 
 def refused_rows(
     organization_id: int, marks: Marks, import_ids: Collection[int], which: ColumnElement[bool]
-) -> CompoundSelect[Any]:
+) -> CompoundSelect[int, int, list[str]]:
     """They include every row of those imports that `mentions` the person: each as its import, line and cells."""
     rows = select(RefusedRow.import_id, RefusedRow.line, RefusedRow.cells).where(which)
     found = _found(rows, RefusedRow.search_keys, organization_id, marks)
@@ -70,14 +74,20 @@ def _index_events(session: Session) -> int:
     query_plans.prefer_indexes(session)
     waiting = select(Event.id, Event.organization_id, Event.body, Event.received_at).where(text(AWAITS_SEARCH_KEYS))
     batch = waiting.limit(BATCH).with_for_update(skip_locked=True, key_share=True)
-    indexed = []
-    for row in session.execute(batch.execution_options(yield_per=20)):
-        content = contract.read(row.body, row.received_at)
-        # A sale, release or delivery can be somebody's only by its phone.
-        said = phones.match_key(content.profile.phone) if isinstance(content, contract.MessageEvent) else None
-        indexed.append({"id": row.id, "search_keys": _keys(row.organization_id, [said or text_of(row.body)])})
+    indexed = [
+        {"id": row.id, "search_keys": _keys(row.organization_id, [_searched_in(row.body, row.received_at)])}
+        for row in session.execute(batch.execution_options(yield_per=20))
+    ]
     bulk.update_rows(session, Event, indexed)
     return len(indexed)
+
+
+def _searched_in(body: bytes, received_at: datetime) -> str:
+    """A sale, release or delivery can be somebody's only by its phone."""
+    with contextlib.suppress(RequestRefusedError):  # One that an earlier release admitted must not stop the rest.
+        if isinstance(content := contract.read(body, received_at), contract.MessageEvent):
+            return phones.match_key(content.profile.phone)
+    return text_of(body)
 
 
 @use_case

@@ -115,7 +115,9 @@ class History:
         self.skipped = len({event.id for event in seeds} - {event.id for event in self.events})
 
     def _read_events(self, related: ColumnElement[bool]) -> None:
-        query = self._stored(Event.type.in_(MILESTONES), Event.state != EventState.CLOSED, Event.has_body, related)
+        query = self._stored(Event.type.in_(MILESTONES), Event.state != EventState.CLOSED, related).where(
+            Event.has_body
+        )
         stored = self._bounded(query.options(undefer(Event.body)).order_by(Event.id))
         contents = {each: read for each in stored if isinstance(read := each.read(), MessageEvent)}
         for contact in contacts_by_id(self.session, self._organization_id, {e.contact_id or 0 for e in contents}):

@@ -86,7 +86,10 @@ def test_nothing_grows_with_the_organization(new_shop, db, clock, meta, model, b
     customer, imported = shop.all(Contact)
     notes.add(db, shop.actor, customer, "Prefere de manhã")
     calls.record(db, shop.actor, shop.all(Order, Order.contact_id == customer.id)[0], Outcome.NO_ANSWER, "Caixa postal")
-    shop.send(CANCELLATION, order="901", customer={"name": "Marina Lopes"})
+    shop.accept(CANCELLATION, order="901", customer={"name": "Marina Lopes"})
+    shop.accept(CANCELLATION, order="903")
+    shop.all(Event)[-1].body = b'{"invalid": "by now"}'
+    db.commit()
     shop.send(CANCELLATION, order="902", note=" ".join(map(str, range(search_keys.MOST_KEYS))), phone="9999-0001")
     assert shop.all(Event, Event.contact_id.is_(None), Event.search_keys.is_(None)) == []
     multiply(db)
