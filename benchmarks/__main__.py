@@ -5,6 +5,7 @@ import click
 from benchmarks import (
     campaigns,
     duplicates,
+    erasure,
     imports,
     inbox,
     latency,
@@ -29,6 +30,7 @@ BENCHMARKS: dict[str, Callable[[bool], Iterable[Result]]] = {
     "opportunities": opportunities.run,
     "results": results.run,
     "duplicates": duplicates.run,
+    "erasure": erasure.run,
     "tick": scale.run_tick,
 }
 

@@ -12,7 +12,7 @@ from unittest import mock
 from sqlalchemy import make_url, text
 from sqlalchemy.orm import Session
 
-from benchmarks.harness import Result, connect, expect, fresh_organization
+from benchmarks.harness import ROUNDS, Median, Result, connect, expect, fresh_organization
 from benchmarks.imports import GREETING, Spreadsheet, check_and_apply
 from benchmarks.scale import THANKS
 from benchmarks.scale_data import fill_history, follow_ids
@@ -59,7 +59,7 @@ CASES: dict[str, tuple[Action, bool]] = {
 
 
 def run(quick: bool) -> Iterator[Result]:
-    sizes, rounds = ((1_000, 3_000), 1) if quick else ((3_000, 300_000), 5)
+    sizes, rounds = ((1_000, 3_000), 1) if quick else ((3_000, 300_000), ROUNDS)
     for size in sizes:
         _build(size)
     turns = [[_measure(size, turn) for size in sizes] for turn in range(rounds)]
@@ -67,11 +67,8 @@ def run(quick: bool) -> Iterator[Result]:
         with _in_database_of(size):
             expect("SELECT count(erased_at), count(*) FROM contacts", 2 * rounds * (WARM_UP + REPEATS), size)
     for name in CASES:
-        few, many = ([turn[place][name] for turn in turns] for place in (0, 1))
-        ratios = [figure / baseline for figure, baseline in zip(many, few, strict=True)]
-        spread = f"{min(many):.0f}–{max(many):.0f} ms, {min(ratios):.2f}–{max(ratios):.2f}×"
-        title = f"{name} among {sizes[1]:,}, against {sizes[0]:,} ({spread})"
-        yield Result(title, "ms", statistics.median(many), statistics.median(few), at_most=3)
+        few, many = (Median(turn[place][name] for turn in turns) for place in (0, 1))
+        yield Result(f"{name} among {sizes[1]:,}, against {sizes[0]:,}", "ms", many, few, at_most=3)
 
 
 @contextlib.contextmanager

@@ -59,6 +59,7 @@ BLUEPRINTS = (
     "rb_events.views",
     "rehearsal.views",
     "results.views",
+    "retention.views",
     "scores.views",
     "senders.views",
     "shops.views.pages",

@@ -46,6 +46,7 @@ PARTS = {
     "replies": "conversations",
     "results": "results",
     "results.automation": "results#one-campaign-or-automation",
+    "retention": "lgpd#keep-content-for-less-time",
     "scores": "results#satisfaction",
     "security": "first-day#sign-in",
     "senders": "go-live",
