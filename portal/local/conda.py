@@ -2,10 +2,12 @@
 
 import asyncio
 import fcntl
+import os
 import shutil
 import subprocess
 import sys
 from pathlib import Path
+from typing import NoReturn
 
 import platformdirs
 
@@ -41,9 +43,10 @@ def _install_once(spec: str, prefix: Path) -> None:
             return
         say(f"Downloading {spec} from conda-forge into {prefix} (only this once)...")
         shutil.rmtree(prefix, ignore_errors=True)
-        # py-rattler can crash at exit after a good install, so it gets a process whose status is ignored.
-        # That process shares the lock, in case it outlives this one.
-        subprocess.run([sys.executable, "-P", "-m", __name__, spec, prefix], stdin=lock, umask=0o022, check=False)
+        # py-rattler gets a process of its own, which shares the lock in case it outlives this one.
+        command: list[str | Path] = [sys.executable, "-P", "-m", __name__, spec, prefix]
+        if (status := subprocess.run(command, stdin=lock, umask=0o022, check=False).returncode) < 0:
+            say(f"The download was ended by signal {-status}.")
 
 
 async def _download(spec: str, prefix: Path) -> None:
@@ -60,10 +63,17 @@ async def _download(spec: str, prefix: Path) -> None:
     (prefix / COMPLETE).touch()
 
 
-if __name__ == "__main__":
+def _download_and_exit(spec: str, prefix: Path) -> NoReturn:
+    """Skips the interpreter's shutdown, during which py-rattler's threads can still call into it and crash."""
     try:
-        asyncio.run(_download(sys.argv[1], Path(sys.argv[2])))
+        asyncio.run(_download(spec, prefix))
     except KeyboardInterrupt:
-        sys.exit(1)
+        os._exit(1)
     except Exception as error:
-        sys.exit(f"The download failed: {error}")
+        say(f"The download failed: {error}")
+        os._exit(1)
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    _download_and_exit(sys.argv[1], Path(sys.argv[2]))

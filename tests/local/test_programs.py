@@ -42,3 +42,32 @@ def test_redis_serves_unless_it_is_too_old(install, account):
     install("redis-server", "Redis server v=5.0.7 sha=00000000:0")
     with pytest.raises(SetupError, match="apt install redis-server"):
         programs.find_valkey(account)
+
+
+RATTLER = """
+import atexit, os, signal
+atexit.register(os.write, 2, b"Fatal Python error")
+Gateway = lambda cache_dir: None
+class VirtualPackage:
+    detect = list
+async def solve(*arguments, **options):
+    {fate}
+async def install(records, prefix, **options):
+    (prefix / "bin").mkdir(parents=True)
+"""
+
+
+@pytest.mark.parametrize(
+    ("fate", "told"),
+    [
+        ("pass", []),
+        ("raise OSError('no network')", ["The download failed: no network"]),
+        ("signal.raise_signal(signal.SIGKILL)", ["The download was ended by signal 9."]),
+    ],
+)
+def test_a_download_tells_of_its_failure_and_never_of_a_crash_at_its_exit(tmp_path, monkeypatch, capfd, fate, told):
+    (tmp_path / "rattler.py").write_text(RATTLER.format(fate=fate))
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    monkeypatch.setattr(conda, "cache_folder", lambda: tmp_path / "cache")
+    assert conda.install("valkey-server", 9) == (None if told else tmp_path / "cache/valkey-server-9/bin")
+    assert capfd.readouterr().err.splitlines()[1:] == told
