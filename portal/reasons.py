@@ -57,6 +57,13 @@ class Reason(Explained):
             "Decide under Conversations."
         ),
     )
+    STEPS_UNCONFIRMED = (
+        "steps_unconfirmed",
+        lazy(
+            "Waiting: the portal was restored from a backup, and this may have gone if its step was brought forward "
+            "in between. An administrator confirms the steps, from the home page."
+        ),
+    )
     PREVIOUS_STEP = "previous_step", lazy("Waiting for the previous message of this journey.")
     TWIN_SENDING = "twin_sending", lazy("Waiting to see whether an identical message goes.")
     ANSWERED_LATELY = (
@@ -163,6 +170,13 @@ class Reason(Explained):
     RESTORED = (
         "restored",
         lazy("The portal was restored from a backup. It may have gone after that copy was made, so it is not sent."),
+    )
+    DUE_EARLIER = (
+        "due_earlier",
+        lazy(
+            "The portal was restored from a backup, and this step had an earlier time. "
+            "It may have gone then, so it is not sent."
+        ),
     )
     ERASED_WHILE_SENDING = (
         "erased_while_sending",

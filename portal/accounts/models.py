@@ -1,6 +1,6 @@
 from datetime import datetime
 
-from sqlalchemy import CheckConstraint, ForeignKey, Index, text
+from sqlalchemy import CheckConstraint, ForeignKey, Index, Select, select, text
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from portal.accounts.rules import Role, TokenKind
@@ -22,12 +22,31 @@ class Organization(Record):
     sealed_phone_key: Mapped[str]
     """Keys the hashes by which a phone is recognised where the number itself may not be kept."""
     restored_at: Mapped[datetime | None]
-    """When its data last came back from a backup, which does not know what was sent after it."""
+    """When its data last came back from a backup, which does not know what was sent after it.
+
+    One that is made after a restore takes that restore's time, since it may be one that the backup lacked.
+    """
+    steps_unconfirmed: Mapped[bool] = mapped_column(server_default="false")
+    """Whether nobody has yet said if a step was brought forward between that backup and its restore."""
     created_at: Mapped[CreatedAt]
 
     @property
     def phone_key_place(self) -> str:
         return f"organizations/{self.id}/phone_key"
+
+
+class Restore(Record):
+    """A return of the whole installation to a backup."""
+
+    __tablename__ = "restores"
+
+    restored_at: Mapped[datetime]
+    backed_up_at: Mapped[datetime | None]
+    """Unknown if it was restored by other means than `jornadas restore`."""
+
+    @classmethod
+    def newest_first(cls) -> Select["Restore"]:
+        return select(cls).order_by(cls.restored_at.desc())
 
 
 class User(Record):

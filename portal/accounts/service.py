@@ -6,7 +6,7 @@ from itsdangerous import BadSignature, TimestampSigner
 from sqlalchemy.orm import Session
 
 from portal.accounts import queries
-from portal.accounts.models import Affiliation, Organization, User
+from portal.accounts.models import Affiliation, Organization, Restore, User
 from portal.accounts.passwords import hash_password
 from portal.accounts.rules import SETUP_LINK_LIFETIME, Role
 from portal.audit import service as audit
@@ -25,6 +25,8 @@ def create_organization(session: Session, actor: Actor, name: str, slug: str | N
     if queries.organization_by_slug(session, slug):
         raise RefusedError(_("An organization with this name already exists."), field="name")
     organization = Organization(slug=slug, name=name, sealed_phone_key="")
+    if restore := session.scalar(Restore.newest_first().limit(1)):
+        organization.restored_at, organization.steps_unconfirmed = restore.restored_at, True
     session.add(organization)
     session.flush()
     organization.sealed_phone_key = crypto.seal(secrets.token_hex(32), organization.phone_key_place)

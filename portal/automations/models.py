@@ -36,6 +36,8 @@ class Step(Record):
     buttons: Mapped[list[Json] | None]
     versions: Mapped[list[Json] | None]
     score_thanks: Mapped[str | None]
+    doubted_before: Mapped[datetime | None]
+    """After a restore: its message may have gone in the runs anchored before this, whatever its time is now."""
     removed: Mapped[bool] = mapped_column(default=False)
     """The row stays because past sends refer to it."""
 

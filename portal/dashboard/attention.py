@@ -17,6 +17,7 @@ from portal.dashboard.queries import sends_to_settle
 from portal.dashboard.troubles import SENDERS_PAGE, TROUBLES, kept_for_senders
 from portal.going_live.queries import is_being_set_up
 from portal.journeys.queries import open_diagnostics
+from portal.journeys.restores import count_unconfirmed
 from portal.rb_events.queries import events
 from portal.rb_events.rules import EventState
 from portal.senders.models import Sender
@@ -89,6 +90,14 @@ def concerns_of(session: Session, organization_id: int, now: datetime) -> list[C
             lazy("They are tied to one sender. Have them use the shop's number, or limit them to that sender's shops."),
             len(missing_customers(automations_of(session, organization_id))),
             "/automations?lacks=customers",
+            needs_administrator=True,
+        ),
+        Concern(
+            lazy("Steps to confirm after a restore"),
+            lazy("Until then, the later messages of journeys that had begun wait."),
+            0 if is_limited else count_unconfirmed(session, organization_id),
+            "/automations/after-restore",
+            for_administrators=True,
             needs_administrator=True,
         ),
         Concern(

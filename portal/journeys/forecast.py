@@ -25,6 +25,7 @@ _OPEN_ENDED = (
     Reason.EVENT_PENDING,
     Reason.IMPORT_UNDOING,
     Reason.STOP_IN_DOUBT,
+    Reason.STEPS_UNCONFIRMED,
     Reason.PREVIOUS_STEP,
     Reason.TWIN_SENDING,
     Reason.WRITING,

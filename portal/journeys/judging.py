@@ -16,7 +16,7 @@ from portal.contacts.ledger import refusal_heard_at, refusal_of_phone
 from portal.contacts.merges import phone_keys_of
 from portal.contacts.rules import Consent, Purpose
 from portal.core.phones import is_filler, match_key
-from portal.journeys import automatic_answers
+from portal.journeys import automatic_answers, restores
 from portal.journeys.ai_text import is_by_ai
 from portal.journeys.daily_limits import was_greeted_today
 from portal.journeys.doubts import is_phone_in_doubt
@@ -75,15 +75,10 @@ def send_facts(
     if run is None or step is None:
         return _facts_without_a_run(facts, send, sender, held_by, sender_is_full)
     automation, contact, cap = run.automation, run.contact, facts.organization.daily_message_cap
+    held_by = held_by or gap_in(automation, step, run.company_id, sender) or _doubt(facts, run, step, sender)
+    held_by = held_by or restores.wait_for_confirmation(facts, send, run)
     timing = dataclasses.replace(
-        timing_of(
-            automation,
-            step,
-            send.kind,
-            send.due_at,
-            held_by or gap_in(automation, step, run.company_id, sender) or _doubt(facts, run, step, sender),
-            run.company_id,
-        ),
+        timing_of(automation, step, send.kind, send.due_at, held_by, run.company_id),
         previous_step_until=previous_step_until(send, run.sends, facts.now),
         cap_reached=cap is not None and facts.count_sent_today(contact, automation.purpose) >= cap,
     )
@@ -97,6 +92,7 @@ def send_facts(
         over_marketing_cap=_is_over_marketing_cap(facts, run, step, sender),
         sender_is_full=sender_is_full,
         held_out=is_held_out(facts, send, run),
+        was_due_earlier=restores.was_due_earlier(facts, send, run, step),
     )
     if send.is_hand_picked:
         return found

@@ -14,7 +14,7 @@ from portal.reasons import SHOP_GAPS, Reason
 RECHECK_HELD = timedelta(minutes=15)
 """Mending the cause releases a held send at once. This is the net for a cause mended some other way."""
 RECHECK_BEHIND_HELD = timedelta(days=1)
-"""For a step behind a held one, or of a shop that lacks something. These are put off one by one, so seldom."""
+"""For a step behind a held one, unconfirmed, or of a shop that lacks something. Each is put off alone, so seldom."""
 RECHECK_CALL = timedelta(seconds=0.5)
 """For a send that waits for the outcome of another."""
 RECHECK_ROOM = timedelta(minutes=5)
@@ -165,6 +165,8 @@ class SendFacts:
     sender_is_full: bool = False
     """Whether it would take its sender past the limit of people, or past marketing's share of that."""
     held_out: bool = False
+    was_due_earlier: bool = False
+    """Whether an earlier time of its step made it due before a restore."""
 
 
 @dataclass(frozen=True)
@@ -186,6 +188,8 @@ def decide_send(facts: SendFacts, now: datetime) -> Verdict:
     timing, lapse = facts.timing, facts.timing.lapse
     if facts.restored_at and timing.due_at < facts.restored_at:
         return Verdict(SendState.UNKNOWN, Reason.RESTORED)
+    if facts.was_due_earlier:
+        return Verdict(SendState.UNKNOWN, Reason.DUE_EARLIER)
     if facts.stop:
         return Verdict(SendState.CANCELLED, facts.stop)
     if lapse and timing.has_lapsed(now):
@@ -224,7 +228,7 @@ def _wait(timing: SendTiming, now: datetime) -> tuple[Reason, datetime] | None:
     if now < timing.due_at:
         return Reason.NOT_DUE, timing.due_at
     if timing.held_by:
-        is_alone = timing.held_by in (Reason.PREVIOUS_STEP, *SHOP_GAPS)
+        is_alone = timing.held_by in (Reason.PREVIOUS_STEP, Reason.STEPS_UNCONFIRMED, *SHOP_GAPS)
         return timing.held_by, now + (RECHECK_BEHIND_HELD if is_alone else RECHECK_HELD)
     if timing.quiet_until and now < timing.quiet_until:
         return Reason.ANSWERED_LATELY, timing.quiet_until

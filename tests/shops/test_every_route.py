@@ -266,6 +266,7 @@ def test_no_post_changes_the_other_shop_or_the_chain(app, chain, role):
 
 def test_every_table_has_a_rule_or_is_meant_for_the_chain_alone(app):
     assert Base.metadata.tables.keys() - RULES.keys() - SHARED == {
+        *("backups", "restores"),
         *("audit_entries", "email_delivery_attempts", "email_messages", "notice_occasions", "private_mail"),
         *("bulk_changes", "early_receipts", "refused_requests", "seen_cases", "unfinished_erasures"),
         *("sender_observations", "stored_figures"),
