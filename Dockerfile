@@ -1,8 +1,10 @@
 FROM python:3.13-slim-trixie
 
-# For `jornadas backup` and `restore`. Its major version must be the database's.
+# For `jornadas backup` and `restore`; `--verify` starts a server of its own. The major version must be the database's.
 RUN apt-get update \
-    && apt-get install -y --no-install-recommends postgresql-client-17 \
+    && apt-get install -y --no-install-recommends postgresql-common \
+    && echo 'create_main_cluster = false' >> /etc/postgresql-common/createcluster.conf \
+    && apt-get install -y --no-install-recommends postgresql-17 \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --create-home --uid 10001 jornadas \
     && install -d -o jornadas -m 700 /backups

@@ -2,7 +2,7 @@
 
 import click
 
-from portal.cli import contacts, emails, events, operations, people, senders, serve
+from portal.cli import backups, contacts, emails, events, operations, people, senders, serve
 from portal.cli.common import Commands
 
 
@@ -19,9 +19,11 @@ for command in (
     serve.migrate,
     operations.preflight,
     operations.keys,
-    operations.backup,
-    operations.restore,
-    operations.hold_back,
+    backups.backup,
+    backups.daily_backup,
+    backups.restore,
+    backups.hold_back,
+    backups.confirm_steps,
     people.provision,
     people.admin,
     events.event,

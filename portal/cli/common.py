@@ -1,7 +1,7 @@
 """What every command shares: finding the portal, and failing in one clear line."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import click
@@ -16,6 +16,7 @@ from portal.core import i18n, logs, time_outs
 from portal.core.errors import RefusedError, SetupError
 from portal.core.settings import settings
 from portal.local.folder import adopt_environment
+from portal.operations.preflight import Finding
 
 DEMO = click.option("--demo", is_flag=True, help="Act on the demo's data.")
 
@@ -47,11 +48,26 @@ def on_the_portal(command: Callable[..., None]) -> Callable[..., None]:
     @DEMO
     @functools.wraps(command)
     def run(demo: bool, **options: Any) -> None:
-        adopt_environment(demo)
-        logs.configure(settings().log_level)
+        use_the_portal(demo)
         command(**options)
 
     return run
+
+
+def use_the_portal(demo: bool) -> None:
+    adopt_environment(demo)
+    logs.configure(settings().log_level)
+
+
+def report(findings: Iterable[Finding]) -> None:
+    """Prints each finding as it comes, and then exits with 1 if any is a failure."""
+    all_well = True
+    for finding in findings:
+        verdict = "WARN" if finding.is_warning else "ok" if finding.is_well else "FAIL"
+        click.echo(f"{verdict:<5}{finding.subject}: {finding.text}")
+        all_well &= finding.is_well
+    if not all_well:
+        raise SystemExit(1)
 
 
 def find_organization(session: Session, slug: str) -> Organization:

@@ -9,6 +9,7 @@ from sqlalchemy.orm import Session
 
 from portal.accounts import service as accounts
 from portal.accounts.queries import any_user_exists, user_by_email
+from portal.cli.backups import configured_encryption
 from portal.cli.common import on_the_portal
 from portal.core import schema, time_outs
 from portal.core.database import engine, new_session
@@ -28,6 +29,7 @@ def up(demo: bool, port: int) -> None:
 
 
 def _prepare(demo: bool) -> str:
+    configured_encryption()  # A mistyped key is told now, and not by the first daily backup.
     schema.migrate()
     with new_session() as session:
         welcome = _demo_welcome(session) if demo else _first_run_welcome(any_user_exists(session))

@@ -19,9 +19,11 @@ from portal.core.mailboxes import mailbox
 KEY_BYTES = 32
 MIN_SECRET_KEY_LENGTH = 16
 VERSION_PATTERN = r"^[\w.-]+$"
+FIRST_VERSION = "v1"
 ENCRYPTION_KEY = "RB_JOURNEYS_SECRETS_ENCRYPTION_KEY"
 KEY_VERSION = "RB_JOURNEYS_SECRETS_ENCRYPTION_KEY_VERSION"
 OTHER_KEYS = "JORNADAS_DECRYPTION_KEYS"
+BACKUP_PASSPHRASE = "JORNADAS_BACKUP_PASSPHRASE"
 
 
 def _decode_key(text: str) -> bytes:
@@ -42,6 +44,13 @@ def _decode_keys(text: str) -> dict[str, bytes]:
             raise ValueError("must look like v1:KEY,v2:KEY, with each version once")
         keys[version] = _decode_key(key)
     return keys
+
+
+def keys_in(key_settings: Mapping[str, str]) -> dict[str, bytes]:
+    """The keys that those settings give, by version."""
+    key = key_settings.get(ENCRYPTION_KEY)
+    current = f"{key_settings.get(KEY_VERSION, FIRST_VERSION)}:{key}" if key else ""
+    return _decode_keys(f"{current},{key_settings.get(OTHER_KEYS, '')}")
 
 
 def _other_keys(text: str, info: ValidationInfo) -> dict[str, bytes]:
@@ -104,6 +113,7 @@ def _scheme(*schemes: str) -> AfterValidator:
 
 Key = Annotated[SecretBytes, BeforeValidator(_decode_key)]
 OtherKeys = Annotated[dict[str, SecretBytes], NoDecode, BeforeValidator(_other_keys)]
+CommaList = Annotated[list[str], NoDecode, BeforeValidator(lambda text: text.split(","))]
 DatabaseUrl = Annotated[SecretStr, _scheme("postgresql", "postgres", "postgresql+psycopg")]
 WebAddress = Annotated[str, AfterValidator(_web_address)]
 
@@ -125,8 +135,15 @@ class Settings(BaseSettings):
     )
 
     encryption_key: Key = Field(alias=ENCRYPTION_KEY)
-    encryption_key_version: str = Field("v1", pattern=VERSION_PATTERN, alias=KEY_VERSION)
+    encryption_key_version: str = Field(FIRST_VERSION, pattern=VERSION_PATTERN, alias=KEY_VERSION)
     other_keys: OtherKeys = Field(default_factory=dict, validate_default=False, alias=OTHER_KEYS)
+
+    daily_backups: int = Field(7, ge=0, alias="JORNADAS_DAILY_BACKUPS")
+    backup_dir: Path | None = Field(None, alias="JORNADAS_BACKUP_DIR")
+    backup_recipients: CommaList = Field(
+        default_factory=list, validate_default=False, alias="JORNADAS_BACKUP_RECIPIENTS"
+    )
+    backup_passphrase: SecretStr | None = Field(None, alias=BACKUP_PASSPHRASE)
 
     rate_limit_per_minute: int = Field(120, ge=1, le=2**31 - 1, alias="RB_JOURNEYS_RATE_LIMIT_PER_MINUTE")
     lease_seconds: int = Field(300, ge=1, alias="RB_JOURNEYS_LEASE_SECONDS")
@@ -165,9 +182,7 @@ class Settings(BaseSettings):
         }
 
     def has_keys(self, key_settings: Mapping[str, str]) -> bool:
-        current = f"{key_settings[KEY_VERSION]}:{key_settings[ENCRYPTION_KEY]}"
-        wanted = _decode_keys(f"{current},{key_settings[OTHER_KEYS]}")
-        return all(self.key(version) == key for version, key in wanted.items())
+        return all(self.key(version) == key for version, key in keys_in(key_settings).items())
 
 
 @functools.cache

@@ -44,11 +44,11 @@ class Servers:
         self.database_url = f"postgresql://{NAME}@/{NAME}?host={self._sockets}&port={PORT}"
         self.redis_url = f"unix://{self._sockets}/valkey.sock"
 
-    def postgres(self, *, durable: bool = True) -> Part:
-        """Finds the program and, the first time, creates the database."""
+    def postgres(self, *, durable: bool = True, major: int | None = None) -> Part:
+        """Finds the program and, the first time, creates the database, with that `major` version if one is given."""
         self._make_folders()
         version_file = self._cluster / "PG_VERSION"
-        program = find_postgres(self._account, int(version_file.read_text()) if version_file.exists() else None)
+        program = find_postgres(self._account, int(version_file.read_text()) if version_file.exists() else major)
         if not self._cluster.exists():
             self._create_cluster(program, durable)
         options = {

@@ -132,6 +132,7 @@ class Supervisor:
         self._folder = folder
         self._sleep = sleep
         self._children: list[Child] = []
+        self._single: Child | None = None
         self._stops = contextlib.ExitStack()
 
     def __enter__(self) -> Self:
@@ -140,7 +141,8 @@ class Supervisor:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._stops.close()
+        with self._stops:
+            self._stop_single()
 
     def start(self, *parts: Part) -> None:
         """Starts the parts side by side and returns when all are ready."""
@@ -158,8 +160,19 @@ class Supervisor:
                 if child.failures >= START_ATTEMPTS:
                     raise SetupError(f"{child.part.name} does not start. {child.last_words()}")
 
-    def supervise(self) -> NoReturn:
+    def start_once(self, part: Part) -> Child:
+        """Starts a part that ends by itself, one at a time. If it still runs at the end, it is stopped first."""
+        self._stop_single()
+        self._single = Child(part, self._folder / "run" / f"{len(self._children)}-{part.name}.pid")
+        return self._single
+
+    def _stop_single(self) -> None:
+        if self._single:
+            self._single.stop()
+
+    def supervise(self, meanwhile: Callable[[], None] = lambda: None) -> NoReturn:
         while True:
             self._sleep(0.2)
             for child in self._children:
                 child.revive()
+            meanwhile()

@@ -13,7 +13,9 @@ import psycopg
 
 from portal.core.deadlines import STOP_GRACE_SECONDS
 from portal.core.errors import SetupError
+from portal.core.settings import settings
 from portal.local import mail_sink
+from portal.local.backup_timer import BackupTimer
 from portal.local.folder import SUPERVISED, SavedSettings, data_folder, locked
 from portal.local.servers import Servers, socket_folder
 from portal.local.stopping import StopSignals
@@ -50,9 +52,19 @@ def run(*, demo: bool, port: int, prepare: Callable[[], str]) -> None:
             Part("worker", [*PORTAL, "worker"], grace_seconds=STOP_GRACE_SECONDS),
             Part("web", [*PORTAL, "web", "--host", HOST, "--port", str(port)], is_ready=lambda: _is_ready(port)),
         )
-        print(_banner(folder, port, saved.addresses, welcome), flush=True)
+        backups = _backup_folder(folder, demo)
+        print(_banner(folder, backups, port, saved.addresses, welcome), flush=True)
         cleanup.callback(say, f"Stopping... A call under way gets up to {STOP_GRACE_SECONDS} seconds to end.")
-        supervisor.supervise()
+        if backups is None:
+            supervisor.supervise()
+        supervisor.supervise(BackupTimer(supervisor, Part("backup", [*PORTAL, "daily-backup", backups])).look)
+
+
+def _backup_folder(folder: Path, demo: bool) -> Path | None:
+    """The demo has no daily backups: its data is invented, and it may inherit a real portal's settings."""
+    if demo or not settings().daily_backups:
+        return None
+    return (settings().backup_dir or folder / "backups").expanduser().resolve()
 
 
 def _missing_servers(
@@ -106,10 +118,12 @@ def _is_ready(port: int) -> bool:
             return False
 
 
-def _banner(folder: Path, port: int, addresses: dict[str, str], welcome: str) -> str:
+def _banner(folder: Path, backups: Path | None, port: int, addresses: dict[str, str], welcome: str) -> str:
     local = f"http://{HOST}:{port}"
     address = local if addresses[PUBLIC_URL] == local else f"{addresses[PUBLIC_URL]} (listening on {local})"
     footer = [f"Data: {folder}"]
+    if backups:
+        footer.append(f"Daily backups: {backups}")
     if mail := addresses.get("JORNADAS_CAPTURED_MAIL_DIR"):
         footer.append(f"E-mail is not delivered, but kept in {mail}")
     paragraphs = [f"Jornadas is running at {address}", welcome.strip("\n"), "\n".join([*footer, "Ctrl-C stops it."])]

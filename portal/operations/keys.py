@@ -5,7 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import select
+from sqlalchemy import Connection as Database
+from sqlalchemy import func, inspect, select
 from sqlalchemy.orm import InstrumentedAttribute, Session
 
 from portal.accounts.models import Organization, User
@@ -47,6 +48,15 @@ def open_all(session: Session) -> Counter[str]:
             crypto.unseal(stored, sealed.place_of(row))
             versions[crypto.version_of(stored)] += 1
     return versions
+
+
+def versions_in_use(connection: Database) -> set[str]:
+    """The key versions of the stored values. The schema may be an earlier one, which lacks some of the columns."""
+    found = inspect(connection).get_multi_columns()
+    stored = {(table, column["name"]) for (_, table), columns in found.items() for column in columns}
+    columns = (each.column for each in SEALED if (each.model.__tablename__, each.column.key) in stored)
+    queries = (select(func.split_part(each, ":", 1)).where(each.is_not(None)).distinct() for each in columns)
+    return {version for query in queries for version in connection.scalars(query)}
 
 
 def rotate(session: Session) -> int:

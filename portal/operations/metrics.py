@@ -17,6 +17,7 @@ from portal.emails.models import DeliveryAttempt
 from portal.emails.rules import Status
 from portal.messages.models import Send
 from portal.messages.states import WENT, SendState
+from portal.operations import backup_log
 from portal.rb_events.models import Event
 from portal.rb_events.rules import EventState
 from portal.senders.models import Sender
@@ -45,6 +46,9 @@ class Work(Collector):
         yield from self._queues()
         yield from self._outcomes()
         yield from self._latencies()
+        last = backup_log.standing(self._session, self._now).last
+        made_at = last.began_at.timestamp() if last else 0
+        yield GaugeMetricFamily("jornadas_last_backup_timestamp_seconds", "When the last backup began, or 0", made_at)
 
     def _queues(self) -> Iterator[Metric]:
         scheduled = among(Send.sender_id, self._senders) & (Send.state == SendState.SCHEDULED)

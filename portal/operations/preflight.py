@@ -12,13 +12,13 @@ from redis import RedisError
 from sqlalchemy.exc import OperationalError, ProgrammingError
 
 from portal.connections.rules import is_loopback
-from portal.core import logs, queue, schema
+from portal.core import clock, logs, queue, schema
 from portal.core.database import new_session
 from portal.core.errors import SetupError
 from portal.core.settings import settings
 from portal.emails.rules import TROUBLE_SENTENCES
 from portal.emails.transport import own_name
-from portal.operations import keys
+from portal.operations import backup_log, keys
 from portal.providers import llm, smtp
 
 CHECK_THE_MODEL = "Check LLM_BASE_URL, LLM_MODEL, LLM_API_KEY and LLM_LENGTH_FIELD."
@@ -55,7 +55,8 @@ def check_keys() -> str:
         with new_session() as session:
             versions = keys.open_all(session)
     except SetupError as error:
-        raise SetupError(f"{error} Set the keys that it was stored with: each backup has them in keys.env.") from None
+        advice = "Set the keys that it was stored with: `jornadas keys show FILE` prints a backup's keys.env."
+        raise SetupError(f"{error} {advice}") from None
     except ProgrammingError:
         raise SetupError("The stored values cannot be read yet. Run `jornadas migrate`.") from None
     found = f"All stored values open ({versions.total()})."
@@ -124,6 +125,22 @@ def check_public_url() -> str:
     return f"{url} shows the sign-in page" + (", on this machine only." if is_loopback(url) else ".")
 
 
+def check_backup() -> str:
+    if settings().demo:
+        return "The demo needs none."
+    try:
+        with new_session() as session:
+            found = backup_log.standing(session, clock.now())
+    except ProgrammingError:
+        return Caution("The record of backups cannot be read yet. Run `jornadas migrate`.")
+    last = f"The last one is of {found.last.began_at:%Y-%m-%d %H:%M} UTC." if found.last else "None is recorded."
+    if found.failed_at:
+        return Caution(f"{last} The daily one failed at {found.failed_at:%Y-%m-%d %H:%M} UTC; its output says why.")
+    if found.is_old or not found.last:
+        return Caution(f"{last} Run `jornadas backup FILE`, or `jornadas daily-backup FOLDER` every day.")
+    return last if found.last.is_encrypted else f"{last} It is not encrypted."
+
+
 CHECKS: dict[str, Callable[[], str]] = {
     "schema": check_schema,
     "keys": check_keys,
@@ -131,6 +148,7 @@ CHECKS: dict[str, Callable[[], str]] = {
     "smtp": check_smtp,
     "model": check_model,
     "public URL": check_public_url,
+    "backup": check_backup,
 }
 
 

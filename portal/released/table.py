@@ -60,6 +60,7 @@ NAMES: dict[str, dict[str, str]] = {
     "portal.automations.rules": {"Trigger": _WRAPPED},
     "portal.automations.variables": {"LABELS": _WRAPPED},
     "portal.calls.queries": {"callable_ids": _WRAPPED},
+    "portal.cli.operations": dict.fromkeys(("backup", "hold_back", "restore"), "portal.cli.backups"),
     "portal.connections.queries": {"shops_of": "portal.shops.queries"},
     "portal.inbox.processing": {"as_order_event": _WRAPPED},
     "portal.journeys.birthdays": {"REVIVED": _WRAPPED, "plan": _WRAPPED, "run_identity": _WRAPPED},

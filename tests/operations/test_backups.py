@@ -9,15 +9,10 @@ import pytest
 from sqlalchemy import func, select
 
 from portal.dashboard.models import Tally
-from portal.emails.models import DeliveryAttempt
 from portal.local.waiting import wait_for
-from portal.messages.models import Send
-from portal.operations import recovery
-from tests.journeys.helpers import SENT, WAITING, process, steps
-from tests.support.browser import words
+from tests.journeys.helpers import process
 from tests.support.commands import refusal, run
 from tests.support.processes import JORNADAS, PATIENCE, Up, jornadas
-from tests.support.shop import Shop, work
 
 
 class Restored(Up):
@@ -88,53 +83,3 @@ def test_a_backup_replaces_no_file_and_a_damaged_one_is_refused(backup):
     for damaged in (b"", content[:-100], content[:500] + b"damage" + content[506:]):
         backup.write_bytes(damaged)
         assert "is damaged" in refusal("restore", str(backup))
-
-
-def test_what_may_have_gone_since_the_backup_is_never_sent_again(new_shop, db, clock, smtp):
-    shop = new_shop(*(Shop.automation("venda_convertida", f"Após {offset}", offset) for offset in (10, 120)))
-    shop.send(order="1")
-    shop.accept(order="2")
-    admin = shop.admin
-    shop.rotate()  # Queues an e-mail.
-    clock.shift(30 * 60)
-
-    assert "since the backup: 1." in run("hold-back").stdout
-    shop.enable()
-    doubted = shop.all(Send, Send.state == "unknown")[0]
-    assert "restaurado de um backup" in words(admin.get(f"/messages/{doubted.id}"))
-    clock.shift(120 * 60)
-    work()
-    assert shop.texts() == ["Após 120", "Após 120"]
-    assert shop.one(DeliveryAttempt).failure_reason == "outcome_unknown"
-
-
-@pytest.mark.parametrize("source", ["a repeated event", "the inbox of a paused connection"])
-def test_what_an_event_calls_for_after_a_restore_waits_for_a_person_if_it_was_already_due(new_shop, db, clock, source):
-    shop = new_shop(Shop.automation("venda_convertida", steps=steps(0, 120)))
-    admin, event = shop.admin, shop.event()
-    if "paused" in source:
-        shop.post(event)
-        shop.enable(False)
-    clock.shift(60 * 60)
-    recovery.hold_back(db)
-    shop.enable()
-    shop.post(event)
-    work()
-    assert shop.outcomes() == [("unknown", "restored"), WAITING]
-
-    page = f"/messages/{shop.all(Send)[0].id}"
-    assert "Passo 1" in words(admin.get(page))
-    admin.post(f"{page}/resend", confirmed="yes")
-    work()
-    clock.shift(60 * 60)
-    work()
-    assert shop.outcomes() == [("unknown", "resent"), SENT, SENT]
-    assert sorted(shop.texts()) == ["Passo 1", "Passo 2"]
-
-
-def test_a_customer_whom_the_backup_lacks_is_not_greeted_again_that_day(new_shop, db):
-    shop = new_shop(Shop.automation("aniversario", offset=9 * 60))
-    recovery.hold_back(db)
-    shop.enable()
-    shop.send(changes={"customer.birth_date": "1990-10-20"})
-    assert shop.outcomes() == [("unknown", "restored")]

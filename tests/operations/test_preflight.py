@@ -7,8 +7,10 @@ from werkzeug.serving import make_server
 
 from portal.app import create_app
 from portal.core import queue, schema
+from portal.core.clock import now
 from portal.core.errors import SetupError
-from portal.operations import preflight
+from portal.operations import backup_log, preflight
+from portal.operations.models import BackupRecord
 from tests.support.commands import run
 from tests.support.ports import reserve_port
 from tests.support.smtp import MailServer
@@ -24,6 +26,7 @@ def site(configure):
 
 
 def test_a_sound_installation_passes(shop, smtp, site):
+    backup_log.note(shop.db, BackupRecord(began_at=now()))
     result = run("preflight")
     assert result.exit_code == 0, result.output
     assert [line.split(":")[0] for line in result.stdout.splitlines()] == [f"ok   {name}" for name in preflight.CHECKS]
@@ -45,7 +48,7 @@ def test_every_failure_is_reported_with_its_remedy(shop, configure, monkeypatch)
     result = run("preflight")
     assert result.exit_code == 1 and "hunter2" not in result.output
     remedies = ["keys.env", "REDIS_URL", "SMTP_URL", "LLM_BASE_URL", "CRM_BACKEND_PUBLIC_URL"]
-    for line, remedy in zip(result.stdout.splitlines()[1:], remedies, strict=True):
+    for line, remedy in zip(result.stdout.splitlines()[1:-1], remedies, strict=True):
         assert line.startswith("FAIL") and remedy in line
 
 

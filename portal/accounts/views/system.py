@@ -13,6 +13,7 @@ from portal.accounts.rules import SYSTEM, Role
 from portal.accounts.views.people import turn_back_from_last_administrator
 from portal.core import clock
 from portal.core.i18n import _
+from portal.operations import backup_log
 from portal.operations.overview import MOST_COUNTED, standings
 from portal.web.pages import confirmation_page, confirmed, done, form_page
 from portal.web.paging import newest_first
@@ -25,7 +26,12 @@ blueprint = Blueprint("system", __name__)
 @blueprint.get("/overview")
 @allow(SYSTEM)
 def overview() -> ResponseReturnValue:
-    return render_template("accounts/overview.html", standings=standings(db(), clock.now()), most_counted=MOST_COUNTED)
+    return render_template(
+        "accounts/overview.html",
+        standings=standings(db(), clock.now()),
+        most_counted=MOST_COUNTED,
+        backup=backup_log.standing(db(), clock.now()),
+    )
 
 
 @blueprint.get("/organizations")
