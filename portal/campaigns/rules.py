@@ -50,6 +50,10 @@ class Alarm(Explained):
     OPT_OUTS = "opt_outs", lazy("Too many of those who got it asked to stop.")
     FAILURES = "failures", lazy("Too many of its messages failed.")
     QUALITY = "quality", lazy("Meta rates one of its numbers as low quality.")
+    RESTORED = (
+        "restored",
+        lazy("The portal was restored from a backup. If its start was brought forward in between, it has gone."),
+    )
 
 
 def alarm_for(tried: int, opted_out: int, failed: int) -> Alarm | None:

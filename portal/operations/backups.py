@@ -107,7 +107,7 @@ class Backup:
     key_fingerprints: dict[str, str] = field(default_factory=dict)
     """By version, for the keys that its values need."""
     tables: dict[str, Digest] | None = None
-    """As they were in the dump's snapshot. Backups made before schema 0033 lack them."""
+    """As they were in the dump's snapshot. Earlier versions recorded none."""
     server_version: int | None = None
     open_decrypted: Callable[[], IO[bytes]] | None = None
 

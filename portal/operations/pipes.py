@@ -49,7 +49,7 @@ def seekable(write: Writer) -> Callable[[], IO[bytes]]:
 
 def _pipe() -> tuple[io.BufferedReader, io.BufferedWriter]:
     source, sink = os.pipe()
-    return os.fdopen(source, "rb", CHUNK), os.fdopen(sink, "wb", CHUNK)
+    return io.BufferedReader(io.FileIO(source), CHUNK), io.BufferedWriter(io.FileIO(sink, "w"), CHUNK)
 
 
 def _closing(function: Writer, file: IO[bytes]) -> None:

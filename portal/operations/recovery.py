@@ -7,6 +7,9 @@ from sqlalchemy.orm import Session
 
 from portal.accounts.models import Organization, Restore
 from portal.automations.models import Step
+from portal.campaigns import service as campaigns
+from portal.campaigns.models import Campaign
+from portal.campaigns.rules import Alarm
 from portal.connections import service as connections
 from portal.connections.models import Connection
 from portal.core import clock
@@ -36,6 +39,7 @@ def hold_back(session: Session, backed_up_at: datetime | None = None) -> int:
     # Revocations and cancellations since the backup are gone too. Somebody must enter them before anything is sent.
     for connection in session.scalars(select(Connection)).all():
         connections.set_enabled(session, Actor(connection.organization_id), connection, False)
+    _pause_planned_campaigns(session, now)
     # A worker treats a started e-mail whose lease is over as one that may have gone.
     session.execute(
         update(DeliveryAttempt)
@@ -51,6 +55,15 @@ def hold_back(session: Session, backed_up_at: datetime | None = None) -> int:
         .returning(Send.id)
     )
     return len(doubted.all())
+
+
+def _pause_planned_campaigns(session: Session, now: datetime) -> None:
+    """Their start may have been brought forward since. One whose start has passed closes its audience by itself."""
+    planned = select(Campaign).where(Campaign.started_at.is_not(None), Campaign.starts_at >= now)
+    for campaign in session.scalars(planned).all():
+        if not campaign.is_over:
+            campaigns.pause(session, Actor(campaign.organization_id), campaign)
+            campaign.alarm = Alarm.RESTORED
 
 
 def confirm_unchanged_steps(session: Session) -> int:

@@ -242,6 +242,19 @@ def test_after_a_restore_nobody_enters_who_may_have_had_a_turn(shop, clock):
     assert shop.texts() == ["Pessoa3"] and Counter(audience_of(shop).values()) == {"enrolled": 1, "restored": 2}
 
 
+def test_after_a_restore_a_campaign_that_was_yet_to_start_waits_for_a_person(shop, clock):
+    people(shop, 1)
+    run(shop, starts_at="2026-10-22T12:00:00-03:00")
+    recovery.hold_back(shop.db)
+    shop.enable()
+    later(clock, days=3)
+    page = f"/campaigns/{shop.one(Campaign).id}"
+    assert shop.texts() == [] and "Se o início foi antecipado" in shop.admin.get(page).text
+    shop.admin.post(f"{page}/resume")
+    work()
+    assert shop.texts() == ["Pessoa1"]
+
+
 def test_a_campaign_has_no_say_in_a_new_contact_s_sender(new_shop):
     shop = new_shop(automation(SALE))
     shop.provision(senders=[shop.sender("principal"), shop.sender("ofertas")])

@@ -44,8 +44,9 @@ def test_the_last_backups_age_and_a_failure_are_shown(shop, clock, configure, tm
     def shown():
         scraped = samples(shop.app.test_client().get("/metrics", headers=BEARER).text)
         warns = isinstance(preflight.check_backup(), preflight.Caution)
-        page = shop.member("system_administrator").get("/overview")
-        assert ("alert-warning" in page.text) == warns
+        visitor = shop.member("system_administrator")
+        page = visitor.get("/overview")
+        assert ("alert-warning" in page.text) == ("alert-warning" in visitor.get("/organizations").text) == warns
         return words(page), warns, scraped["last_backup_timestamp_seconds",]
 
     page, *signs = shown()

@@ -13,7 +13,7 @@ import pyrage
 from portal.core import database
 from portal.core.settings import ENCRYPTION_KEY, KEY_VERSION, OTHER_KEYS
 from portal.local import verification
-from portal.operations import digests
+from portal.operations import digests, pipes
 from portal.operations.models import BackupRecord
 from tests.support.commands import refusal, run
 
@@ -54,7 +54,8 @@ def rewritten(file, change):
     return str(file)
 
 
-def test_an_encrypted_backup_without_its_keys_is_restored_only_with_the_right_ones(shop, servers, configure, tmp_path):
+def test_an_encrypted_backup_without_its_keys_needs_the_right_ones(shop, servers, configure, tmp_path, monkeypatch):
+    monkeypatch.setattr(pipes, "CHUNK", 16384)  # Or all of it would stay in memory.
     shop.send()
     configure(**{ENCRYPTION_KEY: "7c" * 32, KEY_VERSION: "v2", OTHER_KEYS: f"v1:{KEY},unused:{'8d' * 32}"})
     file = str(tmp_path / "backup.zip.age")

@@ -49,6 +49,7 @@ def test_a_failed_request_is_logged_under_its_id_without_what_it_carried(shop, c
     client = shop.admin.client
     monkeypatch.setattr("portal.rb_events.queries.events", lambda *args, **kwargs: {}["Marina"])
     caplog.handler.setFormatter(logs.SafeFormatter())
+    caplog.clear()  # A busy machine logs the set-up's locks.
     with caplog.at_level(logging.INFO, "portal"):
         page = client.get("/events?q=Marina", headers={"X-Request-ID": "Marina"})
         client.get("/no-such-page/Marina")

@@ -39,7 +39,8 @@ def overview() -> ResponseReturnValue:
 def organizations() -> ResponseReturnValue:
     page = newest_first(queries.find_organizations(text_argument("q")), Organization)
     counts = queries.count_affiliations(db(), [each.id for each in page])
-    return render_template("accounts/organizations.html", page=page, counts=counts)
+    backup = backup_log.standing(db(), clock.now())
+    return render_template("accounts/organizations.html", page=page, counts=counts, backup=backup)
 
 
 @blueprint.route("/organizations/new", methods=["GET", "POST"])
