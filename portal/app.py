@@ -26,6 +26,7 @@ BLUEPRINTS = (
     "automations.views.editor",
     "automations.views.listing",
     "automations.views.ready",
+    "automations.views.restores",
     "calls.views",
     "campaigns.views.making",
     "campaigns.views.pages",

@@ -5,7 +5,7 @@ from alembic import op
 from sqlalchemy.dialects import postgresql
 
 revision = "0034"
-down_revision = "0032"
+down_revision = "0033"
 
 HAS_CONTENT = "(text <> '' OR emptied_at IS NULL AND deleted_at IS NULL AND content IN ('image', 'audio', 'document'))"
 MAY_BE_EMPTIED = {

@@ -59,6 +59,7 @@ SENTENCES = {
     "organization.changed": lazy("Changed the organization"),
     "organization.created": lazy("Created the organization"),
     "organization.failures_resent": lazy("Sent again the messages that failed for one cause"),
+    "organization.steps_confirmed": lazy("Confirmed the steps' times after a restore"),
     "organization.prices_added": lazy("Added message prices"),
     "organization.prices_changed": lazy("Changed message prices"),
     "organization.prices_removed": lazy("Removed message prices"),

@@ -44,6 +44,7 @@ PARTS = {
     "ready": "automations#start-from-a-ready-made-journey",
     "rehearsal": "automations#try-it-first",
     "replies": "conversations",
+    "restores": "problems#what-needs-attention",
     "results": "results",
     "results.automation": "results#one-campaign-or-automation",
     "retention": "lgpd#keep-content-for-less-time",

@@ -176,6 +176,7 @@ ROLES = {
     "replies.show": {ADMINISTRATOR, STAFF, VIEWER},
     "replies.simulate": {ADMINISTRATOR, STAFF},
     "replies.simulate_tap": {ADMINISTRATOR, STAFF},
+    "restores.confirm": {ADMINISTRATOR},
     "results.automation": {ADMINISTRATOR, STAFF, VIEWER},
     "results.export": {ADMINISTRATOR, STAFF, VIEWER},
     "results.group": {ADMINISTRATOR, STAFF, VIEWER},
