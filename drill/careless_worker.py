@@ -8,10 +8,11 @@ from portal.cli import main
 from portal.journeys import dispatch, rules
 
 
-def _decide_ignoring_stops(facts: rules.SendFacts, now: datetime) -> rules.Verdict:
-    return rules.decide_send(dataclasses.replace(facts, stop=None), now)
+def _decide_carelessly(facts: rules.SendFacts, now: datetime) -> rules.Verdict:
+    """Ignores stops, a step's conditions, the hold-out and a restore."""
+    return rules.decide_send(dataclasses.replace(facts, stop=None, unmet=None, held_out=False, restored_at=None), now)
 
 
 if __name__ == "__main__":
-    with mock.patch.object(dispatch, "decide_send", _decide_ignoring_stops):
+    with mock.patch.object(dispatch, "decide_send", _decide_carelessly):
         main(["worker"])

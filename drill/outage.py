@@ -1,40 +1,30 @@
 """A provider outage that outlasts every retry. The drill cannot wait for hours, so it brings each wait forward."""
 
-import time
-from collections.abc import Callable
-from datetime import timedelta
+from drill.chains import CHAINS
+from drill.evidence import Conduct, Outage
+from drill.traffic import Round, Traffic
+from portal.local.waiting import wait_for
 
-import psycopg
-
-from drill.provider import Conduct, Provider
-
-LASTS = timedelta(hours=3)
-LEAP = timedelta(minutes=15)
-SECONDS_PER_LEAP = 1
-_BRING_FORWARD = (
-    "UPDATE senders SET probe_at = probe_at - %(leap)s",
-    "UPDATE holds SET until = until - %(leap)s",
-    "UPDATE sends SET next_try_at = next_try_at - %(leap)s WHERE state = 'scheduled' AND reason = 'retrying'",
-)
+TRIES = 14
+"""That each number turns away: the first three calls, and then more than a message's eight attempts."""
+NOTICE_SECONDS = 60
+_NOTICES = """
+    SELECT name, count(notifications.id) FROM senders
+    LEFT JOIN notifications ON type = 'sender_down' AND strpos(data::text, name) > 0
+    WHERE name = ANY(%s) GROUP BY name
+"""
 
 
-def stage(
-    database: psycopg.Connection, provider: Provider, post: Callable[[], object], settle: Callable[[], None]
-) -> int:
-    """Posts a round of events into the outage, ends it, and returns how many notices administrators got."""
-    provider.always = Conduct.OUT_OF_SERVICE
-    post()
-    for _ in range(LASTS // LEAP):
-        time.sleep(SECONDS_PER_LEAP)
-        _leap(database)
-    provider.always = Conduct.ACCEPT
-    time.sleep(SECONDS_PER_LEAP)  # For a probe that had already met the outage.
-    _leap(database)
-    settle()
-    provider.always = None
-    return len(database.execute("SELECT FROM notifications WHERE type = 'sender_down'").fetchall())
-
-
-def _leap(database: psycopg.Connection) -> None:
-    for statement in _BRING_FORWARD:
-        database.execute(statement, {"leap": LEAP})
+def stage(traffic: Traffic, under_way: Round, chain: str) -> Outage:
+    """Posts the round into an outage of all the organization's numbers, which must have had no trouble before."""
+    provider, database, numbers = traffic.provider, traffic.database, list(CHAINS[chain])
+    provider.forced = dict.fromkeys(numbers, Conduct.OUT_OF_SERVICE)
+    under_way.finish()
+    database.until(
+        lambda: all(provider.turned_away[each] >= TRIES for each in numbers), "the outage to outlast the retries"
+    )
+    wait_for(lambda: all(count for _, count in database.rows(_NOTICES, numbers)), NOTICE_SECONDS)
+    provider.forced = dict.fromkeys(numbers, Conduct.ACCEPT)
+    traffic.settle(chain)
+    provider.forced = {}
+    return Outage(under_way.keys, dict(database.rows(_NOTICES, numbers)))

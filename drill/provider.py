@@ -1,74 +1,60 @@
-"""An Evolution API that misbehaves, and keeps its own record of what reached customers."""
+"""One server that plays Meta and Evolution API, misbehaves, and keeps its own record of what reached customers."""
 
 import contextlib
 import json
+import re
 import threading
 import time
 import uuid
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from enum import Enum, auto
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from random import Random
 from typing import Any, cast
+from urllib.parse import urlsplit
 
 import httpx
 
-Reply = tuple[int, Any] | None
-"""A status and a body, or None to drop the connection."""
+from drill.chains import EVOLUTION, META, PROVIDER_OF, read_text
+from drill.evidence import Call, Conduct, Event, Key
+from drill.protocols import BAD_GATEWAY, Reply, protocol_of
 
-
-class Conduct(Enum):
-    ACCEPT = auto()
-    DAWDLE = auto()
-    HANG = auto()
-    DELIVER_AND_DROP = auto()
-    DELIVER_AND_FAIL = auto()
-    DROP = auto()
-    NO_SUCH_NUMBER = auto()
-    DISCONNECTED = auto()
-    OUT_OF_SERVICE = auto()
-
-    @property
-    def delivers(self) -> bool:
-        return self not in (Conduct.DROP, Conduct.NO_SUCH_NUMBER, Conduct.DISCONNECTED, Conduct.OUT_OF_SERVICE)
-
-
-ODDS = dict.fromkeys(Conduct, 2) | {Conduct.ACCEPT: 74, Conduct.DAWDLE: 15, Conduct.HANG: 1, Conduct.OUT_OF_SERVICE: 0}
-FAILURES: dict[Conduct, Reply] = {
-    Conduct.DELIVER_AND_DROP: None,
-    Conduct.DELIVER_AND_FAIL: (502, "Bad Gateway"),
-    Conduct.DROP: None,
-    Conduct.NO_SUCH_NUMBER: (400, {"response": {"message": [{"exists": False}]}}),
-    Conduct.DISCONNECTED: (500, {"response": {"message": "Connection Closed"}}),
-    Conduct.OUT_OF_SERVICE: (429, {"error": "Too Many Requests"}),
-}
-
-
-@dataclass
-class Call:
-    phone: str
-    conduct: Conduct
-    arrived_at: float
-    answered_at: float | None = None
-    """Noted before the answer is written, so whatever the answer causes comes later."""
+_EITHER = {Conduct.HANG: 1, Conduct.DAWDLE: 10, Conduct.DISCONNECTED: 1} | dict.fromkeys(
+    (Conduct.DELIVER_AND_DROP, Conduct.DELIVER_AND_FAIL, Conduct.DROP, Conduct.NO_SUCH_NUMBER), 2
+)
+MISCONDUCTS = {META: _EITHER | {Conduct.ACCEPT_AND_FAIL: 2}, EVOLUTION: _EITHER}
+"""Each with its odds against `ACCEPT_ODDS`."""
+ACCEPT_ODDS = 80
+DAWDLE_SECONDS = 0.5
+RECEIPTS = (("delivered",), ("read", "delivered"), (), (), (), ())
+"""What may follow a delivery. Receipts come in any order."""
+_NUMBER = re.compile("|".join(PROVIDER_OF))
 
 
 class Provider(ThreadingHTTPServer):
     request_queue_size = 1024
 
-    def __init__(self, seed: int, hang_seconds: float) -> None:
+    def __init__(self, seed: int, hang_seconds: float, rarity: int = 1) -> None:
+        """`rarity` divides the odds of each misconduct."""
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
-        self.calls: dict[str, list[Call]] = defaultdict(list)
-        self.ambushes: dict[str, Callable[[], None]] = {}
-        """By text, what to do while its first call is held. That call then fails in a way that invites a retry."""
-        self.sprung = 0
-        self.always: Conduct | None = None
-        """While set, it leaves nothing to chance."""
-        self._seed = seed
-        self._delays = {Conduct.DAWDLE: 1.0, Conduct.HANG: hang_seconds}
+        self.calls: dict[Key, list[Call]] = defaultdict(list)
+        self.taken: Counter[str] = Counter()
+        """By number, the calls so far."""
+        self.turned_away: Counter[str] = Counter()
+        """By number, the calls and questions that met an outage."""
+        self.ambushes: dict[Key, Event] = {}
+        """The stop to post while a message's first call is held. That call then fails in a way that invites a retry."""
+        self.post: Callable[[Event], object] = lambda event: None
+        self.post_later: Callable[[Event], object] = lambda event: None
+        self.forced: dict[str, Conduct] = {}
+        """By number, a conduct that leaves nothing to chance."""
+        self.may_hang = True
+        self.open_calls = 0
+        self._seed, self._rarity = seed, rarity
+        self._delays = {Conduct.DAWDLE: DAWDLE_SECONDS, Conduct.HANG: hang_seconds}
+        self._untried = {provider: list(odds) for provider, odds in MISCONDUCTS.items()}
+        self._trap: tuple[threading.Event, threading.Event] | None = None
         self._unread: set[object] = set()
         self._changed = threading.Condition()
 
@@ -81,9 +67,15 @@ class Provider(ThreadingHTTPServer):
             finally:
                 self.shutdown()
 
-    def is_in_a_call(self) -> bool:
-        with self._changed:
-            return any(calls[-1].answered_at is None for calls in self.calls.values())
+    @contextlib.contextmanager
+    def holding_the_next_call(self) -> Iterator[threading.Event]:
+        """Answers it only after the block. The event says that it has come."""
+        caught, released = self._trap = threading.Event(), threading.Event()
+        try:
+            yield caught
+        finally:
+            self._trap = None
+            released.set()
 
     def catch_up(self) -> None:
         """Returns when every call that has been made is on the record."""
@@ -91,20 +83,59 @@ class Provider(ThreadingHTTPServer):
         with self._changed:
             self._changed.wait_for(lambda: not self._unread)
 
-    def take(self, connection: object, phone: str, text: str) -> Reply:
+    def answer(self, number: str, path: str) -> Reply:
+        if self.forced.get(number) is not Conduct.OUT_OF_SERVICE:
+            return 200, protocol_of(number).state(path)
+        self.turned_away[number] += 1
+        return BAD_GATEWAY
+
+    def take(self, connection: object, number: str, message: Any) -> Reply:
+        protocol, message_id = protocol_of(number), uuid.uuid4().hex
+        phone, text = protocol.read(message)
+        key, edition = read_text(text)
         with self._changed:
-            ambush = self.ambushes.pop(text, None)
             # Seeded by the message, since the order of calls differs from run to run.
-            [drawn] = Random(f"{self._seed} {text} {len(self.calls[text])}").choices(list(ODDS), list(ODDS.values()))
-            call = Call(f"+{phone}", Conduct.DISCONNECTED if ambush else self.always or drawn, time.time())
-            self.calls[text].append(call)
-            self.sprung += ambush is not None
+            random = Random(f"{self._seed} {key} {len(self.calls[key])}")
+            stop, trap, self._trap = self.ambushes.pop(key, None), self._trap, None
+            conduct = Conduct.DISCONNECTED if stop else self._choose(number, random)
+            self.calls[key].append(call := Call(number, phone, edition, conduct, time.time()))
+            self.taken[number] += 1
+            self.turned_away[number] += conduct is Conduct.OUT_OF_SERVICE
+            self.open_calls += 1
             self._note_read(connection)
-        if ambush:
-            ambush()
-        time.sleep(self._delays.get(call.conduct, 0))
-        call.answered_at = time.time()
-        return FAILURES.get(call.conduct, (201, {"key": {"id": uuid.uuid4().hex}}))
+        try:
+            if trap:
+                trap[0].set()
+                trap[1].wait()
+            if stop:
+                self.post(stop)
+                call.met = stop.kind
+            time.sleep(self._delays.get(conduct, 0))
+            call.answered_at = time.time()
+            for status in self._receipts(conduct, random):  # They race the answer.
+                body = protocol.receipt(number, message, message_id, status)
+                self.post_later(Event(f"{message_id} {status}", status, key.organization, body, number, receipt_of=key))
+        finally:
+            with self._changed:
+                self.open_calls -= 1
+        return protocol.failures.get(conduct, protocol.accepted(message_id))
+
+    def _choose(self, number: str, random: Random) -> Conduct:
+        if forced := self.forced.get(number):
+            return forced
+        provider = PROVIDER_OF[number]
+        if self._untried[provider] and self.taken[number] % 3 == 2:  # So that no seed leaves one out.
+            return self._untried[provider].pop(0)
+        odds = MISCONDUCTS[provider] | {Conduct.ACCEPT: ACCEPT_ODDS * self._rarity}
+        [conduct] = random.choices(list(odds), list(odds.values()))
+        return Conduct.ACCEPT if conduct is Conduct.HANG and not self.may_hang else conduct
+
+    def _receipts(self, conduct: Conduct, random: Random) -> tuple[str, ...]:
+        if conduct is Conduct.ACCEPT_AND_FAIL:
+            return ("failed",)
+        if conduct is Conduct.DELIVER_AND_DROP:
+            return ("delivered",)
+        return random.choice(RECEIPTS) if conduct.delivers else ()
 
     def process_request(self, request: Any, client_address: Any) -> None:
         with self._changed:
@@ -126,22 +157,31 @@ class Provider(ThreadingHTTPServer):
 
 class _Handler(BaseHTTPRequestHandler):
     def do_GET(self) -> None:
-        if cast(Provider, self.server).always is Conduct.OUT_OF_SERVICE:
-            self._answer(502, "Bad Gateway")
-        else:
-            self._answer(200, {"instance": {"state": "open"}})
+        if number := self._authorized_number():
+            self._answer(cast(Provider, self.server).answer(number, urlsplit(self.path).path))
 
     def do_POST(self) -> None:
         message = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        if reply := cast(Provider, self.server).take(self.request, message["number"], message["text"]):
-            self._answer(*reply)
+        if number := self._authorized_number():
+            self._answer(cast(Provider, self.server).take(self.request, number, message))
 
-    def _answer(self, status: int, body: Any) -> None:
-        data = json.dumps(body).encode()
-        self.send_response(status)
-        self.send_header("Content-Length", str(len(data)))
-        self.end_headers()
-        self.wfile.write(data)
+    def _authorized_number(self) -> str | None:
+        """Refuses a request that names no number, or that has another number's credentials."""
+        if (found := _NUMBER.search(self.path)) is None:
+            self._answer((404, "Not Found"))
+        elif protocol_of(found[0]).is_authorized(found[0], self.headers):
+            return found[0]
+        else:
+            self._answer(protocol_of(found[0]).unauthorized)
+        return None
+
+    def _answer(self, reply: Reply) -> None:
+        if reply:
+            data = json.dumps(reply[1]).encode()
+            self.send_response(reply[0])
+            self.send_header("Content-Length", str(len(data)))
+            self.end_headers()
+            self.wfile.write(data)
 
     def log_message(self, format: str, *args: Any) -> None:
         pass

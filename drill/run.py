@@ -1,106 +1,127 @@
 """The drill itself: rounds of events with a fault in each, then a wait for the work to end."""
 
 import contextlib
-import functools
+import math
 import time
-from concurrent.futures import ThreadPoolExecutor, wait
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from random import Random
 
-import psycopg
-
-from drill import outage
+from drill import outage, records, restore, spreadsheet
+from drill.chains import CHAINS
+from drill.crashes import Crashes
+from drill.evidence import Evidence, Outage, Person
 from drill.faults import Faults
-from drill.judge import Evidence, Outage
 from drill.provider import Provider
-from drill.rb import Rb
 from drill.site import LEASE_SECONDS, Site
-from drill.story import Event, Round, Story
-from portal.local.supervisor import say
+from drill.story import Story
+from drill.traffic import Round, Traffic
 
-CLIENTS = 6
-PAUSE_SECONDS = 0.1
-FAULT_SECONDS = 2
-STALL_SECONDS = 180
-_UNFINISHED = """
-    SELECT (SELECT count(*) FROM events WHERE state IN ('pending', 'processing')),
-           (SELECT count(*) FROM sends WHERE state IN ('scheduled', 'sending'))
-"""
+Fault = Callable[[Round], None]
+ROUNDS_PER_CYCLE = 11
+LEAST_PER_ROUND = 30
 
 
 @dataclass(frozen=True)
 class Size:
-    rounds_per_fault: int
-    customers_per_round: int
+    events: int
+    cycles: int
+    """How many times each fault strikes."""
+    workers: int
     hang_seconds: float
 
+    @property
+    def per_round(self) -> int:
+        """The outage and the restores have the least, since most of a restore's messages are held back."""
+        left = self.events - LEAST_PER_ROUND * (1 + restore.ROUNDS * self.cycles)
+        return max(LEAST_PER_ROUND, math.ceil(left / (ROUNDS_PER_CYCLE * self.cycles)))
 
-SHORT = Size(1, 15, hang_seconds=LEASE_SECONDS + 2)
-LONG = Size(3, 50, hang_seconds=35)  # Outlasts the caller's time-out too.
+    @property
+    def rows(self) -> int:
+        """Of each import: at least two batches."""
+        return max(1200, self.events // 5 // self.cycles)
+
+    @property
+    def audience(self) -> int:
+        return max(80, self.events // 50 // self.cycles)
+
+    @property
+    def rarity(self) -> int:
+        """Each misconduct pauses a number for a moment, and thousands of pauses would be all that a run measures."""
+        return 10 if self.events > 5000 else 1
+
+
+SHORT = Size(events=450, cycles=1, workers=2, hang_seconds=LEASE_SECONDS + 2)
+LONG = Size(events=3600, cycles=3, workers=3, hang_seconds=35)  # Outlasts the time-out of a call to Meta too.
 
 
 def run(site: Site, provider: Provider, seed: int, size: Size) -> Evidence:
     random = Random(seed)
-    story, faults, rb = Story(random), Faults(site, provider, random), Rb(site.webhooks, site.secret)
-    schedule = random.sample(faults.all * size.rounds_per_fault, len(faults.all) * size.rounds_per_fault)
+    with contextlib.ExitStack() as stack:
+        traffic = Traffic(site, provider, Story(random), stack)
+        drill = _Drill(traffic, random, size)
+        for cycle in range(size.cycles):
+            provider.may_hang = True
+            drill.lose_calls(cycle)
+            provider.may_hang = False  # The drill would only wait for them at the end.
+            drill.freeze_a_worker(cycle)
+        restores = [restore.stage(traffic, LEAST_PER_ROUND) for _ in range(size.cycles)]
+        traffic.settle()
+        ended_at = time.time()
+        return Evidence(
+            list(traffic.poster.postings.values()),
+            dict(provider.calls),
+            {chain: each.editions for chain, each in traffic.administrators.items()},
+            records.read(site.database),
+            ended_at,
+            traffic.drains,
+            restores,
+            drill.outage,
+            drill.rows,
+        )
 
-    def deliver(event: Event) -> None:
-        rb.deliver(event)
-        time.sleep(PAUSE_SECONDS)
 
-    def next_round(name: str) -> Round:
-        plan = story.next_round(size.customers_per_round, int(time.time()))
-        provider.ambushes.update({text: functools.partial(rb.deliver, stop) for text, stop in plan.ambushes.items()})
-        say(f"{len(plan.deliveries):4} requests: {name}")
-        return plan
+class _Drill:
+    def __init__(self, traffic: Traffic, random: Random, size: Size) -> None:
+        self._traffic, self._random, self._size = traffic, random, size
+        self._faults, self._chains = Faults(traffic, random), list(CHAINS)
+        self.outage = Outage()
+        self.rows: list[Person] = []
 
-    with ThreadPoolExecutor(CLIENTS) as clients, contextlib.ExitStack() as stack:
-        stack.callback(rb.closed.set)
-        # First, while the sender has had no other trouble to tell of.
-        with psycopg.connect(site.servers.database_url, autocommit=True) as database:
-            first = story.next_round(size.customers_per_round, int(time.time()))
-            say(f"{len(first.deliveries):4} requests: a provider outage longer than all the retries")
-            notices = outage.stage(
-                database,
-                provider,
-                post=lambda: list(clients.map(deliver, first.deliveries)),
-                settle=lambda: _settle(database, provider),
-            )
-            in_outage = [message.text for event in first.deliveries for message in event.calls_for]
+    def lose_calls(self, cycle: int) -> None:
+        """The faults that can lose a call's outcome. The last organization joins only with its outage."""
+        size, faults = self._size, self._faults
+        sheet = spreadsheet.write(self._chains[cycle % len(CHAINS)], cycle, size.rows, size.audience, time.time())
+        self.rows += sheet.rows
+        crashes = Crashes(self._traffic, sheet)
+        others = [faults.kill_all_workers_but_one, faults.stop_every_worker, faults.cut_the_database_s_connections]
+        self._random.shuffle(others)
+        schedule = [
+            faults.edit_every_organization,
+            crashes.kill_postgresql_in_an_import,
+            *others,
+            crashes.kill_postgresql_as_a_campaign_fixes_its_audience,
+            crashes.kill_postgresql_as_people_enter_a_campaign,
+        ]
+        self._strike(schedule, self._chains if cycle else self._chains[:-1])
+
+    def freeze_a_worker(self, cycle: int) -> None:
+        """It keeps one organization waiting for 20 seconds. Meanwhile another meets the faults that lose no call."""
+        traffic, faults, (frozen, *_, other) = self._traffic, self._faults, self._chains
+        with (
+            traffic.round("freeze a worker", self._size.per_round, [frozen]) as stuck,
+            faults.frozen_worker(stuck, frozen),
+        ):
+            if cycle == 0:
+                with traffic.round(
+                    "an outage longer than all retries", LEAST_PER_ROUND, [other], ambushes=False
+                ) as its:
+                    self.outage = outage.stage(traffic, its, other)
+            schedule = [faults.empty_redis, faults.stop_redis, faults.kill_a_web_process]
+            self._strike(self._random.sample(schedule, len(schedule)), [other])
+
+    def _strike(self, schedule: Iterable[Fault], among: Sequence[str]) -> None:
         for fault in schedule:
-            deliveries = next_round(fault.__name__.replace("_", " ")).deliveries
-            half = len(deliveries) // 2
-            list(clients.map(deliver, deliveries[:half]))
-            faults.await_a_call()
-            requests = [clients.submit(deliver, event) for event in deliveries[half:]]
-            with fault():
-                time.sleep(FAULT_SECONDS)
-            for request in wait(requests).done:
-                request.result()
-        # With every process up, nothing can spoil this round's ambushes.
-        list(clients.map(deliver, next_round("only the provider misbehaves").deliveries))
-        with psycopg.connect(site.servers.database_url, autocommit=True) as database:
-            _settle(database, provider)
-            processed = database.execute("SELECT rb_event_id::text, body FROM events WHERE state = 'processed'")
-            states = database.execute("SELECT text, state FROM sends WHERE text IS NOT NULL")
-            return Evidence(
-                list(rb.postings.values()),
-                dict(provider.calls),
-                faults.drains,
-                dict(processed),
-                dict(states),
-                Outage(in_outage, notices),
-            )
-
-
-def _settle(database: psycopg.Connection, provider: Provider) -> None:
-    """Waits for as long as the work moves. Whatever is left when it stalls is the judge's to find."""
-    last, moved_at = None, time.monotonic()
-    while (left := database.execute(_UNFINISHED).fetchone()) != (0, 0) or provider.is_in_a_call():
-        if left != last:
-            last, moved_at = left, time.monotonic()
-        elif time.monotonic() - moved_at > STALL_SECONDS:
-            say(f"The work stalled with {left} events and sends unfinished.")
-            break
-        time.sleep(0.5)
-    provider.catch_up()
+            name = fault.__name__.replace("_s_", "'s_").replace("_", " ")
+            with self._traffic.round(name, self._size.per_round, among) as under_way:
+                fault(under_way)

@@ -1,65 +1,72 @@
-"""The installation under test: its own PostgreSQL, Redis, web and worker processes, and one shop."""
+"""The installation under test: its own PostgreSQL, Redis, and web and worker processes."""
 
 import contextlib
 import os
 import secrets
+import signal
+import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from unittest import mock
-from urllib.parse import urlsplit
 
 import httpx
 
-from drill import story
-from portal.app import all_tables
-from portal.connections.models import Connection
-from portal.connections.service import rotate_secret
+from drill.database import Database
 from portal.core import schema
-from portal.core.actor import Actor
-from portal.core.database import engine, new_session
 from portal.core.errors import SetupError
 from portal.core.settings import Settings
 from portal.local.servers import Servers
 from portal.local.supervisor import Child, Part, end_survivors
 from portal.local.throwaway import reserved_port, throwaway_folder
 from portal.local.waiting import wait_for
-from portal.provisioning.schema import Setup
-from portal.provisioning.service import provision
-from portal.rb_events.control import set_enabled
 
-WEBS, WORKERS = 2, 3
+WEBS = 2
 LEASE_SECONDS = 10
 START_SECONDS = 300
 
 
 class Site:
-    def __init__(self, folder: Path, stack: contextlib.ExitStack, provider_url: str, worker: list[str]) -> None:
-        self._folder, self._stack = folder, stack
+    def __init__(
+        self, folder: Path, stack: contextlib.ExitStack, provider_url: str, workers: Sequence[list[str]]
+    ) -> None:
+        self.folder, self._stack = folder, stack
         self.children: list[Child] = []
         self.servers = Servers(folder)
         (folder / "run").mkdir()
         self.postgres, self.redis = self._launch(self.servers.postgres()), self._launch(self.servers.valkey())
         await_ready(self.postgres, self.redis)
+        self.database = stack.enter_context(contextlib.closing(Database(self.servers.database_url)))
 
         ports = [stack.enter_context(reserved_port()) for _ in range(WEBS)]
-        stack.enter_context(mock.patch.dict(os.environ, self._environment(ports[0], provider_url), clear=True))
+        self.urls = [f"http://127.0.0.1:{port}" for port in ports]
+        stack.enter_context(mock.patch.dict(os.environ, self._environment(provider_url), clear=True))
         schema.migrate()
-        path, self.secret = _open_shop()
-        self.webhooks = [f"http://127.0.0.1:{port}{path}" for port in ports]
         self.webs = [self._launch(self._web(number, port)) for number, port in enumerate(ports)]
-        self.workers = [
-            self._launch(Part(f"worker-{number}", [sys.executable, "-m", *worker], log=self.log, grace_seconds=3))
-            for number in range(WORKERS)
-        ]
-        await_ready(*self.webs)
+        self.workers = [self._launch(self._worker(number, worker)) for number, worker in enumerate(workers)]
 
     @property
     def log(self) -> Path:
-        return self._folder / "logs" / "portal.log"
+        return self.folder / "logs" / "portal.log"
+
+    def command(self, *arguments: str | Path) -> None:
+        """Runs `jornadas` as an operator would."""
+        done = subprocess.run([sys.executable, "-m", "portal", *arguments], capture_output=True, text=True)
+        if done.returncode != 0:
+            raise SetupError(f"`jornadas {arguments[0]}` failed: {done.stderr}")
+
+    def crash_postgresql(self) -> None:
+        """SIGKILL, to the server and to each of its processes, which have groups of their own."""
+        its_own = self.database.rows("SELECT pid FROM pg_stat_activity")
+        self.database.close()
+        self.postgres.process.kill()
+        for (pid,) in its_own:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+        kill(self.postgres)
 
     def _launch(self, part: Part) -> Child:
-        child = Child(part, self._folder / "run" / f"{len(self.children)}-{part.name}.pid")
+        child = Child(part, self.folder / "run" / f"{len(self.children)}-{part.name}.pid")
         self.children.append(child)
         self._stack.callback(child.stop)
         return child
@@ -67,13 +74,19 @@ class Site:
     def _web(self, number: int, port: int) -> Part:
         def answers() -> bool:
             with contextlib.suppress(httpx.TransportError):
-                return httpx.get(f"http://127.0.0.1:{port}/healthz", trust_env=False).is_success
+                return client.get(f"{self.urls[number]}/healthz").is_success
             return False
 
+        client = self._stack.enter_context(httpx.Client(trust_env=False, headers={"Connection": "close"}))
         command = [sys.executable, "-m", "portal", "web", "--port", str(port), "--processes", "1"]
         return Part(f"web-{number}", command, is_ready=answers, log=self.log, grace_seconds=3)
 
-    def _environment(self, port: int, provider_url: str) -> dict[str, str]:
+    def _worker(self, number: int, module: list[str]) -> Part:
+        """Its connections bear its name, so PostgreSQL can say which worker holds a lock."""
+        name = f"worker-{number}"
+        return Part(name, ["env", f"PGAPPNAME={name}", sys.executable, "-m", *module], log=self.log, grace_seconds=3)
+
+    def _environment(self, provider_url: str) -> dict[str, str]:
         """None of the caller's own settings gets through."""
         ours = {(field.alias or name).upper() for name, field in Settings.model_fields.items()}
         return {name: value for name, value in os.environ.items() if name.upper() not in ours} | {
@@ -81,10 +94,11 @@ class Site:
             "REDIS_URL": self.servers.redis_url,
             "SECRET_KEY": secrets.token_hex(),
             "RB_JOURNEYS_SECRETS_ENCRYPTION_KEY": secrets.token_hex(32),
-            "CRM_BACKEND_PUBLIC_URL": f"http://127.0.0.1:{port}",
+            "CRM_BACKEND_PUBLIC_URL": self.urls[0],
             "EVOLUTION_API_URL": provider_url,
+            "META_GRAPH_URL": provider_url,
             "RB_JOURNEYS_LEASE_SECONDS": str(LEASE_SECONDS),
-            "RB_JOURNEYS_WORKER_POLL_MS": "1000",
+            "RB_JOURNEYS_WORKER_POLL_MS": "2000",
             "RB_JOURNEYS_RATE_LIMIT_PER_MINUTE": "1000000",
             "JORNADAS_SUPERVISED": "true",
             "no_proxy": "127.0.0.1",
@@ -92,15 +106,25 @@ class Site:
 
 
 @contextlib.contextmanager
-def running_site(provider_url: str, *, recheck: bool) -> Iterator[Site]:
+def running_site(provider_url: str, workers: int, *, recheck: bool) -> Iterator[Site]:
     with throwaway_folder() as folder, contextlib.ExitStack() as stack:
-        yield Site(folder, stack, provider_url, ["portal", "worker"] if recheck else ["drill.careless_worker"])
+        module = ["portal", "worker"] if recheck else ["drill.careless_worker"]
+        yield Site(folder, stack, provider_url, [module] * workers)
 
 
-def kill(child: Child) -> None:
-    """SIGKILL, to its whole process group."""
-    end_survivors(child.pid_file)
-    child.process.wait()
+def kill(*children: Child) -> None:
+    """SIGKILL, to each one's whole process group."""
+    for child in children:
+        if child.process.poll() not in (None, -signal.SIGKILL):
+            raise SetupError(f"{child.part.name} had ended by itself. {child.last_words()}")
+        end_survivors(child.pid_file)
+        child.process.wait()
+
+
+def start(*children: Child) -> None:
+    for child in children:
+        child.start()
+    await_ready(*children)
 
 
 def await_ready(*children: Child) -> None:
@@ -111,41 +135,3 @@ def await_ready(*children: Child) -> None:
     if not wait_for(lambda: all(map(is_ready, children)), START_SECONDS):
         late = next((child for child in children if not child.part.is_ready()), children[0])
         raise SetupError(f"{late.part.name} did not start. {late.last_words()}")
-
-
-def _open_shop() -> tuple[str, str]:
-    """Returns the webhook's path and its secret."""
-    sender = {
-        "name": "drill",
-        "provider": "evolution",
-        "settings": {"instance": "drill", "api_key": secrets.token_hex(), "webhook_secret": secrets.token_hex()},
-        "agent": {"name": "drill"},
-    }
-    automations = [
-        {
-            "name": trigger,
-            "trigger": trigger,
-            "sender": "drill",
-            "active": True,
-            "steps": [{"offset_minutes": at, "text": story.wording(trigger, at, "{rb.order_number}")} for at in steps],
-        }
-        for trigger, steps in story.STEP_MINUTES.items()
-    ]
-    setup = {
-        "organization": {"slug": "drill", "name": "drill"},
-        "connection": {"rb_aces_id": story.SCOPE["ACES_ID"], "companies": {story.SCOPE["EMP_ID"]: "drill"}},
-        "users": [
-            {"email": "ana@example.com", "name": "Ana", "role": "administrator", "password": secrets.token_hex()}
-        ],
-        "senders": [sender],
-        "automations": automations,
-    }
-    all_tables()
-    with new_session() as session:
-        connection = session.get_one(Connection, provision(session, Setup.model_validate(setup))["connection_id"])
-        actor = Actor(connection.organization_id)
-        secret = rotate_secret(session, actor, connection)
-        set_enabled(session, actor, connection, True)
-        path = urlsplit(connection.webhook_url).path
-    engine().dispose()
-    return path, secret
