@@ -13,10 +13,13 @@ from drill.provider import MISCONDUCTS
 WITHHOLDINGS = ("step_skipped", "condition_unmet", "no_consent", "consent_revoked")
 
 
+def parts(judge: Judge) -> dict[str, bool]:
+    """Each, and whether it happened."""
+    return dict((*_sending(judge), *_not_sending(judge), *_changes(judge)))
+
+
 def gaps(judge: Judge) -> list[str]:
-    return [
-        part for part, has_happened in (*_sending(judge), *_not_sending(judge), *_changes(judge)) if not has_happened
-    ]
+    return [part for part, has_happened in parts(judge).items() if not has_happened]
 
 
 def _sending(judge: Judge) -> Iterator[tuple[str, bool]]:

@@ -54,6 +54,8 @@ class Event:
     stops: tuple[Key, ...] = ()
     """What must not begin once this is acknowledged."""
     receipt_of: Key | None = None
+    names_its_call: bool = False
+    """Whether that receipt can be matched to a call whose answer was lost."""
     phone: str | None = None
     """Of the customer who wrote it."""
 

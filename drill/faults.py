@@ -40,6 +40,9 @@ class Faults:
     def __init__(self, traffic: Traffic, random: Random) -> None:
         self._traffic, self._site, self._database, self._random = traffic, traffic.site, traffic.database, random
 
+    def only_the_providers_misbehave(self, under_way: Round) -> None:
+        under_way.finish()
+
     def kill_all_workers_but_one(self, under_way: Round) -> None:
         victims = self._random.sample(self._site.workers, len(self._site.workers) - 1)
         with under_way.in_a_call():
@@ -82,8 +85,8 @@ class Faults:
         self._database.until(lambda: self._database.value(_HAS_STARTED, killed_at), "a send to start without Redis")
         start(self._site.redis)
 
-    def cut_the_database_s_connections(self, under_way: Round) -> None:
-        """Ends them all, at a moment when one has written something and not committed it."""
+    def cut_every_connection(self, under_way: Round) -> None:
+        """Has PostgreSQL end them all, at a moment when one has written something and not committed it."""
         with under_way.in_a_call():
             under_way.post()
             organization_id, deadline = self._database.value("SELECT min(id) FROM organizations"), _deadline()

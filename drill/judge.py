@@ -127,19 +127,17 @@ class Judge:
                 yield "missing with no account", key
 
     def _against_the_delivery(self, key: Key, send: Send) -> Iterator[str]:
-        receipts = {each.event.kind for each in self._receipts.get(key, ())}
-        furthest = max(receipts & set(WENT), key=WENT.index, default="sent")
+        receipts = [each.event for each in self._receipts.get(key, ()) if each.event.kind in WENT]
+        furthest = max((each.kind for each in receipts), key=WENT.index, default="sent")
+        can_be_matched = send.state != "unknown" or any(each.names_its_call for each in receipts)
         if send.state not in (*WENT, "unknown"):
             # A stop that was repeated after a restore comes before all that the portal has forgotten.
             if not (self._may_be_forgotten(key) and self._is_excused(self.messages[key], send)):
                 yield "delivered, but shown as not sent"
         elif send.state in WENT and WENT.index(send.state) > WENT.index(furthest):
             yield "shown with a receipt that never came"
-        elif receipts and send.state != furthest and not self._may_be_forgotten(key):
-            # Only Meta's receipts can be matched to a call whose answer was lost.
-            names_its_call = any(b"biz_opaque_callback_data" in each.event.body for each in self._receipts[key])
-            if send.state != "unknown" or names_its_call:
-                yield "a receipt was lost"
+        elif receipts and send.state != furthest and can_be_matched and not self._may_be_forgotten(key):
+            yield "a receipt was lost"
 
     def _is_excused(self, message: Message, send: Send) -> bool:
         """Whether the records give a reason for not sending that the others bear out."""

@@ -27,4 +27,4 @@ def stage(traffic: Traffic, under_way: Round, chain: str) -> Outage:
     provider.forced = dict.fromkeys(numbers, Conduct.ACCEPT)
     traffic.settle(chain)
     provider.forced = {}
-    return Outage(under_way.keys, dict(database.rows(_NOTICES, numbers)))
+    return Outage(under_way.unstopped, dict(database.rows(_NOTICES, numbers)))

@@ -23,6 +23,7 @@ class Protocol:
         Conduct.DROP: None,
     }
     unauthorized: Reply
+    receipts_name_their_call = False
 
     def is_authorized(self, number: str, headers: Any) -> bool:
         raise NotImplementedError
@@ -49,6 +50,7 @@ class Protocol:
 
 
 class Meta(Protocol):
+    receipts_name_their_call = True
     unauthorized = 401, {"error": {"code": 190}}
     failures = {
         **Protocol.failures,

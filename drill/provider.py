@@ -114,7 +114,8 @@ class Provider(ThreadingHTTPServer):
             call.answered_at = time.time()
             for status in self._receipts(conduct, random):  # They race the answer.
                 body = protocol.receipt(number, message, message_id, status)
-                self.post_later(Event(f"{message_id} {status}", status, key.organization, body, number, receipt_of=key))
+                about: Any = {"receipt_of": key, "names_its_call": protocol.receipts_name_their_call}
+                self.post_later(Event(f"{message_id} {status}", status, key.organization, body, number, **about))
         finally:
             with self._changed:
                 self.open_calls -= 1

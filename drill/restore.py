@@ -37,12 +37,10 @@ def stage(traffic: Traffic, events_per_round: int) -> Restore:
         now = int(time.time())
         covered = {stop: [story.order_event(DELIVERY, order, now)] for stop, order in orders.items()}
         traffic.deliver(story.stop(stop, order, now, covered[stop]) for stop, order in orders.items())
-    went = [key for key in lost.keys if key.automation == SALE]
+    sales, calls = [key for key in lost.unstopped if key.automation == SALE and not key.minutes], traffic.provider.calls
     traffic.database.until(
-        lambda: (
-            sum(call.conduct.delivers for key in went for call in traffic.provider.calls.get(key, ())) >= len(chains)
-        ),
-        "deliveries that the backup knows nothing of",
+        lambda: any(call.conduct.delivers for key in sales for call in calls.get(key, ())),
+        "a delivery that the backup knows nothing of",
     )
 
     _lose_and_restore(traffic, file)

@@ -18,8 +18,8 @@ from drill.story import Story
 from drill.traffic import Round, Traffic
 
 Fault = Callable[[Round], None]
-ROUNDS_PER_CYCLE = 11
-LEAST_PER_ROUND = 30
+ROUNDS_PER_CYCLE = 12
+LEAST_PER_ROUND = 25
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class Size:
         return 10 if self.events > 5000 else 1
 
 
-SHORT = Size(events=450, cycles=1, workers=2, hang_seconds=LEASE_SECONDS + 2)
+SHORT = Size(events=400, cycles=1, workers=2, hang_seconds=LEASE_SECONDS + 2)
 LONG = Size(events=3600, cycles=3, workers=3, hang_seconds=35)  # Outlasts the time-out of a call to Meta too.
 
 
@@ -94,10 +94,11 @@ class _Drill:
         sheet = spreadsheet.write(self._chains[cycle % len(CHAINS)], cycle, size.rows, size.audience, time.time())
         self.rows += sheet.rows
         crashes = Crashes(self._traffic, sheet)
-        others = [faults.kill_all_workers_but_one, faults.stop_every_worker, faults.cut_the_database_s_connections]
+        others = [faults.kill_all_workers_but_one, faults.stop_every_worker, faults.cut_every_connection]
+        others.append(faults.edit_every_organization)
         self._random.shuffle(others)
         schedule = [
-            faults.edit_every_organization,
+            faults.only_the_providers_misbehave,
             crashes.kill_postgresql_in_an_import,
             *others,
             crashes.kill_postgresql_as_a_campaign_fixes_its_audience,
@@ -122,6 +123,5 @@ class _Drill:
 
     def _strike(self, schedule: Iterable[Fault], among: Sequence[str]) -> None:
         for fault in schedule:
-            name = fault.__name__.replace("_s_", "'s_").replace("_", " ")
-            with self._traffic.round(name, self._size.per_round, among) as under_way:
+            with self._traffic.round(fault.__name__.replace("_", " "), self._size.per_round, among) as under_way:
                 fault(under_way)

@@ -106,8 +106,10 @@ class Round:
         self._posted = 0
 
     @property
-    def keys(self) -> set[Key]:
-        return {message.key for script in self._scripts for event in script for message in event.calls_for}
+    def unstopped(self) -> set[Key]:
+        events = [event for script in self._scripts for event in script]
+        stopped = {key for event in events for key in event.stops}
+        return {message.key for event in events for message in event.calls_for} - stopped
 
     def post(self, share: float = 1) -> None:
         """Posts up to that share of the round, without waiting for the answers."""
