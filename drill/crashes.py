@@ -18,8 +18,14 @@ from drill.spreadsheet import Spreadsheet
 from drill.traffic import Round, Traffic
 
 LEAVERS = 2
-"""Of a campaign's audience, how many write SAIR as it starts. Five could make it pause itself."""
-_IS_HALFWAY = "SELECT true FROM pg_stat_activity WHERE backend_xid IS NOT NULL AND %s = ANY(pg_blocking_pids(pid))"
+"""Of a campaign's audience, how many write SAIR before their turn. Five could make it pause itself."""
+_IS_HALFWAY = """
+    SELECT true FROM pg_locks
+    WHERE relation = %s::regclass AND mode = 'RowExclusiveLock' AND granted AND %s = ANY(pg_blocking_pids(pid))
+"""
+_NEXT_TO_ENTER = """
+    SELECT FROM decisions WHERE automation_id = %s AND reason = 'awaiting_turn' ORDER BY id LIMIT 1 FOR UPDATE
+"""
 _HAS_ENTERED = """
     SELECT count(*) FROM decisions WHERE automation_id = %s AND event_id IS NULL AND prescription_id IS NULL
     AND reason = 'enrolled'
@@ -40,10 +46,11 @@ class Crashes:
         self._await_import("checked")
         second = "SELECT FROM import_batches WHERE import_id = %s AND number = 1 FOR UPDATE"
         deed = Event(self._page, "import", self._sheet.chain, calls_for=tuple(self._sheet.on_import))
-        with self._crashing_at(under_way, second, self._import_id), self._traffic.acting(deed):
+        with self._crashing_at(under_way, second, self._import_id, "contacts"), self._traffic.acting(deed):
             self._administrator.submit(f"{self._page}/confirm")
 
     def kill_postgresql_as_a_campaign_fixes_its_audience(self, under_way: Round) -> None:
+        """The audience is of those whom the file tagged."""
         sheet = self._sheet
         self._await_import("applied")
         self._administrator.provision(chains.campaign(sheet.chain, sheet.campaign))
@@ -51,7 +58,7 @@ class Crashes:
         deed = Event(sheet.campaign, "campaign", sheet.chain, calls_for=tuple(sheet.audience.values()))
         # The weakest lock, which lets the administrator start it.
         its_row = "SELECT FROM campaigns WHERE id = %s FOR KEY SHARE"
-        with self._crashing_at(under_way, its_row, campaign_id), self._traffic.acting(deed):
+        with self._crashing_at(under_way, its_row, campaign_id, "decisions"), self._traffic.acting(deed):
             self._administrator.submit(f"/campaigns/{campaign_id}/start")
 
     def kill_postgresql_as_people_enter_a_campaign(self, under_way: Round) -> None:
@@ -64,33 +71,32 @@ class Crashes:
             self._traffic.story.reply(SAIR, customer, int(time.time()), self._messages_to(customer.phone))
             for customer in list(self._sheet.audience)[-LEAVERS:]
         )
-        next_in = (
-            "SELECT FROM decisions WHERE automation_id = %s AND reason = 'awaiting_turn' ORDER BY id LIMIT 1 FOR UPDATE"
-        )
-        with self._crashing_at(under_way, next_in, automation_id):
+        with self._crashing_at(under_way, _NEXT_TO_ENTER, automation_id, "runs"):
             pace = {"per_day": "", "holdout_percent": chains.HOLDOUT_PERCENT}
             self._administrator.submit(f"/campaigns/{campaign_id}/pace", pace)
 
     @contextlib.contextmanager
-    def _crashing_at(self, under_way: Round, locking: LiteralString, its_id: int) -> Iterator[None]:
-        """The block sets the work going. PostgreSQL is killed when that reaches the locked row."""
+    def _crashing_at(self, under_way: Round, locking: LiteralString, its_id: int, table: str) -> Iterator[None]:
+        """The block sets the work going. PostgreSQL is killed when that has written to the table and meets the lock."""
         site = self._traffic.site
         with under_way.in_a_call(), contextlib.closing(psycopg.connect(self._database.url)) as holder:
             if not holder.execute(locking, [its_id]).fetchall():
                 raise StuckError(f"There is no row to stop the work at: {locking}")
             yield
-            self._database.until(
-                lambda: self._database.value(_IS_HALFWAY, holder.info.backend_pid), "the work to be half done"
-            )
+            pid = holder.info.backend_pid
+            self._database.until(lambda: self._database.value(_IS_HALFWAY, table, pid), f"uncommitted {table}")
             site.crash_postgresql()
         under_way.post_until_seen(503)
         start(site.postgres)
 
     def _await_import(self, state: str) -> None:
-        its_state = "SELECT state FROM imports WHERE id = %s"
-        self._database.until(
-            lambda: self._database.value(its_state, self._import_id) == state, f"the file to be {state}"
-        )
+        """Waits for as long as it advances: it has a low priority, so a large one is slow on a busy machine."""
+        while (seen := self._progress())[0] != state:
+            self._database.until(lambda: self._progress() != seen, f"the file to be {state}")
+
+    def _progress(self) -> tuple[str, int]:
+        [(state, done)] = self._database.rows("SELECT state, batches_done FROM imports WHERE id = %s", self._import_id)
+        return state, done
 
     def _campaign(self) -> tuple[int, int]:
         """Its id and its automation's."""

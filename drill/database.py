@@ -9,7 +9,7 @@ import psycopg
 from portal.local.supervisor import say
 from portal.local.waiting import wait_for
 
-PATIENCE_SECONDS = 300
+PATIENCE_SECONDS = 600
 STALL_SECONDS = 180
 HASTEN_SECONDS = 0.4
 _BACK_OFFS = (

@@ -86,7 +86,7 @@ class Faults:
         start(self._site.redis)
 
     def cut_every_connection(self, under_way: Round) -> None:
-        """Has PostgreSQL end them all, at a moment when one has written something and not committed it."""
+        """Has PostgreSQL end them all, at a moment when one is in a transaction that has written or locked rows."""
         with under_way.in_a_call():
             under_way.post()
             organization_id, deadline = self._database.value("SELECT min(id) FROM organizations"), _deadline()

@@ -108,7 +108,7 @@ class _Drill:
 
     def freeze_a_worker(self, cycle: int) -> None:
         """It keeps one organization waiting for 20 seconds. Meanwhile another meets the faults that lose no call."""
-        traffic, faults, (frozen, *_, other) = self._traffic, self._faults, self._chains
+        traffic, faults, (*_, frozen, other) = self._traffic, self._faults, self._chains
         with (
             traffic.round("freeze a worker", self._size.per_round, [frozen]) as stuck,
             faults.frozen_worker(stuck, frozen),
