@@ -102,6 +102,7 @@ class Site:
             "RB_JOURNEYS_RATE_LIMIT_PER_MINUTE": "1000000",
             "JORNADAS_SUPERVISED": "true",
             "no_proxy": "127.0.0.1",
+            "PYTHONDONTWRITEBYTECODE": "",  # Or each of its many restarts would compile the portal again.
         }
 
 
