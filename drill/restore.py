@@ -1,4 +1,4 @@
-"""The loss of the whole database, a restore from backup, and the operator's steps from docs/deployment.md."""
+"""The loss of the whole database, a restore from backup, and the operator's steps from docs/backups.md."""
 
 import time
 from collections.abc import Sequence
@@ -75,7 +75,7 @@ def _lose_and_restore(traffic: Traffic, file: Path) -> None:
 
 
 def _reopen(traffic: Traffic, since_the_backup: Sequence[Event]) -> None:
-    """The operator's first three steps."""
+    """The operator's steps, until RB repeats the other events."""
     start(*traffic.site.webs)
     for stop in (event for event in since_the_backup if event.stops):
         if stop.kind == SAIR:
@@ -83,6 +83,7 @@ def _reopen(traffic: Traffic, since_the_backup: Sequence[Event]) -> None:
             traffic.administrators[stop.organization].submit(f"/contacts/{contact_id}/consent", {"kind": "revocation"})
         else:  # It takes effect, though the pause refuses it.
             expect(partial(_meets_the_pause, traffic, stop), "a stop to meet the pause")
+    traffic.site.command("confirm-steps")
     start(*traffic.site.workers)
     for administrator in traffic.administrators.values():
         administrator.activate_journeys()

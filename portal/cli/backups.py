@@ -112,6 +112,7 @@ def restore(file: Path, demo: bool, identities: Sequence[Path] = (), passphrase_
         if save_keys:
             save_keys()
         source.load(pg_restore)
+        backups.gather_statistics()
         schema.migrate()
         held = _hold_back(datetime.fromisoformat(source.created_at))
     click.echo(f"Restored the backup of {source.created_at}.\n{held}")

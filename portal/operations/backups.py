@@ -37,6 +37,12 @@ def server_major_version() -> int:
         return int(connection.scalar(text("SELECT current_setting('server_version_num')::int / 10000")))
 
 
+def gather_statistics() -> None:
+    """A dump has none, and without them the planner reads large tables whole."""
+    with engine().begin() as connection:
+        connection.execute(text("ANALYZE"))
+
+
 def write(
     file: Path, pg_dump: Path, encryption: age.Encryption | None = None, with_keys: bool = True, spare_bytes: int = 0
 ) -> None:

@@ -45,6 +45,7 @@ def test_a_backup_restored_into_an_empty_folder_takes_events_under_the_old_secre
     try:
         assert portal.sql("SELECT sum(count) FROM tallies") == (tallied,)
         assert portal.sql("SELECT enabled FROM connections") == (False,)
+        assert portal.sql("SELECT count(*) > 0 FROM pg_stats WHERE tablename = 'sends'") == (True,)
         with pytest.raises(psycopg.errors.RestrictViolation):
             portal.sql("DELETE FROM email_messages")
 
