@@ -28,10 +28,10 @@ _BARE = re.compile(
     rf"(?: (?:{_COURTESY}))*(?: (?:{_OPINION})\b.*)?"
 )
 _NAMED = re.compile(rf"\bnota (?:e |eh |foi |seria )?({_NUMBER})\b")
-# A "nota" is also an invoice.
+# A "nota" is also an invoice. No possessive group: Python misreads those before 3.11.5.
 _NOT_NAMED = re.compile(
     rf"\b(?:nao|nem|nunca)\b.* nota |\b(?:da|na|pela|essa|dessa) nota |nota um \w"
-    rf"|nota (?:{_NUMBER}){_OUT_OF_TEN}+ (?:ou |e |a )?(?:{_NUMBER}|meio|via)\b"
+    rf"|nota (?:{_NUMBER})(?: (?:de )?10|(?! (?:de )?10)) (?:ou |e |a )?(?:{_NUMBER}|meio|via)\b"
 )
 _PRELUDE = re.compile(rf"(?:(?:{_COURTESY}|{_OPINION}|atendimento)(?: |$))*")
 _SAYS_NOTHING = re.compile(rf"\b(?:{_COURTESY}|{_GIVING}|{_NUMBER}|de)\b")

@@ -23,7 +23,7 @@ _NOTHING = re.compile(r"[-–—]*|NULL|null|#?N/[AD]|n/[ad]")
 TOTALS = r"(?i:(sub-? ?)?tota(l|is)( geral)?(( d[eao]s? [^:]*)?:.*| de (client|registr|contat|vend).*| [0-9].*)?)"
 # Its end rules out a filler, and a number that a spreadsheet has rounded.
 _USUAL_MOBILE = re.compile(r"[1-9]{2}9[0-9]{5}(?!([0-9])\1\1|678|789)[0-9]{3}")
-_ORDINARY_NAME = re.compile(r"(?!NULL|(?i:tota|sub))[A-Za-zÀ-ÖØ-öø-ÿ]{1,24}+(?: [A-Za-zÀ-ÖØ-öø-ÿ]{1,24}+){0,7}+")
+_ORDINARY_NAME = re.compile(r"(?!NULL|(?i:tota|sub))[A-Za-zÀ-ÖØ-öø-ÿ]{1,24}+(?: [A-Za-zÀ-ÖØ-öø-ÿ]{1,24}+){0,7}")
 _NOT_A_NAME = re.compile(rf"[0-9][0-9\s.,/-]*|#(N/[AD]|REF!|VALOR!|VALUE!|NOME\?|NAME\?|DIV/0!|#+)|NULL|-+|{TOTALS}")
 _INVISIBLE = re.compile(r"[\u200b\u200e\u200f\u202a-\u202e\u2060\u2066-\u2069\ufeff]|\x1b\[[0-9;]*m")
 _TEXT_FORMULA = re.compile(r'="([^"]*)"')
