@@ -39,6 +39,7 @@ OURS = (
     "META_",
     "LLM_",
 )
+BROWSERS = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")  # The first is the quickest.
 # A closed port of our own, so that a test which forgets its stand-in reaches nothing.
 NO_META = {"META_GRAPH_URL": "http://127.0.0.1:9"}
 
@@ -154,7 +155,7 @@ def shop(new_shop):
 def chromium():
     from playwright.sync_api import sync_playwright
 
-    path = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    path = next(filter(None, map(shutil.which, BROWSERS)), None)
     if path is None:
         (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not installed")
     with sync_playwright() as playwright:

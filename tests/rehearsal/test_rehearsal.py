@@ -12,6 +12,7 @@ from portal.contacts.rules import Kind
 from portal.core import clock as time
 from portal.core.clock import Period
 from portal.core.database import engine, lock_organization, new_session
+from portal.core.queue import Job
 from portal.journeys.models import Decision
 from portal.messages.models import Send
 from portal.rb_events.models import Event
@@ -51,7 +52,7 @@ def run_engine_until(shop, clock, end):
     """Wakes the worker at each instant when something is due."""
     while (due := shop.db.scalar(select(func.min(Send.next_try_at)))) and due < end:
         clock.move_to(max(due, time.now()))
-        work()
+        work([Job.PLAN_BIRTHDAYS])  # The sweep and the senders' check decide nothing here.
     clock.move_to(end)
 
 

@@ -15,6 +15,7 @@ class Visitor:
         if email:
             reply = self.client.post("/login", data={"csrf_token": self.token, "email": email, "password": password})
             assert reply.location not in (None, "/login"), "could not sign in"
+            self.client.get("/conversations/count")  # Their first entry. The home page costs far more.
 
     @property
     def token(self):

@@ -52,9 +52,9 @@ def phone(who):
     return f"+554199999{who:04}"
 
 
-def work():
+def work(periodic=tick.PERIODIC):
     """Does what a worker would, until nothing is due."""
-    for job in tick.PERIODIC:
+    for job in periodic:
         getattr(tasks, job)()
     for _ in range(200):
         with new_session() as session:
