@@ -109,14 +109,18 @@ def fresh_database() -> None:
 
 
 def add_organization(slug: str, *automations: dict[str, Any], **sender: object) -> int:
-    setup = {
-        "organization": {"slug": slug, "name": "Ótica Aurora"},
-        "connection": {"rb_aces_id": "70", "companies": {"1": "Loja Centro"}},
-        "senders": [{"name": SENDER, "provider": "sandbox", "agent": {"name": "Aurora"}, **sender}],
-        "automations": automations,
-    }
+    return provision_parts(
+        slug,
+        connection={"rb_aces_id": "70", "companies": {"1": "Loja Centro"}},
+        senders=[{"name": SENDER, "provider": "sandbox", "agent": {"name": "Aurora"}, **sender}],
+        automations=automations,
+    )
+
+
+def provision_parts(slug: str, **parts: object) -> int:
+    """Provisions the organization with these parts of the file. Returns its id."""
     with new_session() as session:
-        provision(session, Setup.model_validate(setup))
+        provision(session, Setup.model_validate({"organization": {"slug": slug, "name": "Ótica Aurora"}, **parts}))
         organization = organization_by_slug(session, slug)
         assert organization is not None
         return organization.id

@@ -1,4 +1,4 @@
-"""One worker takes stored events to scheduled sends, against RQ running jobs that do nothing."""
+"""One worker takes stored events to scheduled sends, against the webhook that stores them and against empty RQ jobs."""
 
 import time
 from collections.abc import Iterator
@@ -7,8 +7,20 @@ from rq import Queue, SimpleWorker
 from rq.serializers import JSONSerializer
 
 from benchmarks import rb
-from benchmarks.harness import SENDER, Result, connect, expect, fresh_organization, in_child, medians, wait_for_none
-from benchmarks.processes import Processes
+from benchmarks.harness import (
+    ROUNDS,
+    SENDER,
+    Median,
+    Result,
+    connect,
+    expect,
+    fresh_organization,
+    in_child,
+    medians,
+    wait_for_none,
+)
+from benchmarks.processes import Processes, suspended
+from benchmarks.webhook import Chains
 from portal.core import queue
 
 FOLLOW_UP = {
@@ -22,13 +34,40 @@ _jobs_done: list[None] = []
 
 
 def run(quick: bool) -> Iterator[Result]:
-    events, jobs, rounds = (500, 200, 1) if quick else (3_000, 500, 3)
+    events, jobs, rounds = (500, 200, 1) if quick else (3_000, 500, ROUNDS)
     processes = Processes()
+    taken, processed = _behind_the_webhook(processes, 1_000 if quick else 5_000, rounds)
+    yield Result("Inbox to scheduled sends, against the webhook", "/s", processed, taken, at_least=1)
     ours, empty = medians(
         lambda: _events_per_second(processes, events), lambda: in_child(empty_jobs_per_second, jobs)[0], rounds=rounds
     )
-    yield Result("Inbox to scheduled sends, against empty RQ jobs", "/s", ours, empty, at_least=3)
+    yield Result("One organization's inbox, against empty RQ jobs", "/s", ours, empty, at_least=3)
     yield processes.memory("worker", "processing events")
+
+
+def _behind_the_webhook(processes: Processes, events: int, rounds: int) -> list[Median]:
+    """The webhook and the worker have the machine in turn, for the same events. The first turn warms both up."""
+    chains = Chains(FOLLOW_UP)
+
+    def take() -> float:
+        with suspended(worker):
+            return chains.sell(port, events)
+
+    def process() -> float:
+        started = time.perf_counter()
+        wait_for_none("events WHERE next_try_at IS NOT NULL")
+        return events / (time.perf_counter() - started)
+
+    with processes.web() as port, processes.worker() as worker:
+        medians(take, process, rounds=1)
+        rates = medians(take, process, rounds=rounds)
+    _expect_scheduled((1 + rounds) * events)
+    return rates
+
+
+def _expect_scheduled(events: int) -> None:
+    expect("SELECT count(*) FROM events WHERE state = 'processed' AND failures = 0", events)
+    expect("SELECT count(*), count(DISTINCT contact_id) FROM sends WHERE state = 'scheduled'", events, events)
 
 
 def _events_per_second(processes: Processes, events: int) -> float:
@@ -41,8 +80,7 @@ def _events_per_second(processes: Processes, events: int) -> float:
             queue.enqueue(queue.Job.PROCESS_EVENTS)
             wait_for_none("events WHERE next_try_at IS NOT NULL")
             seconds = time.perf_counter() - started
-    expect("SELECT count(*) FROM events WHERE state = 'processed' AND failures = 0", events)
-    expect("SELECT count(*), count(DISTINCT contact_id) FROM sends WHERE state = 'scheduled'", events, events)
+    _expect_scheduled(events)
     return events / seconds
 
 

@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator
 
 from benchmarks import meta, rb
-from benchmarks.harness import Result, medians, p95
+from benchmarks.harness import ROUNDS, Result, medians, p95
 from benchmarks.processes import Processes
 from portal.connections.models import Connection
 
@@ -14,11 +14,11 @@ SALES_PER_SECOND = 5
 
 
 def run(quick: bool) -> Iterator[Result]:
-    sales, rounds = (20, 1) if quick else (60, 3)
+    sales, rounds = (20, 1) if quick else (60, ROUNDS)
     processes = Processes()
     with meta.stand_in() as provider:
         [delay] = medians(lambda: _p95_ms(processes, provider, sales), rounds=rounds)
-    yield Result("202 to provider call, p95, against the poll", "ms", delay, POLL_MS, at_most=1 / 30)
+    yield Result("202 to provider call, p95, against the poll", "ms", delay, POLL_MS, at_most=1 / 300)
     yield processes.memory("web", "under light load")
     yield processes.memory("worker", "under light load")
 

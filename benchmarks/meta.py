@@ -8,10 +8,20 @@ import time
 import uuid
 from collections.abc import Iterator
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import Any
 from unittest import mock
 
 from benchmarks import rb
-from benchmarks.harness import LOOPBACK, SENDER, add_organization, expect, fresh_database, wait_for_none, wait_until
+from benchmarks.harness import (
+    LOOPBACK,
+    SENDER,
+    add_organization,
+    expect,
+    fresh_database,
+    provision_parts,
+    wait_for_none,
+    wait_until,
+)
 from portal.connections.models import Connection
 from portal.core.settings import settings
 
@@ -27,7 +37,7 @@ TEMPLATE = {
 
 
 class Meta(ThreadingHTTPServer):
-    request_queue_size = 128
+    request_queue_size = 512
 
     def __init__(self) -> None:
         super().__init__((LOOPBACK, 0), _Handler)
@@ -41,9 +51,22 @@ class Meta(ThreadingHTTPServer):
         fresh_database()
         return self.add_shop("aurora", offset_minutes)
 
+    def open_chain(self, shops: int, offset_minutes: int) -> Connection:
+        """Like `open_shop`, for one organization whose shops each have a number."""
+        self.calls.clear()
+        fresh_database()
+        names = [str(shop) for shop in range(1, shops + 1)]
+        sender = {"provider": "meta", "agent": {"name": "Aurora"}}
+        organization_id = provision_parts(
+            "aurora",
+            connection={"rb_aces_id": "70", "companies": {name: {"name": name, "sender": name} for name in names}},
+            senders=[sender | {"name": name, "settings": SETTINGS | {"phone_number_id": name * 9}} for name in names],
+            automations=[_thanks(offset_minutes) | {"shop_sender": True}],
+        )
+        return rb.switch_on(organization_id)
+
     def add_shop(self, slug: str, offset_minutes: int, **settings: str) -> Connection:
-        step = {"offset_minutes": offset_minutes, "template": {"name": "obrigada", "parameters": ["{nome}"]}}
-        thanks = {"name": "Obrigada", "trigger": "venda_convertida", "sender": SENDER, "active": True, "steps": [step]}
+        thanks = _thanks(offset_minutes) | {"sender": SENDER}
         return rb.switch_on(add_organization(slug, thanks, provider="meta", settings=SETTINGS | settings))
 
     def wait_for_calls(self, sales: int) -> list[float]:
@@ -55,6 +78,11 @@ class Meta(ThreadingHTTPServer):
         if [phone for phone, _ in calls] != [rb.phone_of(number) for number in range(sales)]:
             raise AssertionError("Some customer got no message, or two")
         return [called_at for _, called_at in calls]
+
+
+def _thanks(offset_minutes: int) -> dict[str, Any]:
+    step = {"offset_minutes": offset_minutes, "template": {"name": "obrigada", "parameters": ["{nome}"]}}
+    return {"name": "Obrigada", "trigger": "venda_convertida", "active": True, "steps": [step]}
 
 
 class _Handler(BaseHTTPRequestHandler):

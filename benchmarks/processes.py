@@ -1,6 +1,7 @@
 """The real commands, each in processes of its own, and the most memory that any of them took."""
 
 import contextlib
+import signal
 import socket
 import subprocess
 import sys
@@ -12,6 +13,7 @@ from portal.core import queue
 from portal.local.throwaway import reserved_port
 
 MEMORY_LIMIT = 200
+Process = subprocess.Popen[bytes]
 
 
 class Processes:
@@ -29,24 +31,33 @@ class Processes:
             yield port
 
     @contextlib.contextmanager
-    def worker(self) -> Iterator[None]:
+    def worker(self) -> Iterator[Process]:
         queue.redis().delete(queue.WORKER_PULSE)
-        with self._running("worker", "portal", "worker"):
+        with self._running("worker", "portal", "worker") as process:
             wait_until(lambda: bool(queue.redis().exists(queue.WORKER_PULSE)), "the worker")
-            yield
+            yield process
 
     def memory(self, kind: str, doing: str) -> Result:
         return Result(f"Peak memory of a {kind} process, {doing}", "MB", self._peaks[kind], at_most=MEMORY_LIMIT)
 
     @contextlib.contextmanager
-    def _running(self, kind: str, *command: str) -> Iterator[None]:
+    def _running(self, kind: str, *command: str) -> Iterator[Process]:
         log = self._log.open("a") if self._log else contextlib.nullcontext()
         with log as output, subprocess.Popen([sys.executable, "-m", *command], stdout=output, stderr=output) as process:
             try:
-                yield
+                yield process
                 self._peaks[kind] = max(self._peaks.get(kind, 0), *map(peak_megabytes, _family(process.pid)))
             finally:
                 process.terminate()
+
+
+@contextlib.contextmanager
+def suspended(process: Process) -> Iterator[None]:
+    process.send_signal(signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        process.send_signal(signal.SIGCONT)
 
 
 def _is_listening(port: int) -> bool:

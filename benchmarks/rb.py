@@ -38,11 +38,12 @@ def is_new_customer(phone: str) -> bool:
 
 
 def sale(connection: Connection, number: int) -> dict[str, Any]:
-    """A new customer's first order, with two items and a prescription."""
-    key = str(number)
-    return samples.sample_event(
+    """A new customer's first order, with two items and a prescription. The shops take turns."""
+    key, shops = str(number), sorted(connection.companies)
+    event = samples.sample_event(
         connection, EventType.SALE, clock.now(), order=key, customer_id=key, phone=phone_of(number)
     )
+    return event | {"EMP_ID": shops[number % len(shops)]}
 
 
 def fill_inbox(connection: Connection, sales: int) -> None:

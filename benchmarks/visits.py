@@ -6,17 +6,14 @@ from collections.abc import Callable
 
 from flask.testing import FlaskClient
 
+from benchmarks.harness import provision_parts
 from portal.app import create_app
-from portal.core.database import new_session
-from portal.provisioning.schema import Setup
-from portal.provisioning.service import provision
 
 PASSWORD = "a benchmark's password"
 
 
 def add_to_organization(**parts: object) -> None:
-    with new_session() as session:
-        provision(session, Setup.model_validate({"organization": {"slug": "aurora", "name": "Aurora"}, **parts}))
+    provision_parts("aurora", **parts)
 
 
 def signed_in(role: str, shops: list[str]) -> FlaskClient:
