@@ -4,6 +4,7 @@ The session's own flush costs more for each row than all the rules that made it.
 """
 
 import functools
+import itertools
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, cast
 
@@ -114,6 +115,12 @@ class ColumnInsert(ColumnStatement):
 
     def run_on_columns(self, session: Session, columns: Sequence[Sequence[Any]], **shared: object) -> list[int]:
         return sorted(self.execute(session, columns, **shared).scalar_one())
+
+
+def first_within(rows: Sequence[Any], most_bytes: int) -> list[Any]:
+    """The first rows, up to the one whose `size` takes them to that many bytes. So one of any size is taken."""
+    sizes_before = itertools.accumulate((row.size for row in rows), initial=0)
+    return [row for row, size in zip(rows, sizes_before, strict=False) if size < most_bytes]
 
 
 def array_literal(items: Iterable[int | str]) -> str:

@@ -1,7 +1,6 @@
 """Takes stored events through to runs, a leased batch at a time."""
 
 import dataclasses
-import itertools
 import logging
 import uuid
 from collections.abc import Mapping, Sequence
@@ -93,8 +92,7 @@ def claim(session: Session, organization_id: int) -> list[Lease]:
             _count_failure(session, event, Problem.INTERRUPTED, retry_at=now)
         return []
     taken = [row for row in rows if not row.failures] if rows and not rows[0].failures else rows[:1]
-    sizes_before = itertools.accumulate((row.size for row in taken), initial=0)
-    event_ids = [row.id for row, size in zip(taken, sizes_before, strict=False) if size < BATCH_BYTES]
+    event_ids = [row.id for row in bulk.first_within(taken, BATCH_BYTES)]
     session.execute(
         update(Event)
         .where(among(Event.id, event_ids))

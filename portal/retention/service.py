@@ -1,6 +1,5 @@
 """Sets an organization's retention, and applies it in short batches that resume after a crash."""
 
-import itertools
 from datetime import datetime
 
 from sqlalchemy import text
@@ -8,7 +7,7 @@ from sqlalchemy.orm import Session
 
 from portal.audit import service as audit
 from portal.connections.neighbours import Pauses
-from portal.core import clock, query_plans
+from portal.core import bulk, clock, query_plans
 from portal.core.actor import Actor
 from portal.core.database import among, lock_organization, use_case
 from portal.core.queue import Job, wake_after_commit
@@ -65,8 +64,7 @@ def _empty_batch(session: Session, retention: Retention, kind: contents.Contents
         old = old.where(kind.time >= datetime.fromisoformat(reached))
     if not (rows := session.execute(old.order_by(kind.time).limit(BATCH).with_for_update(of=kind.model)).all()):
         return False
-    sizes_before = itertools.accumulate((row.size for row in rows), initial=0)
-    rows = [row for row, size in zip(rows, sizes_before, strict=False) if size < BATCH_BYTES]
+    rows = bulk.first_within(rows, BATCH_BYTES)
     kind.empty(session, among(kind.model.id, (row.id for row in rows)), clock.now())
     latest = rows[-1].at
     retention.reached = retention.reached | {kind.table: latest.isoformat()}
