@@ -13,10 +13,10 @@ from typing import Any
 from sqlalchemy.orm import Session
 
 from benchmarks.harness import SENDER, Result, connect, expect, fresh_organization, in_child, medians
-from jobs import worker
 from portal.core import clock
 from portal.core.actor import Actor
 from portal.core.database import new_session, owned
+from portal.core.memory import collect_garbage_seldom
 from portal.imports import service, work
 from portal.imports.models import Import
 from portal.imports.rules import WORKING
@@ -146,7 +146,7 @@ def _history(chance: random.Random) -> list[str]:
 
 def check_and_apply(organization_id: int, path: Path) -> float:
     """What the upload page, the confirm button and the worker do, in that order."""
-    worker.collect_garbage_seldom()
+    collect_garbage_seldom()
     actor = Actor(organization_id)
     with new_session() as session, path.open("rb") as file:
         [sender] = senders_of(session, organization_id)
@@ -159,7 +159,7 @@ def check_and_apply(organization_id: int, path: Path) -> float:
 
 
 def undo_last(organization_id: int) -> float:
-    worker.collect_garbage_seldom()
+    collect_garbage_seldom()
     with new_session() as session:
         upload = session.scalars(owned(Import, organization_id).order_by(Import.id.desc())).first()
         assert upload is not None

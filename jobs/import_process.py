@@ -11,7 +11,7 @@ import sys
 import threading
 import time
 
-from portal.core import children, progress
+from portal.core import children, memory, progress
 
 log = logging.getLogger(__name__)
 STOP = signal.SIGUSR1
@@ -45,14 +45,15 @@ def _report(made: progress.Progress) -> None:
 def _main() -> None:
     children.follow_parent()
     os.nice(10)
-    from jobs import tasks, worker  # They import this module.
-    from portal.core import logs, time_outs
-    from portal.core.database import engine
-    from portal.core.settings import settings
+    with memory.loading_for_good():
+        from jobs import tasks  # It imports this module.
+        from portal.core import logs, time_outs
+        from portal.core.database import engine
+        from portal.core.settings import settings
 
     signal.signal(STOP, lambda *_: tasks.stopping.set())
     logs.configure(settings().log_level)
-    worker.collect_garbage_seldom()
+    memory.collect_garbage_seldom()
     time_outs.keep_transactions_brisk()
     progress.count_statements(engine())
     with progress.watched() as made:

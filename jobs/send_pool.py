@@ -2,18 +2,22 @@
 
 import functools
 import logging
+import math
 import threading
+import time
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from jobs import turns
+from portal.core.batches import Batches
 from portal.core.database import new_session
-from portal.core.queue import Job, wake
+from portal.core.queue import GATHER_SECONDS, Job, wake
 from portal.core.settings import settings
 from portal.journeys import ai_text, outcomes
 from portal.journeys.dispatch import StartedSend
 from portal.journeys.pacing import offers_among
+from portal.providers.whatsapp import Outcome
 
 log = logging.getLogger(__name__)
 CALLS_PER_SENDER = 32
@@ -25,7 +29,9 @@ class SendPool:
         self._threads = ThreadPoolExecutor(CALLS_PER_PROCESS, thread_name_prefix="send")
         self._in_flight: Counter[int] = Counter()
         self._with_the_model: Counter[int] = Counter()
+        self._last_submitted: dict[int, float] = {}
         self._changed = threading.Condition()
+        self._successes = Batches(_record_successes, gather_seconds=GATHER_SECONDS)
 
     def free_for(self, sender_id: int) -> int:
         """How many of the sender's sends a thread could take now.
@@ -46,21 +52,26 @@ class SendPool:
         with self._changed:
             return settings().llm_concurrency - self._with_the_model[sender_id]
 
+    def is_in_use_by(self, sender_id: int) -> bool:
+        """Whether it has taken any of the sender's calls in the last second."""
+        return time.monotonic() - self._last_submitted.get(sender_id, -math.inf) < 1
+
     def submit(self, sender_id: int, calls: Iterable[StartedSend | ai_text.AiTextJob]) -> None:
         for call in calls:
             is_send = isinstance(call, StartedSend)
             counts = self._in_flight if is_send else self._with_the_model
             with self._changed:
                 counts[sender_id] += 1
+                self._last_submitted[sender_id] = time.monotonic()
             threads = self._threads if is_send else _model_threads(settings().llm_concurrency)
             threads.submit(self._call, counts, sender_id, call)
 
     def _call(self, counts: Counter[int], sender_id: int, call: StartedSend | ai_text.AiTextJob) -> None:
         try:
-            with new_session() as session:
-                if isinstance(call, StartedSend):
-                    outcomes.make_call(session, call)
-                else:
+            if isinstance(call, StartedSend):
+                self._send(call)
+            else:
+                with new_session() as session:
                     ai_text.fulfil(session, call)
         except Exception:
             log.exception("The outcome of send %d could not be recorded", call.send_id)
@@ -70,10 +81,24 @@ class SendPool:
                 self._changed.notify_all()
             wake(Job.DISPATCH_SENDS)
 
+    def _send(self, call: StartedSend) -> None:
+        outcome = outcomes.outcome_of(call)
+        if not (outcomes.is_success(call, outcome) and self._successes.add((call, outcome)).result()):
+            with new_session() as session:
+                outcomes.record_patiently(session, call, outcome)
+
     def wait_until_idle(self) -> None:
         turns.wait_until_idle()  # A turn that waited may start calls.
         with self._changed:
             self._changed.wait_for(lambda: self._in_flight.total() + self._with_the_model.total() == 0)
+
+
+def _record_successes(successes: Sequence[tuple[StartedSend, Outcome]]) -> list[bool]:
+    try:
+        with new_session() as session:
+            return outcomes.record_successes(session, successes)
+    except Exception:  # Each is then recorded alone, which outwaits the failure or reports it.
+        return [False] * len(successes)
 
 
 @functools.cache

@@ -16,7 +16,7 @@ from jobs.send_pool import send_pool
 from portal.accounts import sign_in
 from portal.campaigns import entry, fixing
 from portal.core import clock
-from portal.core.database import new_session
+from portal.core.database import built_once, fetch_rows, new_session
 from portal.core.queue import Job, wake
 from portal.core.settings import settings
 from portal.dashboard import watch
@@ -46,6 +46,9 @@ log = logging.getLogger(__name__)
 stopping = threading.Event()
 in_worker = threading.Event()
 """Set in the worker's own process, which leaves imports to a child."""
+MANY_ORGANIZATIONS = 8
+_senders_with_work = built_once(dispatch.senders_with_work)
+_organizations_with_events = built_once(lambda now: processing.organizations_with_work(now))
 
 
 @contextlib.contextmanager
@@ -75,18 +78,33 @@ def _in_turns(job: Job, find: Callable[[Session], Iterable[int]], do_batch: Call
                     left.add(organization_id)
 
 
-def _process(job: Job, organizations: Callable[[datetime], Select[int]]) -> None:
+def _process(job: Job, find: Callable[[Session], Iterable[int]]) -> None:
     if settings().worker_enabled:
-        _in_turns(job, lambda session: session.scalars(organizations(clock.now())), processing.process_batch)
+        _in_turns(job, find, processing.process_batch)
+
+
+def _with_events(session: Session) -> list[int]:
+    return [row[0] for row in fetch_rows(session, *_organizations_with_events(clock.now()))]
 
 
 def process_events() -> None:
-    _process(Job.PROCESS_EVENTS, processing.organizations_with_work)
+    def find(session: Session) -> list[int]:
+        if len(waiting := _with_events(session)) >= MANY_ORGANIZATIONS:
+            wake(Job.PROCESS_BACKLOG)
+        return waiting
+
+    _process(Job.PROCESS_EVENTS, find)
 
 
 def process_backlog() -> None:
     """Helps `process_events` through a long queue: one batch is read while the other waits for PostgreSQL."""
-    _process(Job.PROCESS_BACKLOG, processing.organizations_with_backlog)
+
+    def find(session: Session) -> Iterable[int]:
+        if len(waiting := _with_events(session)) >= MANY_ORGANIZATIONS:
+            return reversed(waiting)  # From the other end.
+        return [row[0] for row in fetch_rows(session, processing.organizations_with_backlog(clock.now()), {})]
+
+    _process(Job.PROCESS_BACKLOG, find)
 
 
 def plan_birthdays() -> None:
@@ -156,7 +174,7 @@ def dispatch_sends() -> None:
     """Makes one round over the senders. Each call that ends, and the tick, asks for the next round."""
     waiting: list[tuple[int, int]] = []
     with _session() as session:
-        waiting = [(row[0], row[1]) for row in session.execute(dispatch.senders_with_work(clock.now()))]
+        waiting = [(row[0], row[1]) for row in fetch_rows(session, *_senders_with_work(clock.now()))]
     random.shuffle(waiting)  # While an organization's lock is busy, only the first of its senders waits for it.
     for organization_id, sender_id in waiting:
         if not stopping.is_set() and send_pool.free_for(sender_id):
@@ -166,9 +184,9 @@ def dispatch_sends() -> None:
 
 def _dispatch(sender_id: int, session: Session, organization_id: int) -> None:
     free = send_pool.free_for(sender_id), send_pool.model_free_for(sender_id), send_pool.free_for_offers(sender_id)
-    send_pool.submit(sender_id, calls := dispatch.start_sends(session, organization_id, sender_id, *free))
-    if calls:
-        wake(Job.DISPATCH_SENDS)  # A paced sender's next turn comes before any of these ends.
+    send_pool.submit(sender_id, dispatch.start_sends(session, organization_id, sender_id, *free))
+    if send_pool.is_in_use_by(sender_id):
+        wake(Job.DISPATCH_SENDS)  # A paced sender's next turn does not come with the end of a call.
 
 
 def match_receipts() -> None:

@@ -2,10 +2,11 @@
 
 from datetime import datetime
 
-from sqlalchemy import ColumnElement, select
+from sqlalchemy import ColumnElement, Select, select
 from sqlalchemy.orm import Session
 
 from portal.campaigns import entry, fixing
+from portal.core.database import built_once, fetch_rows
 from portal.core.queue import Job
 from portal.core.settings import settings
 from portal.emails import private, transport
@@ -24,6 +25,13 @@ PERIODIC = (Job.SWEEP, Job.PLAN_BIRTHDAYS, Job.CHECK_SENDERS)
 
 def due_jobs(session: Session, now: datetime) -> list[Job]:
     """The jobs that have work. It costs one index probe for each sender and connection, whatever lies ahead."""
+    [answers] = fetch_rows(session, *_whether_due(now, processing.BATCH))
+    due = [Job(name) for name, is_due in answers._asdict().items() if is_due]
+    return [job for job in due if settings().worker_enabled or job not in (Job.PROCESS_EVENTS, Job.PROCESS_BACKLOG)]
+
+
+@built_once
+def _whether_due(now: datetime, batch: int) -> Select[*tuple[bool, ...]]:
     work: dict[Job, ColumnElement[bool]] = {
         Job.DISPATCH_SENDS: dispatch.senders_with_work(now).exists(),
         Job.APPLY_CHANGES: bulk_changes.organizations_with_work().exists(),
@@ -36,9 +44,7 @@ def due_jobs(session: Session, now: datetime) -> list[Job]:
         Job.COUNT_FIGURES: figures.due(now).exists(),
         Job.APPLY_RETENTION: retentions.organizations_with_work(now).exists(),
         Job.SEND_MAIL: transport.due_attempts(now).exists() | private.due_mail(now).exists(),
+        Job.PROCESS_EVENTS: processing.organizations_with_work(now).exists(),
+        Job.PROCESS_BACKLOG: processing.organizations_with_work(now, more_than=batch).exists(),
     }
-    if settings().worker_enabled:
-        work[Job.PROCESS_EVENTS] = processing.organizations_with_work(now).exists()
-        work[Job.PROCESS_BACKLOG] = processing.organizations_with_backlog(now).exists()
-    answers = session.execute(select(*work.values())).one()
-    return [job for job, is_due in zip(work, answers, strict=True) if is_due]
+    return select(*(is_due.label(job.value) for job, is_due in work.items()))

@@ -7,10 +7,10 @@ import logging
 import threading
 from collections.abc import Callable
 
-from sqlalchemy import BigInteger, func, literal, select
+from sqlalchemy import BigInteger, Select, func, select, type_coerce
 from sqlalchemy.orm import Session
 
-from portal.core.database import new_session
+from portal.core.database import built_once, new_session
 from portal.core.queue import Job, wake
 
 log = logging.getLogger(__name__)
@@ -26,14 +26,20 @@ def take(session: Session, job: Job, organization_id: int, work: Work) -> bool:
     turn = job, organization_id
     if turn in _waiting:
         return False
-    if session.scalar(select(func.pg_try_advisory_xact_lock(literal(organization_id, BigInteger)))):
+    if session.scalar(*_try_lock(organization_id)):
         work(session, organization_id)
         return True
+    session.commit()  # A rollback would discard the connection's prepared statements.
     with _changed:
         if len(_waiting) < MOST_WAITING and turn not in _waiting:
             _waiting.add(turn)
             threading.Thread(target=_wait_and_work, args=[turn, work], name=f"{job}-waiting", daemon=True).start()
     return False
+
+
+@built_once
+def _try_lock(organization_id: int) -> Select[bool]:
+    return select(func.pg_try_advisory_xact_lock(type_coerce(organization_id, BigInteger)))
 
 
 def _wait_and_work(turn: tuple[Job, int], work: Work) -> None:

@@ -4,7 +4,6 @@ The tick queues the jobs that are due. While Redis does not answer, it starts th
 """
 
 import contextlib
-import gc
 import logging
 import signal
 import threading
@@ -19,13 +18,15 @@ from rq.serializers import JSONSerializer
 from rq.timeouts import TimerDeathPenalty
 from sqlalchemy.exc import SQLAlchemyError
 
-from jobs import running, tasks, tick
+from jobs import at_once, running, tasks, tick
 from jobs.relay import Relay
 from jobs.send_pool import send_pool
 from portal.core import clock, logs, progress, queue
 from portal.core.database import engine, new_session
+from portal.core.memory import collect_garbage_seldom, share_one_heap
 from portal.core.queue import Job
 from portal.core.settings import settings
+from portal.providers import http
 
 log = logging.getLogger(__name__)
 RESTART_SECONDS = 1
@@ -103,22 +104,19 @@ def _tick_until_stopped(busy: Mapping[Job, threading.Lock]) -> None:
         time.sleep(min(tick.TICK_SECONDS, poll_seconds))
 
 
-def collect_garbage_seldom() -> None:
-    """Keeps each garbage collection short, since it stops every thread: none walks what start-up loaded."""
-    gc.freeze()
-    gc.set_threshold(20_000, 2, 2)  # Older objects soon too, or the cycles of past batches would pile up.
-
-
 def run() -> None:
     """Works until SIGINT or SIGTERM, and then finishes the batches and calls under way."""
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: tasks.stopping.set())
+    http.clients()  # Loads the certificates, so that the first send does not wait for them.
+    share_one_heap()
     collect_garbage_seldom()
     progress.count_statements(engine())
     tasks.in_worker.set()
     busy = {job: threading.Lock() for job in Job}
     for job, lock in busy.items():
         threading.Thread(target=serve, args=[job, lock], name=job, daemon=True).start()
+    at_once.serve(Job.DISPATCH_SENDS, busy[Job.DISPATCH_SENDS])
     _tick_until_stopped(busy)
     log.info("Stopping once the work under way is done")
     for lock in busy.values():

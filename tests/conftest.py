@@ -10,11 +10,12 @@ import pytest
 import time_machine
 from argon2 import PasswordHasher, profiles
 
-from jobs.worker import collect_garbage_seldom
+from jobs import tick
 from portal.accounts import passwords
 from portal.app import create_app
 from portal.core import database, i18n, queue, schema, time_outs
 from portal.core import settings as settings_module
+from portal.core.memory import collect_garbage_seldom
 from portal.local.servers import socket_folder
 from portal.local.supervisor import end_orphans
 from portal.local.throwaway import throwaway_servers
@@ -130,6 +131,12 @@ def clock():
     """Stands still at START, a Tuesday noon in São Paulo, until the test calls `shift` or `move_to`."""
     with time_machine.travel(START, tick=False) as traveller:
         yield traveller
+
+
+@pytest.fixture
+def sweeping(monkeypatch):
+    """Has `work` sweep too: lost calls, incidents, summaries, erasures and what has expired."""
+    monkeypatch.setattr("tests.support.shop.POLLED", tick.PERIODIC)
 
 
 @pytest.fixture

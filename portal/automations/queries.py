@@ -1,11 +1,11 @@
 from collections.abc import Sequence
 
-from sqlalchemy import ColumnElement
-from sqlalchemy.orm import Session, selectinload
+from sqlalchemy import ColumnElement, Select
+from sqlalchemy.orm import Session, joinedload, selectinload
 
 from portal.automations.models import Automation
 from portal.automations.rules import AutomationDraft
-from portal.core.database import get_owned, owned
+from portal.core.database import built_once, get_owned, owned
 from portal.senders.models import Sender
 from portal.shops.queries import shops_by_id
 from portal.triggers.registry import TRIGGERS
@@ -19,9 +19,18 @@ def automations_of(
     session: Session, organization_id: int, *, archived: bool = False, with_campaigns: bool = False
 ) -> list[Automation]:
     """Campaigns come only on request: no event or date enters one, and they pile up over the years."""
+    if not (archived or with_campaigns):
+        return list(session.scalars(*_in_use(organization_id)).unique())
     query = owned(Automation, organization_id).where(Automation.archived_at.is_not(None) == archived)
     query = query if with_campaigns else query.where(~is_campaign())
     return list(session.scalars(query.order_by(Automation.id)))
+
+
+@built_once
+def _in_use(organization_id: int) -> Select[Automation]:
+    """With their steps in the same statement, since every batch of events or sends asks."""
+    query = owned(Automation, organization_id).where(Automation.archived_at.is_(None), ~is_campaign())
+    return query.options(joinedload(Automation.all_steps)).order_by(Automation.id)
 
 
 def overlapping(session: Session, automation: Automation) -> list[Automation]:

@@ -2,8 +2,11 @@
 
 import click
 
-from portal.cli import backups, contacts, emails, events, operations, people, senders, serve
-from portal.cli.common import Commands
+from portal.core.memory import loading_for_good
+
+with loading_for_good():
+    from portal.cli import backups, contacts, emails, events, operations, people, senders, serve
+    from portal.cli.common import Commands
 
 
 @click.group(cls=Commands)

@@ -1,11 +1,17 @@
+from sqlalchemy import Select
 from sqlalchemy.orm import Session
 
 from portal.connections.models import Connection
-from portal.core.database import owned
+from portal.core.database import built_once, owned
 
 
 def connection_of(session: Session, organization_id: int) -> Connection | None:
-    return session.scalar(owned(Connection, organization_id))
+    return session.scalars(*_connection(organization_id)).first()
+
+
+@built_once
+def _connection(organization_id: int) -> Select[Connection]:
+    return owned(Connection, organization_id)
 
 
 def sends_are_paused(session: Session, organization_id: int) -> bool:

@@ -3,6 +3,7 @@
 A refusal at one shop holds at all, so the ledger is read whole, whoever asks.
 """
 
+import functools
 import hmac
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
@@ -18,7 +19,7 @@ from portal.contacts.models import ConsentEntry, Link
 from portal.contacts.queries import ABOUT_LINKED_CUSTOMER
 from portal.contacts.rules import Consent, Purpose, Source, consent_from, revocations_in
 from portal.core import crypto, phones
-from portal.core.database import among, owned
+from portal.core.database import among, built_once, owned
 from portal.visibility.limits import whole_chain
 
 # All that `consent_from` reads. Whole entries would take most of the time of an import or an export.
@@ -73,14 +74,12 @@ def _about(
     found: dict[int, set[Any]] = {contact.id: set() for contact in contacts}
     if not found:
         return found
-    ours = ConsentEntry.organization_id == organization_id
-    own = select(ConsentEntry.contact_id, entry).where(ours, among(ConsentEntry.contact_id, found))
-    for contact_id, its_entry in session.execute(own).all():
+    own, linked, by_phone = _statements(entry)
+    for contact_id, its_entry in session.execute(*own(organization_id, list(found))).all():
         found[contact_id or 0].add(its_entry)
 
-    linked = select(Link.contact_id, Link.access_version, entry).outerjoin(ConsentEntry, ABOUT_LINKED_CUSTOMER)
     linked_versions = set()
-    for contact_id, version, revocation in session.execute(linked.where(among(Link.contact_id, found))).all():
+    for contact_id, version, revocation in session.execute(*linked(list(found))).all():
         linked_versions.add((contact_id, version))
         if revocation and revocation.id:
             found[contact_id].add(revocation)
@@ -90,18 +89,33 @@ def _about(
     for contact in contacts:
         if not phones.is_filler(contact.phone):  # Those who share one are strangers.
             holders[hash_phone(contact.phone)].append(contact.id)
-    by_phone = select(ConsentEntry.phone_hash, ConsentEntry.access_version, ConsentEntry.spared_ids, entry).where(
-        ours,
-        among(ConsentEntry.phone_hash, holders),
-        ~exists().where(ABOUT_LINKED_CUSTOMER),
-        ~queries.SETTLED_BY_ERASURE,
-    )
-    for phone_hash, its_version, spared_ids, its_entry in session.execute(by_phone):
+    for phone_hash, its_version, spared_ids, its_entry in session.execute(*by_phone(organization_id, list(holders))):
         for contact_id in holders[phone_hash or b""]:
             # A contact linked to another of RB's customers is a relative, whom RB's revocation does not cover.
             if (contact_id, its_version) not in linked_versions and contact_id not in (spared_ids or ()):
                 found[contact_id].add(its_entry)
     return found
+
+
+@functools.cache
+def _statements(entry: type[ConsentEntry] | Bundle[Any]) -> tuple[Callable[..., tuple[Any, dict[str, Any]]], ...]:
+    def own(organization_id: int, contact_ids: list[int]) -> Any:
+        ours = select(ConsentEntry.contact_id, entry).where(ConsentEntry.organization_id == organization_id)
+        return ours.where(among(ConsentEntry.contact_id, contact_ids))
+
+    def linked(contact_ids: list[int]) -> Any:
+        links = select(Link.contact_id, Link.access_version, entry).where(among(Link.contact_id, contact_ids))
+        return links.outerjoin(ConsentEntry, ABOUT_LINKED_CUSTOMER)
+
+    def by_phone(organization_id: int, hashes: list[bytes]) -> Any:
+        return select(ConsentEntry.phone_hash, ConsentEntry.access_version, ConsentEntry.spared_ids, entry).where(
+            ConsentEntry.organization_id == organization_id,
+            among(ConsentEntry.phone_hash, hashes),
+            ~exists().where(ABOUT_LINKED_CUSTOMER),
+            ~queries.SETTLED_BY_ERASURE,
+        )
+
+    return built_once(own), built_once(linked), built_once(by_phone)
 
 
 def consents_of_phones(session: Session, organization_id: int, numbers: Iterable[str]) -> dict[str, Consent]:

@@ -2,13 +2,13 @@
 
 from collections.abc import Collection, Iterable, Sequence
 
-from sqlalchemy import column, func, select, true
+from sqlalchemy import Select, column, func, select, true
 from sqlalchemy.dialects.postgresql import JSONB
 from sqlalchemy.orm import Session
 
 from portal.contacts.models import Contact, Merge
 from portal.core import phones
-from portal.core.database import among, owned
+from portal.core.database import among, built_once, owned
 from portal.core.text import fold
 
 
@@ -46,11 +46,16 @@ def former_holders(session: Session, organization_id: int, phone: str) -> list[C
     return list(dict.fromkeys(contact for *_, contact in rows if contact.phone_key != phone_key))
 
 
+@built_once
+def _has_merges(organization_id: int) -> Select[bool]:
+    return select(owned(Merge, organization_id).exists())
+
+
 def _former_identities(
     session: Session, organization_id: int, phone_keys: Iterable[str]
 ) -> list[tuple[str, str, Contact]]:
     """Each as a phone, a name, and the contact that has its history now."""
-    if not session.scalar(select(owned(Merge, organization_id).exists())):  # Each batch of rows or events asks.
+    if not session.scalar(*_has_merges(organization_id)):  # Each batch of rows or events asks.
         return []
     profiles = func.jsonb_array_elements(Merge.profiles).table_valued(column("value", JSONB))
     phone, name = (profiles.c.value[field].astext for field in ("phone", "name"))

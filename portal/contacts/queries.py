@@ -6,7 +6,7 @@ from sqlalchemy.orm import Session, aliased
 from portal.contacts.models import ConsentEntry, Contact, ErasedIdentity, Link, Note
 from portal.contacts.rules import OFFER_REFUSALS, Kind, Source
 from portal.core import phones
-from portal.core.database import among, get_owned, owned
+from portal.core.database import among, built_once, get_owned, owned
 
 ABOUT_LINKED_CUSTOMER = and_(
     Link.organization_id == ConsentEntry.organization_id,
@@ -38,16 +38,27 @@ def contacts_with_phones(
     session: Session, organization_id: int, numbers: Iterable[str], unlinked_in: int | None = None
 ) -> Sequence[Contact]:
     """The contacts with these phones. With `unlinked_in`, only those with no link in that version of the access."""
-    query = owned(Contact, organization_id).where(among(Contact.phone_key, map(phones.match_key, numbers)))
-    if unlinked_in is not None:
-        query = query.where(_is_unlinked(unlinked_in))
-    return session.scalars(query.order_by(Contact.id)).all()
+    keys = [phones.match_key(each) for each in numbers]
+    if unlinked_in is None:
+        return session.scalars(_with_phones(organization_id, keys)).all()
+    return session.scalars(*_unlinked_with_phones(organization_id, keys, unlinked_in)).all()
+
+
+def _with_phones(organization_id: int, keys: list[str]) -> Select[Contact]:
+    return owned(Contact, organization_id).where(among(Contact.phone_key, keys)).order_by(Contact.id)
+
+
+@built_once
+def _unlinked_with_phones(organization_id: int, keys: list[str], access_version: int) -> Select[Contact]:
+    return _with_phones(organization_id, keys).where(_is_unlinked(access_version))
 
 
 def without_link(session: Session, contacts: Collection[Contact], access_version: int) -> list[Contact]:
     """Those that are none of RB's customers in that version of the access."""
+    if not contacts:
+        return []
     query = select(Contact).where(among(Contact.id, (each.id for each in contacts)), _is_unlinked(access_version))
-    return list(session.scalars(query.order_by(Contact.id))) if contacts else []
+    return list(session.scalars(query.order_by(Contact.id)))
 
 
 def _is_unlinked(access_version: int) -> ColumnElement[bool]:
@@ -78,9 +89,14 @@ def has_history(session: Session, contact: Contact) -> bool:
 def linked_contacts(
     session: Session, organization_id: int, access_version: int, customer_ids: Iterable[str]
 ) -> dict[str, Contact]:
-    query = select(Link.customer_id, Contact).join(Link.contact)
-    query = query.where(Link.organization_id == organization_id, Link.access_version == access_version)
-    return {row.customer_id: row.Contact for row in session.execute(query.where(among(Link.customer_id, customer_ids)))}
+    rows = session.execute(*_linked(organization_id, access_version, list(customer_ids)))
+    return {row.customer_id: row.Contact for row in rows}
+
+
+@built_once
+def _linked(organization_id: int, access_version: int, customer_ids: list[str]) -> Select[str, Contact]:
+    query = select(Link.customer_id, Contact).join(Link.contact).where(among(Link.customer_id, customer_ids))
+    return query.where(Link.organization_id == organization_id, Link.access_version == access_version)
 
 
 def loose_revocations(organization_id: int) -> Select[ConsentEntry]:

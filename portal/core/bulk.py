@@ -17,6 +17,7 @@ from sqlalchemy import (
     SQLColumnExpression,
     Table,
     Text,
+    Update,
     any_,
     bindparam,
     column,
@@ -50,9 +51,7 @@ def insert_rows(session: Session, model: type[Record], rows: Sequence[Row]) -> l
 def update_rows(session: Session, model: type[Record], rows: Sequence[Row]) -> None:
     """Updates rows that each have an `id` and the same other columns. Objects in the session are not told."""
     if rows:
-        table, given = _table(model), _given(model)
-        values = {name: given.c[name] for name in rows[0] if name != "id"}
-        session.connection().execute(update(table).where(table.c.id == given.c.id).values(values), _as_parameter(rows))
+        session.connection().execute(_update(model, tuple(rows[0])), _as_parameter(rows))
 
 
 def insert_records(session: Session, records: Sequence[Record]) -> None:
@@ -168,6 +167,12 @@ def _given(model: type[Record]) -> TableValuedAlias:
     columns = [column(each.name, each.type) for each in _table(model).columns]
     rows = func.json_to_recordset(bindparam("rows", type_=Text).cast(JSON))
     return rows.table_valued(*columns).render_derived(with_types=True)
+
+
+@functools.cache
+def _update(model: type[Record], names: tuple[str, ...]) -> Update:
+    table, given = _table(model), _given(model)
+    return update(table).where(table.c.id == given.c.id).values({name: given.c[name] for name in names if name != "id"})
 
 
 @functools.cache

@@ -2,6 +2,7 @@
 
 import enum
 import functools
+import inspect
 import logging
 import time
 from collections.abc import Callable, Iterable, Sequence
@@ -12,13 +13,16 @@ import psycopg
 from psycopg import sql
 from sqlalchemy import (
     BigInteger,
+    BindParameter,
     ColumnElement,
     DateTime,
     Engine,
     Enum,
+    Executable,
     ForeignKey,
     Identity,
     MetaData,
+    Row,
     Select,
     SQLColumnExpression,
     Text,
@@ -30,6 +34,7 @@ from sqlalchemy import (
     literal,
     make_url,
     select,
+    type_coerce,
 )
 from sqlalchemy.dialects.postgresql import ARRAY, JSONB
 from sqlalchemy.exc import OperationalError
@@ -47,7 +52,7 @@ T = TypeVar("T")
 Json = dict[str, Any]
 CreatedAt = Annotated[datetime, mapped_column(default=clock.now)]
 NOW = bindparam("now", type_=DateTime(timezone=True))
-"""The time, in a statement that is built once. Building a long one costs more than running it."""
+"""The time, in a statement that is kept for reuse."""
 Instant = datetime | ColumnElement[datetime]
 
 
@@ -96,10 +101,15 @@ def owned(model: type[OwnedT], organization_id: int) -> Select[OwnedT]:
 
 
 def get_owned(session: Session, model: type[OwnedT], organization_id: int, record_id: int) -> OwnedT:
-    record = session.scalar(owned(model, organization_id).where(model.id == record_id))
+    record: OwnedT | None = session.scalar(*_by_id(model)(organization_id, record_id))
     if record is None:
         raise NotFoundError
     return record
+
+
+@functools.cache
+def _by_id(model: type[Owned]) -> Callable[[int, int], tuple[Select[Any], dict[str, Any]]]:
+    return built_once(lambda organization_id, record_id: owned(model, organization_id).where(model.id == record_id))
 
 
 def count_rows(session: Session, query: Select[Any]) -> int:
@@ -108,7 +118,26 @@ def count_rows(session: Session, query: Select[Any]) -> int:
 
 def among(column: QueryableAttribute[Any] | ColumnElement[Any], values: Iterable[Any]) -> ColumnElement[bool]:
     """Like IN, with one array parameter: the statement stays the same for any number of values."""
-    return column == any_(literal(list(values), ARRAY(column.type)))
+    array = ARRAY(column.type)
+    given = type_coerce(values, array) if isinstance(values, BindParameter) else literal(list(values), array)
+    return column == any_(given)
+
+
+def built_once(build: Callable[P, T]) -> Callable[P, tuple[T, dict[str, Any]]]:
+    """Has a function give its statement and the parameters for it: `session.execute(*statement_of(7))`.
+
+    Building a statement costs more than running it. So `build` runs once, with a placeholder for each argument, and
+    may do nothing with them but put them in SQL. What goes to `among` must be a list.
+    """
+    names = list(inspect.signature(build).parameters)
+    statement = functools.cache(lambda: cast(Any, build)(*(bindparam(f"given_{name}") for name in names)))
+
+    @functools.wraps(build)
+    def with_parameters(*args: P.args, **kwargs: P.kwargs) -> tuple[T, dict[str, Any]]:
+        given = dict(zip(names, args, strict=False)) | kwargs
+        return statement(), {f"given_{name}": given[name] for name in names}
+
+    return with_parameters
 
 
 @functools.cache
@@ -122,6 +151,7 @@ def engine(*, autocommit: bool = False) -> Engine:
         pool_size=8,
         max_overflow=8,
         pool_timeout=10,
+        pool_use_lifo=True,  # The connection used last has its statements prepared.
         hide_parameters=True,
         query_cache_size=4000,  # The usual 500 are fewer than the portal has statements.
         connect_args=time_outs.CLIENT_OPTIONS,
@@ -141,6 +171,13 @@ def fetch_bare(statement: str, arguments: Sequence[object]) -> Any:
         raise
     finally:
         pooled.close()
+
+
+def fetch_rows(session: Session, statement: Executable, parameters: dict[str, Any]) -> Sequence[Row[*tuple[Any, ...]]]:
+    """Reads in a transaction of its own. It commits, since after a rollback psycopg prepares every statement anew."""
+    rows = session.execute(statement, parameters).all()
+    session.commit()
+    return rows
 
 
 def new_session() -> Session:
@@ -181,9 +218,8 @@ def lock_organization(session: Session, organization_id: int) -> None:
     The wait ends in a lock time-out after a few seconds, and a holder that falls silent is cut off: see `time_outs`.
     """
     session.flush()
-    lock = func.pg_advisory_xact_lock(literal(organization_id, BigInteger))
     try:
-        session.execute(select(lock, func.set_config(time_outs.IDLE, f"{time_outs.SILENCE_SECONDS}s", True)))
+        session.execute(*_lock(organization_id, f"{time_outs.SILENCE_SECONDS}s"))
     except OperationalError as error:
         if time_outs.is_lock_time_out(error):
             with engine(autocommit=True).connect() as database:
@@ -194,6 +230,12 @@ def lock_organization(session: Session, organization_id: int) -> None:
         session.info["locked"] = turn
         session.expire_all()  # What was read while waiting may be stale.
     run_rechecks(session)
+
+
+@built_once
+def _lock(organization_id: int, silence: str) -> Select[Any, Any]:
+    lock = func.pg_advisory_xact_lock(type_coerce(organization_id, BigInteger))
+    return select(lock, func.set_config(time_outs.IDLE, silence, True))
 
 
 @event.listens_for(Session, "after_transaction_end")

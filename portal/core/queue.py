@@ -43,6 +43,9 @@ class Job(StrEnum):
     SWEEP = "sweep"
 
 
+_kept: dict[Job, threading.Event] = {}
+
+
 def connect(timeout: float) -> Redis:
     url = settings().redis_url.get_secret_value()
     return Redis.from_url(url, socket_timeout=timeout, socket_connect_timeout=2, retry=Retry(NoBackoff(), 1))
@@ -66,7 +69,15 @@ def enqueue(job: Job) -> None:
 
 def wake(job: Job) -> None:
     """Returns at once: a request never waits for Redis. The worker's tick covers a lost wake-up."""
-    _wake_ups().put(job)
+    if kept := _kept.get(job):
+        kept.set()
+    else:
+        _wake_ups().put(job)
+
+
+def keep_wake_ups(job: Job) -> threading.Event:
+    """Has this process's wake-ups for the job set an event, and no longer go to Redis."""
+    return _kept.setdefault(job, threading.Event())
 
 
 def wake_after_commit(session: Session, job: Job) -> None:

@@ -16,8 +16,8 @@ from portal.automations import ai
 from portal.automations.models import Step
 from portal.automations.wording import asks_the_model, word
 from portal.contacts.rules import Purpose
-from portal.core import bulk, clock
-from portal.core.database import NOW, among, get_owned, lock_organization, use_case
+from portal.core import bulk, clock, query_plans
+from portal.core.database import among, built_once, get_owned, lock_organization, use_case
 from portal.core.retries import MAX_ATTEMPTS, wait_after
 from portal.core.settings import settings
 from portal.journeys import ai_text, automatic_answers, holdout, holds, pacing, queues, scheduling
@@ -65,18 +65,12 @@ class StartedSend:
 
 
 def senders_with_work(now: datetime) -> Select[int, int]:
-    return _senders_with_work().params(now=now)
-
-
-@functools.cache
-def _senders_with_work() -> Select[int, int]:
-    """Built once, since every tick and every round runs it."""
-    due = exists().where(Send.sender_id == Sender.id, holds.is_due(NOW))
-    rested = or_(Sender.next_send_at.is_(None), Sender.next_send_at <= NOW)
+    due = exists().where(Send.sender_id == Sender.id, holds.is_due(now))
+    rested = or_(Sender.next_send_at.is_(None), Sender.next_send_at <= now)
     # Nearly all senders have nothing due, which one probe shows. OFFSET keeps the planner to that order.
     busy = select(Sender.id).where(rested, due).offset(0).correlate(None)
-    found = queues.open_queues()
-    found = found.where(pacing.has_turn_for_offers(NOW) | (found.selected_columns.rank == Rank.SERVICE.value))
+    found = queues.open_queues(now)
+    found = found.where(pacing.has_turn_for_offers(now) | (found.selected_columns.rank == Rank.SERVICE.value))
     is_open = found.with_only_columns(true(), maintain_column_froms=True).limit(1).scalar_subquery().is_not(None)
     return select(Sender.organization_id, Sender.id).where(Sender.id.in_(busy), is_open)
 
@@ -92,6 +86,7 @@ def start_sends(
 ) -> list[StartedSend | AiTextJob]:
     """Judges the sender's due sends, service first, and starts up to `most`. One for a model to write is leased."""
     lock_organization(session, organization_id)
+    query_plans.prefer_indexes(session)
     sender = get_owned(session, Sender, organization_id, sender_id)
     room = Room(most, most_offers).within(pacing.room_of(session, sender, clock.now()))
     calls: list[StartedSend | AiTextJob] = []
@@ -113,12 +108,15 @@ def start_sends(
 
 
 def _lock_due(session: Session, ranks: Mapping[int, Rank]) -> Sequence[Send]:
-    if not ranks:
-        return []
+    due = session.scalars(*_due_among(list(ranks), clock.now())).all() if ranks else ()
+    return sorted(due, key=lambda send: (ranks[send.id], send.due_at, send.id))
+
+
+@built_once
+def _due_among(send_ids: list[int], now: datetime) -> Select[Send]:
     run = joinedload(Send.run).options(joinedload(Run.order), joinedload(Run.prescription), selectinload(Run.sends))
-    query = select(Send).where(among(Send.id, ranks), holds.is_due(clock.now()))
-    query = query.with_for_update(of=Send, skip_locked=True).options(joinedload(Send.contact), run)
-    return sorted(session.scalars(query), key=lambda send: (ranks[send.id], send.due_at, send.id))
+    query = select(Send).where(among(Send.id, send_ids), holds.is_due(now))
+    return query.with_for_update(of=Send, skip_locked=True).options(joinedload(Send.contact), run)
 
 
 class Dispatch:
@@ -134,6 +132,7 @@ class Dispatch:
         self._held: dict[int, tuple[Reason, datetime]] = {}
         self._undoing = PendingUndos(self._facts)
         self._limit = SenderLimit(session, sender, sends, self._now)
+        self._transport = functools.cache(functools.partial(transport_of, sender))
         self._image_of = functools.cache(functools.partial(image_of, session, sender.organization_id))
 
     def start(
@@ -244,7 +243,7 @@ class Dispatch:
         return AiTextJob(send.organization_id, send.id, send.attempt_id, request)
 
     def _start(self, send: Send) -> StartedSend:
-        transport = transport_of(self._sender)
+        transport = self._transport()
         mark_started(self._facts, send, self._sender)
         send.attempt_id, send.provider_message_id = uuid.uuid4(), None
         send.next_try_at = self._now + timedelta(seconds=settings().lease_seconds)

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable, Sequence
 
+from sqlalchemy import Select
 from sqlalchemy.orm import Session, selectinload
 
-from portal.core.database import among, owned
+from portal.core.database import among, built_once, owned
 from portal.journeys import diagnostics, entered_history, reminders, scheduling, yearly
 from portal.journeys.entering import Enroller
 from portal.journeys.facts import Facts
@@ -34,5 +35,9 @@ def enrol_events(session: Session, organization_id: int, access_version: int, ev
 
 
 def runs_of_orders(facts: Facts, order_ids: Iterable[int]) -> Sequence[Run]:
-    query = owned(Run, facts.organization_id).where(among(Run.order_id, order_ids))
-    return facts.session.scalars(query.options(selectinload(Run.sends))).all()
+    return facts.session.scalars(*_runs(facts.organization_id, list(order_ids))).all()
+
+
+@built_once
+def _runs(organization_id: int, order_ids: list[int]) -> Select[Run]:
+    return owned(Run, organization_id).where(among(Run.order_id, order_ids)).options(selectinload(Run.sends))

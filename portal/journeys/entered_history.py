@@ -3,11 +3,11 @@
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 
-from sqlalchemy import ColumnElement, delete, exists, func, or_, select, update
+from sqlalchemy import ColumnElement, Select, delete, exists, func, or_, select, update
 from sqlalchemy.orm import Session, aliased, selectinload
 
 from portal.core.bulk import one_of
-from portal.core.database import among, owned
+from portal.core.database import among, built_once, owned
 from portal.journeys import scheduling
 from portal.journeys.models import Decision
 from portal.messages.models import Run, Send
@@ -19,18 +19,26 @@ from portal.reasons import Reason
 Recorded = tuple[OrderEvent, Order, Sequence[Prescription]]
 
 
+def _entered_history(organization_id: int, contact_ids: list[int]) -> tuple[Select[Order], Select[Prescription]]:
+    purchases = owned(Order, organization_id).where(among(Order.contact_id, contact_ids), Order.is_imported)
+    theirs = owned(Prescription, organization_id).where(among(Prescription.contact_id, contact_ids))
+    return purchases, theirs.where(Prescription.entered_at.is_not(None))
+
+
+@built_once
+def _has_entered_history(organization_id: int, contact_ids: list[int]) -> Select[bool]:
+    return select(or_(*(each.exists() for each in _entered_history(organization_id, contact_ids))))
+
+
 def give_way_to_rb(session: Session, organization_id: int, recorded: Sequence[Recorded]) -> bool:
     """Has what RB reported take the place of the same purchase or prescription that was entered, so it counts once.
 
     Returns whether the events' contacts had any such history.
     """
-    contact_ids = {event.contact.id for event, *_ in recorded}
-    purchases = owned(Order, organization_id).where(among(Order.contact_id, contact_ids), Order.is_imported)
-    entered = owned(Prescription, organization_id).where(
-        among(Prescription.contact_id, contact_ids), Prescription.entered_at.is_not(None)
-    )
-    if not session.scalar(select(or_(purchases.exists(), entered.exists()))):
+    contact_ids = [event.contact.id for event, *_ in recorded]
+    if not session.scalar(*_has_entered_history(organization_id, contact_ids)):
         return False
+    purchases, entered = _entered_history(organization_id, contact_ids)
     by_day = defaultdict(list)
     for purchase in session.scalars(purchases):
         by_day[purchase.contact_id, purchase.bought_on].append(purchase.id)

@@ -21,7 +21,7 @@ from portal.contacts.ledger import consents_of, phone_hasher
 from portal.contacts.models import Contact
 from portal.contacts.rules import Consent, Purpose
 from portal.core import clock
-from portal.core.database import among, owned
+from portal.core.database import among, built_once, owned
 from portal.journeys.daily_limits import count_today
 from portal.journeys.doubts import contacts_in_doubt
 from portal.journeys.marketing_cap import count_offers
@@ -78,7 +78,7 @@ class Facts:
 
     @functools.cached_property
     def _every_shop(self) -> Sequence[Shop]:
-        return self.session.scalars(owned(Shop, self.organization_id)).all() if self.connection else ()
+        return self.session.scalars(*_shops_of(self.organization_id)).all() if self.connection else ()
 
     @functools.cached_property
     def _archived(self) -> set[str | None]:
@@ -245,6 +245,11 @@ class Facts:
     @functools.cached_property
     def _recent(self) -> RecentSends:
         return RecentSends(self.session, self.organization_id, self.contacts, self.now)
+
+
+@built_once
+def _shops_of(organization_id: int) -> Select[Shop]:
+    return owned(Shop, organization_id)
 
 
 def _source(order_id: int | None, prescription_id: int) -> int:

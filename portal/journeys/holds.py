@@ -29,6 +29,8 @@ from portal.senders.models import Sender
 
 _NO_STEP = literal_column("0::bigint", BigInteger)  # Not a parameter, or the index would not match.
 QUEUE = func.coalesce(Send.step_id, _NO_STEP)
+IS_SCHEDULED = Send.state == literal_column(f"'{SendState.SCHEDULED}'")
+"""With no parameter, or a prepared plan could not use the indexes."""
 
 
 def queue_of(send: Send) -> int:
@@ -36,7 +38,7 @@ def queue_of(send: Send) -> int:
 
 
 def is_due(now: Instant) -> ColumnElement[bool]:
-    return (Send.state == SendState.SCHEDULED) & (Send.next_try_at <= now)
+    return IS_SCHEDULED & (Send.next_try_at <= now)
 
 
 def store(session: Session, sender: Sender, held: Mapping[int, tuple[Reason, datetime]]) -> None:

@@ -6,17 +6,17 @@ import threading
 import time
 import uuid
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 
-from sqlalchemy import ColumnElement, bindparam, select, update
+from sqlalchemy import ColumnElement, Select, bindparam, select, update
 from sqlalchemy.exc import OperationalError, SQLAlchemyError
 from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 from sqlalchemy.orm import Session
 
 from portal.contacts.rules import Kind, Purpose
-from portal.core import clock, time_outs
-from portal.core.database import lock_organization, use_case
+from portal.core import bulk, clock, query_plans, time_outs
+from portal.core.database import among, built_once, lock_organization, use_case
 from portal.journeys import holds, stops
 from portal.journeys.dispatch import StartedSend, retry_or_give_up
 from portal.journeys.models import Hold
@@ -46,17 +46,25 @@ _recording: defaultdict[int, threading.Semaphore] = defaultdict(lambda: threadin
 
 
 def make_call(session: Session, call: StartedSend) -> None:
+    record_patiently(session, call, outcome_of(call))
+
+
+def outcome_of(call: StartedSend) -> Outcome:
+    """Calls the provider."""
     try:
-        outcome = (call.is_probe and _unless_it_answers(call.transport)) or call.transport.send(call.message)
+        return (call.is_probe and _unless_it_answers(call.transport)) or call.transport.send(call.message)
     except Exception:
         log.exception("The provider's adapter failed on send %d", call.send_id)
-        outcome = Outcome(Result.MAYBE_SENT, fault=Fault.UNCLEAR_ANSWER)
-    with _recording[call.organization_id]:
-        _record_patiently(session, call, outcome)
+        return Outcome(Result.MAYBE_SENT, fault=Fault.UNCLEAR_ANSWER)
 
 
-def _record_patiently(session: Session, call: StartedSend, outcome: Outcome) -> None:
+def record_patiently(session: Session, call: StartedSend, outcome: Outcome) -> None:
     """Outwaits any lock, and a restart of the database, since only this thread knows the outcome."""
+    with _recording[call.organization_id]:
+        _record_until_done(session, call, outcome)
+
+
+def _record_until_done(session: Session, call: StartedSend, outcome: Outcome) -> None:
     waits = iter(WAITS_FOR_THE_DATABASE)
     while True:
         try:
@@ -77,11 +85,50 @@ def _unless_it_answers(transport: Transport) -> Outcome | None:
     return None
 
 
+def is_success(call: StartedSend, outcome: Outcome) -> bool:
+    """Whether it was accepted, and is no news for a sender whose last call went well."""
+    return outcome.result is Result.ACCEPTED and not call.concerns_sender
+
+
+@use_case
+def record_successes(session: Session, successes: Sequence[tuple[StartedSend, Outcome]]) -> list[bool]:
+    """Records many as `record` would, in three statements that wait for no lock. Says which ones it has recorded.
+
+    It leaves a send that somebody holds or has changed, and one whose sender's last call failed.
+    """
+    query_plans.prefer_indexes(session)
+    tokens = [uuid.UUID(call.message.attempt_id) for call, _ in successes]
+    attempt_ids = {row.token: row.id for row in session.execute(*_undisturbed(tokens))}
+    sends, attempts, now = [], [], clock.now()
+    for token, (call, outcome) in zip(tokens, successes, strict=True):
+        if token in attempt_ids:
+            told = {
+                "state": SendState.SENT,
+                "fault": None,
+                "detail": outcome.detail,
+                "provider_message_id": outcome.message_id,
+            }
+            closed = {"reason": _why_sent(outcome, call.is_sandbox), "next_try_at": None, "closed_at": now}
+            sends.append({"id": call.send_id, **told, **closed})
+            attempts.append({"id": attempt_ids[token], **told})
+    bulk.update_rows(session, Send, sends)
+    bulk.update_rows(session, SendAttempt, attempts)
+    return [token in attempt_ids for token in tokens]
+
+
+@built_once
+def _undisturbed(tokens: list[uuid.UUID]) -> Select[uuid.UUID | None, int]:
+    """Locks those of these calls that are still open, and their sends."""
+    calls = select(SendAttempt.token, SendAttempt.id).join(Send, Send.id == SendAttempt.send_id).join(Send.sender)
+    is_open = (SendAttempt.state == SendState.SENDING) & (Send.state == SendState.SENDING)
+    calls = calls.where(among(SendAttempt.token, tokens), Send.attempt_id == SendAttempt.token, is_open)
+    return calls.where(Sender.failed_calls == 0).with_for_update(of=[Send, SendAttempt], skip_locked=True)
+
+
 @use_case
 def record(session: Session, call: StartedSend, outcome: Outcome) -> None:
     """Records a call's outcome. A plain success locks one row and waits for no batch; any other takes the lock."""
-    is_plain = outcome.result is Result.ACCEPTED and not call.concerns_sender
-    is_plain = is_plain and not session.connection().scalar(_FAILED_CALLS, {"of": call.send_id})
+    is_plain = is_success(call, outcome) and not session.connection().scalar(_FAILED_CALLS, {"of": call.send_id})
     if not is_plain:
         lock_organization(session, call.organization_id)
     if outcome.fault is Fault.OPTED_OUT:
@@ -130,13 +177,16 @@ def releasing_on_change(session: Session, sender: Sender) -> Iterator[None]:
         holds.release(session, sender.organization_id, Hold.sender_id == sender.id)
 
 
+def _why_sent(outcome: Outcome, is_sandbox: bool) -> Reason:
+    return Reason.SANDBOX if is_sandbox else Reason.UNDER_REVIEW if outcome.is_under_review else Reason.ACCEPTED
+
+
 def _apply(send: Send, outcome: Outcome, is_sandbox: bool, now: datetime) -> None:
     """Gives the send its state. What is not the message's fault spends none of its attempts."""
     fault, send.detail = outcome.fault, outcome.detail
     if outcome.result is Result.ACCEPTED:
         send.provider_message_id = outcome.message_id
-        reason = Reason.UNDER_REVIEW if outcome.is_under_review else Reason.ACCEPTED
-        send.close(SendState.SENT, Reason.SANDBOX if is_sandbox else reason, now)
+        send.close(SendState.SENT, _why_sent(outcome, is_sandbox), now)
     elif outcome.result is Result.MAYBE_SENT:
         send.close(SendState.UNKNOWN, Reason.MAYBE_SENT, now, fault)
     elif fault and fault.stops_sender:

@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from sqlalchemy import ColumnElement, select
+from sqlalchemy import ColumnElement, Select, select
 from sqlalchemy.orm import Session
 
 from portal.core import deadlines
+from portal.core.database import built_once
 from portal.messages.models import Send
 from portal.messages.states import WENT, SendState
 from portal.providers.registry import PROVIDERS
@@ -53,10 +54,7 @@ def room_of(session: Session, sender: Sender, now: datetime) -> Room:
         return room
     if sender.fault:
         return Room(1, 1)  # The probe, or else enough to find the queues held.
-    lately = select(Send.state, Send.started_at).where(
-        Send.sender_id == sender.id, Send.started_at > now - RESTED_AFTER
-    )
-    calls = session.execute(lately.order_by(Send.started_at.desc()).limit(LOOKED_AT)).all()
+    calls = session.execute(*_latest_calls(sender.id, now - RESTED_AFTER)).all()
     accepted = 0 if sender.failed_calls else sum(call.state in WENT for call in calls)
     may_be_open = max(1, FIRST_CALLS - sender.failed_calls) + accepted
     under_way = sum(call.state is SendState.SENDING for call in calls)
@@ -68,7 +66,13 @@ def room_of(session: Session, sender: Sender, now: datetime) -> Room:
     return room
 
 
-def has_turn_for_offers(now: ColumnElement[datetime]) -> ColumnElement[bool]:
+@built_once
+def _latest_calls(sender_id: int, since: datetime) -> Select[SendState, datetime | None]:
+    lately = select(Send.state, Send.started_at).where(Send.sender_id == sender_id, Send.started_at > since)
+    return lately.order_by(Send.started_at.desc()).limit(LOOKED_AT)
+
+
+def has_turn_for_offers(now: datetime) -> ColumnElement[bool]:
     """Whether a sender that has a turn has enough beyond those kept for service. With a gap, none can be kept."""
     keeps_turns = Sender.provider.in_([each for each in PROVIDERS if each.pace]) & (Sender.gap_seconds == 0)
     return (

@@ -8,7 +8,7 @@ from portal.automations.rules import AutomationDraft
 from portal.contacts.models import Contact, Note
 from portal.contacts.queries import PRESENT
 from portal.contacts.search import Conditions, matching
-from portal.core.database import among, count_rows, owned
+from portal.core.database import among, built_once, count_rows, owned
 from portal.journeys.models import BulkChange, Decision, Diagnostic
 from portal.messages.models import Send, follows_its_contact
 from portal.messages.states import SendState
@@ -24,7 +24,12 @@ def open_diagnostics(organization_id: int) -> Select[Diagnostic]:
 
 def changes_under_way(session: Session, organization_id: int) -> Sequence[BulkChange]:
     """In the order in which they are applied."""
-    return session.scalars(owned(BulkChange, organization_id).order_by(BulkChange.id)).all()
+    return session.scalars(*_changes(organization_id)).all()
+
+
+@built_once
+def _changes(organization_id: int) -> Select[BulkChange]:
+    return owned(BulkChange, organization_id).order_by(BulkChange.id)
 
 
 def events_are_held(organization_id: int | SQLColumnExpression[int]) -> ColumnElement[bool]:

@@ -18,8 +18,9 @@ def catch_up(session: Session, sender: Sender, due: Sequence[Send]) -> list[Send
     for send in due:
         if send.next_sender_id:
             send.sender_id, send.next_sender_id = send.next_sender_id, None
-        if send.run and send.run.automation.shop_sender:  # The shop's number may have changed a moment ago.
-            send.sender_id = send.run.sender_id or send.sender_id
+        of_shop = send.run.sender_id if send.run and send.run.automation.shop_sender else None
+        if of_shop and of_shop != send.sender_id:  # The shop's number has changed a moment ago.
+            send.sender_id = of_shop
     returned = [(send, send.run) for send in due if send.started_at and send.run]
     repeated = (send.run for send in due if send.started_at or send.in_bulk)
     if dated := {run.contact for run in repeated if run and run.automation.trigger.is_yearly}:

@@ -3,14 +3,14 @@
 from collections.abc import Collection, Iterable
 from datetime import datetime
 
-from sqlalchemy import ColumnElement, select, update
+from sqlalchemy import ColumnElement, Select, select, update
 from sqlalchemy.orm import Session, joinedload
 
 from portal.automations.models import Automation, Step
 from portal.conditions.rules import Conditions
 from portal.contacts.models import Contact
 from portal.core import bulk, clock
-from portal.core.database import among, owned
+from portal.core.database import among, built_once, owned
 from portal.core.queue import Job, wake_after_commit
 from portal.journeys import holds
 from portal.journeys.facts import Facts
@@ -170,15 +170,17 @@ def cancel_refused_offers(facts: Facts, run: Run) -> None:
 
 def cancel_stopped(facts: Facts) -> None:
     """Cancels these contacts' pending sends whose run has stopped, and frees those that waited for an event."""
-    pending = owned(Send, facts.organization_id).where(
-        among(Send.contact_id, (contact.id for contact in facts.contacts)), Send.state == SendState.SCHEDULED
-    )
-    with_run = joinedload(Send.run).options(joinedload(Run.order), joinedload(Run.prescription))
-    for send in facts.session.scalars(pending.options(with_run)).all():
+    for send in facts.session.scalars(*_pending(facts.organization_id, [each.id for each in facts.contacts])).all():
         cancel_if_stopped(facts, send)
         if send.reason is Reason.EVENT_PENDING:
             send.next_try_at = send.due_at
             wake_after_commit(facts.session, Job.DISPATCH_SENDS)
+
+
+@built_once
+def _pending(organization_id: int, contact_ids: list[int]) -> Select[Send]:
+    pending = owned(Send, organization_id).where(among(Send.contact_id, contact_ids), Send.state == SendState.SCHEDULED)
+    return pending.options(joinedload(Send.run).options(joinedload(Run.order), joinedload(Run.prescription)))
 
 
 def release_waiting(session: Session, organization_id: int) -> None:

@@ -101,7 +101,8 @@ class SenderLimit:
     def _bound(self) -> ReachBound | None:
         if not (self._sender.provider.account_setting or self._limit):
             return None
-        return self._session.get(ReachBound, (self._sender.organization_id, self._account))
+        with self._session.no_autoflush:  # Or the batch's first send would be written twice.
+            return self._session.get(ReachBound, (self._sender.organization_id, self._account))
 
     @property
     def _account(self) -> str:

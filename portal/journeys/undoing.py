@@ -3,12 +3,13 @@
 import functools
 from datetime import datetime
 
-from sqlalchemy import DateTime, Text, column, select, table
+from sqlalchemy import DateTime, Select, Text, column, select, table
 from sqlalchemy.orm import Session
 
 from portal.contacts.ledger import entries_about
 from portal.contacts.models import Contact
 from portal.contacts.rules import Kind, Source, consent_from
+from portal.core.database import built_once
 from portal.journeys import bulk_changes
 from portal.journeys.facts import Facts
 from portal.journeys.models import ChangeKind
@@ -19,6 +20,12 @@ from portal.orders.models import Prescription
 _IMPORTS = table(
     "imports", column("id"), column("organization_id"), column("state", Text), column("applied_at", DateTime(True))
 )
+
+
+@built_once
+def _being_undone(organization_id: int) -> Select[int, datetime]:
+    its_own = select(_IMPORTS.c.id, _IMPORTS.c.applied_at).where(_IMPORTS.c.organization_id == organization_id)
+    return its_own.where(_IMPORTS.c.state == "undoing")
 
 
 class PendingUndos:
@@ -40,8 +47,7 @@ class PendingUndos:
     @functools.cached_property
     def _applied_at(self) -> dict[int, datetime]:
         """Of each import being undone."""
-        undoing = (_IMPORTS.c.organization_id == self._facts.organization_id) & (_IMPORTS.c.state == "undoing")
-        return dict(self._facts.session.execute(select(_IMPORTS.c.id, _IMPORTS.c.applied_at).where(undoing)).all())
+        return dict(self._facts.session.execute(*_being_undone(self._facts.organization_id)).all())
 
     @functools.cached_property
     def _at_stake(self) -> set[int]:

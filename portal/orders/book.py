@@ -2,12 +2,24 @@
 
 from collections.abc import Iterable
 
+from sqlalchemy import Select
 from sqlalchemy.orm import Session, undefer
 
 from portal.core import bulk
-from portal.core.database import among, owned
+from portal.core.database import among, built_once, owned
 from portal.orders.events import OrderEvent, Recipe
 from portal.orders.models import Order, Prescription
+
+
+@built_once
+def _orders(organization_id: int, access_version: int, rb_ids: list[str]) -> Select[Order]:
+    query = owned(Order, organization_id).where(Order.access_version == access_version, among(Order.rb_id, rb_ids))
+    return query.options(undefer(Order.items))
+
+
+@built_once
+def _prescriptions(organization_id: int, order_ids: list[int | None]) -> Select[Prescription]:
+    return owned(Prescription, organization_id).where(among(Prescription.order_id, order_ids))
 
 
 class OrderBook:
@@ -15,11 +27,10 @@ class OrderBook:
 
     def __init__(self, session: Session, organization_id: int, access_version: int, rb_ids: Iterable[str]) -> None:
         self._session, self._organization_id, self._access_version = session, organization_id, access_version
-        query = owned(Order, organization_id).where(Order.access_version == access_version, among(Order.rb_id, rb_ids))
-        query = query.options(undefer(Order.items))
-        self._orders = {(order.company_id, order.rb_id): order for order in session.scalars(query)}
+        orders = session.scalars(*_orders(organization_id, access_version, list(rb_ids)))
+        self._orders = {(order.company_id, order.rb_id): order for order in orders}
         by_id: dict[int | None, Order] = {order.id: order for order in self._orders.values()}
-        stored = session.scalars(owned(Prescription, organization_id).where(among(Prescription.order_id, by_id)))
+        stored = session.scalars(*_prescriptions(organization_id, list(by_id))).all() if by_id else ()
         self._prescriptions = {(by_id[each.order_id], each.rb_id): each for each in stored}
 
     def order(self, company_id: str, rb_id: str, number: str) -> Order:

@@ -1,16 +1,16 @@
-"""One HTTP client for all providers, the bounds on each call, and what its failures say about a message."""
+"""How every provider is called: the bounds on each call, and what its failures say about a message."""
 
 import contextlib
 import functools
 import zlib
-from collections.abc import Iterator
-from http.cookiejar import CookieJar, DefaultCookiePolicy
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import httpx
 
 from portal.core import deadlines
-from portal.providers.sockets import DeadlineBackend, deadline
+from portal.providers.clients import Clients
+from portal.providers.sockets import deadline
 from portal.providers.whatsapp import Fault, MediaTooLargeError, Outcome, ProviderError, Result
 
 MAX_REPLY_BYTES = 2 * 2**20
@@ -31,34 +31,39 @@ TIMEOUT = within(deadlines.PROVIDER_SECONDS)
 
 
 @functools.cache
+def clients() -> Clients:
+    return Clients(TIMEOUT)
+
+
+@functools.cache
 def client() -> httpx.Client:
-    """The HTTP client of all organizations. It keeps no credentials or cookies, and neither retries nor redirects."""
-    # A short keep-alive: reusing a connection that the server is closing would turn a send into "maybe sent".
-    limits = httpx.Limits(max_connections=None, max_keepalive_connections=32, keepalive_expiry=2)
-    cookies = CookieJar(DefaultCookiePolicy(allowed_domains=[]))
-    shared = httpx.Client(timeout=TIMEOUT, limits=limits, cookies=cookies, headers={"Accept-Encoding": "gzip"})
-    # httpx has no argument for httpcore's backend. The mounts are the proxies that the environment names.
-    transports: list[Any] = [shared._transport, *shared._mounts.values()]
-    for transport in filter(None, transports):
-        transport._pool._network_backend = DeadlineBackend()
-    return shared
+    """A client like those that `request` borrows, for code that makes its own calls."""
+    return clients().new()
 
 
 def request(
-    method: str, url: str, timeout: httpx.Timeout | None = None, most_bytes: int | None = None, **options: Any
+    method: str,
+    url: str,
+    timeout: httpx.Timeout | None = None,
+    most_bytes: int | None = None,
+    when_sent: Callable[[], None] | None = None,
+    **options: Any,
 ) -> httpx.Response:
     """Makes one call, under a total deadline and a cap on the reply's size. Raises httpx.HTTPError."""
-    shared, timeout, has_left = client(), timeout or TIMEOUT, False
+    timeout, has_left = timeout or TIMEOUT, False
 
     def trace(step: str, about: dict[str, Any]) -> None:
         nonlocal has_left
         if step == "http11.send_request_headers.started" and about["request"].method != b"CONNECT":
             has_left = True
+        elif step == "http11.send_request_body.complete" and when_sent:
+            when_sent()
 
     try:
         with (
+            clients().borrowed() as own,
             deadline(timeout.read or 0),
-            shared.stream(method, url, timeout=timeout, extensions={"trace": trace}, **options) as response,
+            own.stream(method, url, timeout=timeout, extensions={"trace": trace}, **options) as response,
         ):
             if response.status_code == httpx.codes.PROXY_AUTHENTICATION_REQUIRED:
                 raise httpx.ProxyError("The proxy refused to forward the request")

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import logging
+from collections.abc import Mapping
 
 from flask import Blueprint, Flask, jsonify, request
 from flask.blueprints import BlueprintSetupState
@@ -37,7 +38,7 @@ def describe() -> ResponseReturnValue:
 @blueprint.record_once
 def _take_the_shortcut(state: BlueprintSetupState) -> None:
     assert isinstance(state.app, Flask)
-    shortcut(state.app, blueprint.name, EVENTS, _answer)
+    shortcut(state.app, blueprint.name, EVENTS, _answer, _answer_together)
 
 
 @blueprint.post(EVENTS)
@@ -59,11 +60,32 @@ def _answer(request: Request, public_id: str) -> Response:
     except (RequestTimeout, ServiceUnavailable):  # RB repeats after a 503, and not after a 408.
         return _refuse(Refusal.UNAVAILABLE, {})
     except (SQLAlchemyError, SetupError) as error:
-        if time_outs.is_lock_time_out(error):
-            log.warning("An event could not get its lock")
-        else:
-            log.exception("An event could not be stored")
-        return _refuse(Refusal.UNAVAILABLE, {})
+        return _report_unavailable(error)
+    return _acknowledge(receipt)
+
+
+def _answer_together(requests: Mapping[Request, str]) -> dict[Request, Response]:
+    """Answers the usual events among these. `_answer` takes the others."""
+    signed = {}
+    for each, public_id in requests.items():
+        with contextlib.suppress(RequestRefusedError):
+            signed[each] = _signed_request(each, public_id)
+    try:
+        receipts = intake.receive_together(list(signed.values()))
+    except SQLAlchemyError as error:
+        return {each: _report_unavailable(error) for each in signed}
+    return {each: _acknowledge(receipt) for each, receipt in zip(signed, receipts, strict=True) if receipt}
+
+
+def _report_unavailable(error: Exception) -> Response:
+    if time_outs.is_lock_time_out(error):
+        log.warning("An event could not get its lock")
+    else:
+        log.error("An event could not be stored", exc_info=error)
+    return _refuse(Refusal.UNAVAILABLE, {})
+
+
+def _acknowledge(receipt: intake.Receipt) -> Response:
     return _json(
         Accepted(duplicate=receipt.duplicate, event_id=receipt.event_id).as_json(), 200 if receipt.duplicate else 202
     )

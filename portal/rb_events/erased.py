@@ -1,15 +1,16 @@
 """Keeps an event that arrives after an erasure from bringing the erased data back."""
 
 from collections.abc import Callable, Mapping
+from datetime import datetime
 
-from sqlalchemy import select
+from sqlalchemy import Select, select
 from sqlalchemy.orm import Session
 
 from portal.contacts.ledger import phone_hasher
 from portal.contacts.models import ErasedIdentity
 from portal.contacts.queries import linked_contacts
 from portal.core import phones
-from portal.core.database import among, owned
+from portal.core.database import among, built_once, owned
 from portal.core.text import fold
 from portal.rb_events import contract, fields
 from portal.rb_events.models import Event
@@ -28,8 +29,7 @@ def from_before_erasure(
     if not contents:
         return []
     oldest = min(event.occurred_at for event in contents)
-    since = owned(ErasedIdentity, organization_id).where(ErasedIdentity.erased_at >= oldest)
-    if not (erased := session.scalars(since.order_by(ErasedIdentity.erased_at)).all()):
+    if not (erased := session.scalars(*_erased_since(organization_id, oldest)).all()):
         return []
     by_id = {each.customer_id: each.erased_at for each in erased if each.access_version == access_version}
     by_person = {each.person_hash: each.erased_at for each in erased}
@@ -42,6 +42,12 @@ def from_before_erasure(
         if erased_at and event.occurred_at <= erased_at:
             late.append(event)
     return late
+
+
+@built_once
+def _erased_since(organization_id: int, since: datetime) -> Select[ErasedIdentity]:
+    erased = owned(ErasedIdentity, organization_id).where(ErasedIdentity.erased_at >= since)
+    return erased.order_by(ErasedIdentity.erased_at)
 
 
 def stop_is_about_erased(session: Session, stop: Event) -> bool:

@@ -1,15 +1,16 @@
-"""Admits one signed request. This is the hot path: usually one database call, and no ORM or Redis."""
+"""Admits signed requests. This is the hot path: usually one database call, and no ORM or Redis."""
 
 import contextlib
 import hashlib
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
 import psycopg
 import sqlalchemy
+from pydantic_core import to_json
 from sqlalchemy import Select, select
 from sqlalchemy.exc import DBAPIError, OperationalError, SQLAlchemyError
 from sqlalchemy.orm import Session
@@ -35,9 +36,22 @@ _ACCESS = """id, organization_id, access_version, rb_aces_id, companies,
              sealed_secret, sealed_previous_secret, previous_secret_expires_at"""
 _FINGERPRINT = f"sha256(convert_to(ROW({_ACCESS})::text, 'UTF8'))"
 _FIND_CONNECTION = f"SELECT {_ACCESS}, {_FINGERPRINT} AS fingerprint FROM connections WHERE public_id = %s"
-_ADMIT_IF_UNCHANGED = f"""
-    SELECT (admit_event(id, access_version, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s)).outcome
-    FROM connections WHERE id = %s AND {_FINGERPRINT} = %s
+# The sort has every row locked before any is changed: a connection that this statement had changed would be skipped.
+_ADMIT_IF_FREE_AND_UNCHANGED = f"""
+    WITH free AS MATERIALIZED (
+        SELECT * FROM json_to_recordset(%s::json) AS given (
+            place int, connection_id bigint, fingerprint text, rb_event_id uuid, type text, event text,
+            occurred_at timestamptz, company_id text, customer_id text, order_number text
+        ), LATERAL (
+            SELECT access_version FROM connections
+            WHERE id = connection_id AND {_FINGERPRINT} = decode(fingerprint, 'hex') FOR NO KEY UPDATE SKIP LOCKED
+        ) AS own, decode(event, 'hex') AS body
+        ORDER BY place
+    )
+    SELECT json_object_agg(place, (admit_event(
+        connection_id, access_version, rb_event_id, type, body, sha256(body), occurred_at,
+        company_id, customer_id, order_number, %s, %s
+    )).outcome) FROM free
 """
 _ADMIT = "SELECT outcome, event_id FROM admit_event(%s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s)"
 _NOTE_REFUSAL = """
@@ -81,7 +95,16 @@ class Receipt:
 def receive(request: SignedRequest) -> Receipt:
     """Returns only after the event is durably stored."""
     now = clock.now()
-    target, event, outcome = _admit_as_last_seen(request, now) or _look_up_and_admit(request, now)
+    return _receipt(*_admit_as_last_seen([request], now)[0] or _look_up_and_admit(request, now))
+
+
+def receive_together(requests: Sequence[SignedRequest]) -> list[Receipt | None]:
+    """Stores usual events with one commit, and waits for no connection. None leaves a request to `receive`."""
+    admissions = _admit_as_last_seen(requests, clock.now())
+    return [_receipt(*each) if each and each[2] not in _REFUSED_OUTCOMES else None for each in admissions]
+
+
+def _receipt(target: Any, event: contract.Envelope, outcome: str) -> Receipt:
     if outcome == "accepted" and isinstance(event, contract.MessageEvent):
         wake(Job.PROCESS_EVENTS)
     if case := _HOMOLOGATED_OUTCOMES.get(outcome):
@@ -93,23 +116,47 @@ def receive(request: SignedRequest) -> Receipt:
     return Receipt(event.event_id, duplicate=outcome == "duplicate")
 
 
-def _admit_as_last_seen(request: SignedRequest, now: datetime) -> _Admission | None:
-    """Saves the look-up. Memory refuses nothing, and admits nothing if the secrets or the scope have changed since."""
+def _admit_as_last_seen(requests: Sequence[SignedRequest], now: datetime) -> list[_Admission | None]:
+    """Saves the look-ups. Memory refuses nothing, and admits nothing if the secrets or the scope have changed since."""
+    verified = {place: found for place, each in enumerate(requests) if (found := _verified_as_last_seen(each, now))}
+    rows = [
+        {
+            "place": place,
+            "connection_id": target.id,
+            "fingerprint": target.fingerprint,
+            "rb_event_id": event.event_id,
+            "type": event.event_type,
+            "event": requests[place].body,
+            "occurred_at": event.occurred_at,
+            "company_id": event.company_id,
+            "customer_id": event.customer_id,
+            "order_number": event.order_number,
+        }
+        for place, (target, event) in verified.items()
+    ]
+    outcomes = _admit_rows(rows, now) if rows else {}
+    return [(*verified[n], outcomes[str(n)]) if str(n) in outcomes else None for n in range(len(requests))]
+
+
+def _verified_as_last_seen(request: SignedRequest, now: datetime) -> tuple[Any, contract.MessageEvent] | None:
     if (target := _last_seen.get(request.public_id.lower())) is None:
         return None
     try:
         event = _verified_event(request, target, now)
     except (RequestRefusedError, SetupError):
         return None
-    if not isinstance(event, contract.MessageEvent):
-        return None
+    return (target, event) if isinstance(event, contract.MessageEvent) else None
+
+
+def _admit_rows(rows: list[dict[str, object]], now: datetime) -> dict[str, str]:
+    """Each one's outcome, by its place. One whose connection is busy or has changed has none."""
+    arguments = to_json(rows, bytes_mode="hex").decode(), now, settings().rate_limit_per_minute
     try:
-        row = fetch_bare(_ADMIT_IF_UNCHANGED, (*_describe(event, request.body, now), target.id, target.fingerprint))
+        return fetch_bare(_ADMIT_IF_FREE_AND_UNCHANGED, arguments)[0] or {}
     except psycopg.Error as error:
         if time_outs.is_lock_time_out(error):  # The usual way would wait as long again.
             raise OperationalError(None, None, error) from error
-        return None  # The usual way reports it, or finds a duplicate if the event was stored after all.
-    return (target, event, row[0]) if row else None
+        return {}  # The usual way reports it, or finds a duplicate if the event was stored after all.
 
 
 def _look_up_and_admit(request: SignedRequest, now: datetime) -> _Admission:
@@ -188,13 +235,9 @@ def _read_event(request: SignedRequest, now: datetime) -> contract.Envelope:
 def _admit(
     database: sqlalchemy.Connection, target: Any, event: contract.Envelope, body: bytes, now: datetime
 ) -> tuple[str, int | None]:
-    arguments = (target.id, target.access_version, *_describe(event, body, now))
-    outcome, event_id = database.exec_driver_sql(_ADMIT, arguments).one()
-    return outcome, event_id
-
-
-def _describe(event: contract.Envelope, body: bytes, now: datetime) -> tuple[object, ...]:
-    return (
+    arguments = (
+        target.id,
+        target.access_version,
         event.event_id,
         event.event_type.value,
         body,
@@ -206,6 +249,8 @@ def _describe(event: contract.Envelope, body: bytes, now: datetime) -> tuple[obj
         now,
         settings().rate_limit_per_minute,
     )
+    outcome, event_id = database.exec_driver_sql(_ADMIT, arguments).one()
+    return outcome, event_id
 
 
 @use_case

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from sqlalchemy import ColumnElement, Select, func, select, update
+from sqlalchemy import ColumnElement, Select, func, select
 from sqlalchemy.orm import Session
 
 from portal.automations.models import Automation, first_sender
@@ -21,7 +21,7 @@ from portal.contacts.models import Contact
 from portal.contacts.rules import is_greeted
 from portal.contacts.service import record_rb_grants
 from portal.core import bulk, clock, query_plans, time_outs
-from portal.core.database import among, lock_organization, owned, use_case
+from portal.core.database import among, built_once, lock_organization, owned, use_case
 from portal.core.retries import MAX_ATTEMPTS, wait_after
 from portal.core.settings import settings
 from portal.journeys import stops
@@ -48,9 +48,9 @@ class Lease:
     event_ids: Sequence[int]
 
 
-def organizations_with_work(now: datetime, more_than: int = 0) -> Select[int]:
+def organizations_with_work(now: datetime, more_than: int | None = None) -> Select[int]:
     due = select(Event.id).where(Event.organization_id == Connection.organization_id, Event.next_try_at <= now)
-    enough = due.order_by(Event.next_try_at).offset(more_than or None).exists()
+    enough = due.order_by(Event.next_try_at).offset(more_than).exists()
     is_open = Connection.active & Connection.enabled & ~events_are_held(Connection.organization_id)
     return select(Connection.organization_id).where(is_open, enough)
 
@@ -83,41 +83,53 @@ def _process_or_isolate(session: Session, lease: Lease) -> None:
 def claim(session: Session, organization_id: int) -> list[Lease]:
     """Leases a batch of fresh events, or a single one that has failed before and might fail again."""
     now, token = clock.now(), uuid.uuid4()
-    due = owned(Event, organization_id).where(Event.next_try_at <= now)
-    due = due.order_by(Event.next_try_at, Event.id).limit(BATCH)
-    facts = due.with_only_columns(Event.id, Event.state, Event.failures, func.octet_length(Event.body).label("size"))
-    rows = session.execute(facts.with_for_update(skip_locked=True)).all()
+    rows = session.execute(*_first_due(organization_id, now, BATCH)).all()
     if interrupted := [row.id for row in rows if row.state is EventState.PROCESSING]:
         for event in session.scalars(select(Event).where(among(Event.id, interrupted))).all():
             _count_failure(session, event, Problem.INTERRUPTED, retry_at=now)
         return []
     taken = [row for row in rows if not row.failures] if rows and not rows[0].failures else rows[:1]
     event_ids = [row.id for row in bulk.first_within(taken, BATCH_BYTES)]
-    session.execute(
-        update(Event)
-        .where(among(Event.id, event_ids))
-        .values(
-            state=EventState.PROCESSING,
-            lease_token=token,
-            next_try_at=now + timedelta(seconds=settings().lease_seconds),
-        )
-    )
+    until = now + timedelta(seconds=settings().lease_seconds)
+    leased = {"state": EventState.PROCESSING, "lease_token": token, "next_try_at": until}
+    bulk.update_rows(session, Event, [{"id": event_id, **leased} for event_id in event_ids])
     return [Lease(organization_id, token, sorted(event_ids))] if event_ids else []
 
 
-def _is_leased(lease: Lease) -> ColumnElement[bool]:
+@built_once
+def _first_due(organization_id: int, now: datetime, most: int) -> Select[int, EventState, int, int]:
+    due = owned(Event, organization_id).where(Event.next_try_at <= now).order_by(Event.next_try_at, Event.id)
+    facts = due.with_only_columns(Event.id, Event.state, Event.failures, func.octet_length(Event.body).label("size"))
+    return facts.limit(most).with_for_update(skip_locked=True)
+
+
+def _is_leased(event_ids: Sequence[int], token: uuid.UUID) -> ColumnElement[bool]:
     """The token shuts out a worker whose lease ran out and was given to another."""
-    return among(Event.id, lease.event_ids) & (Event.lease_token == lease.token)
+    return among(Event.id, event_ids) & (Event.lease_token == token)
+
+
+@built_once
+def _leased(event_ids: list[int], token: uuid.UUID) -> Select[Event]:
+    return select(Event).where(_is_leased(event_ids, token)).order_by(Event.id).with_for_update()
+
+
+@built_once
+def _leased_bodies(event_ids: list[int], token: uuid.UUID) -> Select[int, bytes, datetime]:
+    return select(Event.id, Event.body, Event.received_at).where(_is_leased(event_ids, token))
+
+
+@built_once
+def _are_held(organization_id: int) -> Select[bool]:
+    return select(events_are_held(organization_id))
 
 
 def _still_leased(session: Session, lease: Lease) -> Sequence[Event]:
-    query = select(Event).where(_is_leased(lease))
-    return session.scalars(query.order_by(Event.id).with_for_update()).all()
+    return session.scalars(*_leased(list(lease.event_ids), lease.token)).all()
 
 
 def _read_messages(session: Session, lease: Lease) -> dict[int, MessageEvent]:
-    bodies = select(Event.id, Event.body, Event.received_at).where(_is_leased(lease))
-    read = {event_id: contract.read(body, received_at) for event_id, body, received_at in session.execute(bodies)}
+    bodies = session.execute(*_leased_bodies(list(lease.event_ids), lease.token))
+    read = {event_id: contract.read(body, received_at) for event_id, body, received_at in bodies}
     return {event_id: content for event_id, content in read.items() if isinstance(content, MessageEvent)}
 
 
@@ -166,7 +178,7 @@ def process(session: Session, lease: Lease) -> None:
     events = _still_leased(session, lease)
     connection = connection_of(session, organization_id)
     # Either may have come since the claim.
-    if connection is None or connection.holds_sends or session.scalar(select(events_are_held(organization_id))):
+    if connection is None or connection.holds_sends or session.scalar(*_are_held(organization_id)):
         hand_back(session, lease)
         return
 

@@ -13,7 +13,8 @@ _SIGNATURE = re.compile(PATTERN)
 
 
 def sign(secret: str, timestamp: str, body: bytes) -> str:
-    return hmac.digest(secret.encode(), timestamp.encode() + b"." + body, "sha256").hex()
+    # Not `hmac.digest`, which hands the GIL to another thread for however short a body.
+    return hmac.new(secret.encode(), timestamp.encode() + b"." + body, "sha256").hexdigest()
 
 
 def faulty_header(secrets: Iterable[str], timestamp: str, signature: str, body: bytes, now: datetime) -> str | None:

@@ -1,8 +1,8 @@
-from sqlalchemy import select
+from sqlalchemy import Select, select
 from sqlalchemy.orm import Session
 
 from portal.core.actor import Actor
-from portal.core.database import owned
+from portal.core.database import built_once, owned
 from portal.senders.models import Sender
 from portal.senders.queries import senders_of
 from portal.shops.models import Shop
@@ -41,5 +41,9 @@ def senders_for(session: Session, actor: Actor) -> list[Sender]:
 
 
 def archived_ids(session: Session, organization_id: int) -> set[str]:
-    archived = select(Shop.company_id).where(Shop.organization_id == organization_id, Shop.archived_at.is_not(None))
-    return set(session.scalars(archived))
+    return set(session.scalars(*_archived_ids(organization_id)))
+
+
+@built_once
+def _archived_ids(organization_id: int) -> Select[str]:
+    return select(Shop.company_id).where(Shop.organization_id == organization_id, Shop.archived_at.is_not(None))

@@ -2,7 +2,8 @@
 
 import logging
 import re
-from collections.abc import Callable, Iterable
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from wsgiref.types import StartResponse, WSGIEnvironment
 
 from flask import Flask
@@ -13,28 +14,61 @@ from portal.web import tracing
 from portal.web.security import needs_https_redirect
 
 log = logging.getLogger(__name__)
+TOGETHER = "answer_together"
+"""In `app.extensions`: by area, a function that answers several requests at once, or gives None for one."""
 HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
 
 
-def shortcut(app: Flask, area: str, route: str, answer: Callable[[Request, str], Response]) -> None:
-    """Serves POSTs to a route with one argument ahead of Flask, with no session, CSRF token or page headers."""
+def shortcut(
+    app: Flask,
+    area: str,
+    route: str,
+    answer: Callable[[Request, str], Response],
+    answer_together: Callable[[Mapping[Request, str]], Mapping[Request, Response]] | None = None,
+) -> None:
+    """Serves POSTs to a route with one argument ahead of Flask, with no session, CSRF token or page headers.
+
+    The front offers `answer_together` the requests that arrive together. It may leave any to `answer`.
+    """
     pattern, flask = re.compile(re.sub("<[^>]+>", "([^/]+)", route)), app.wsgi_app
 
+    def argument_of(request: Request) -> str | None:
+        found = request.method == "POST" and pattern.fullmatch(request.environ.get("PATH_INFO", ""))
+        return found[1] if found and not needs_https_redirect(request) else None
+
+    def finish(response: Response, began: float) -> Response:
+        response.headers.extend(HEADERS)
+        tracing.end(response, began, area, f"POST {route}")
+        tracing.forget()
+        return response
+
     def serve(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
-        found = environ["REQUEST_METHOD"] == "POST" and pattern.fullmatch(environ.get("PATH_INFO", ""))
-        if not found or needs_https_redirect(request := Request(environ, populate_request=False)):
+        is_post = environ["REQUEST_METHOD"] == "POST"
+        if not (is_post and (argument := argument_of(request := Request(environ, populate_request=False)))):
             return flask(environ, start_response)
         began = tracing.begin()
         i18n.language.set(i18n.DEFAULT_LANGUAGE)  # This thread may have served a page in another.
         try:
-            response = answer(request, found[1])
+            response = answer(request, argument)
         except Exception:
             log.exception("POST %s failed", route)
             response = Response(status=500)
-        response.headers.extend(HEADERS)
-        tracing.end(response, began, area, f"POST {route}")
-        tracing.forget()
+        finish(response, began)
         start_response(response.status, response.headers.to_wsgi_list())
         return response.iter_encoded()
 
+    def serve_together(environs: Sequence[WSGIEnvironment]) -> list[Response | None]:
+        assert answer_together
+        began, requests = time.perf_counter(), [Request(each, populate_request=False) for each in environs]
+        try:
+            answered = answer_together({each: argument for each in requests if (argument := argument_of(each))})
+        except Exception:  # Alone, only the request at fault fails.
+            answered = {}
+        for response in answered.values():
+            tracing.begin()
+            finish(response, began)
+        return [answered.get(each) for each in requests]
+
     app.wsgi_app = serve  # type: ignore[method-assign]
+    if answer_together:
+        app.extensions.setdefault(TOGETHER, {})[area] = serve_together

@@ -8,7 +8,7 @@ from sqlalchemy.exc import IntegrityError
 
 from portal.accounts.models import Organization
 from portal.core import logs, schema
-from portal.core.database import engine, lock_organization, new_session, use_case
+from portal.core.database import among, built_once, engine, lock_organization, new_session, use_case
 
 
 @use_case
@@ -72,3 +72,21 @@ def test_a_logged_failure_shows_its_kind_and_place_but_no_value(db):
     assert '"error": "UniqueViolation (organizations_slug_key)"' in line and "test_database.py" in line
     assert private not in line
     assert logs.describe(ValueError(private)) == "ValueError"
+
+
+def test_a_statement_that_is_built_once_takes_new_values_each_time(shop, db):
+    built = []
+
+    @built_once
+    def slugs(ids, other_than):
+        built.append(ids)
+        return select(Organization.slug).where(among(Organization.id, ids), Organization.slug != other_than)
+
+    assert db.scalars(*slugs([shop.id], "")).all() == [shop.slug]
+    assert db.scalars(*slugs([shop.id], other_than=shop.slug)).all() == db.scalars(*slugs([], "")).all() == []
+    assert len(built) == 1
+
+
+def test_a_statement_that_depends_on_a_value_cannot_be_built_once():
+    with pytest.raises(TypeError):
+        built_once(lambda flag: select(1 if flag else 2))(True)

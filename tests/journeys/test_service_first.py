@@ -83,7 +83,7 @@ def test_a_campaign_leaves_turns_of_metas_pace_and_keeps_its_speed(new_shop, met
         clock.shift(timedelta(seconds=1 / 8))
         started += len(start_sends(shop))
         assert start_sends(shop) == []
-    assert 140 <= started <= 2 * 74
+    assert 146 <= started <= 2 * 75
     for who in range(4):
         shop.accept(who=who, order=str(who))
     process(shop)
@@ -94,8 +94,8 @@ def test_turns_that_are_kept_for_service_start_no_round(new_shop, meta):
     shop = new_shop(thanks_by_template(), provider="meta")
     campaign(shop, 30, by_template=True)
     work()
-    offers = len(meta.sent)  # Of a burst of 24, it leaves between four turns and fourteen.
-    assert 10 <= offers <= 20 and tick.due_jobs(shop.db, now()) == []
+    offers = len(meta.sent)  # Of a burst of 32, it leaves between four turns and fifteen.
+    assert 17 <= offers <= 28 and tick.due_jobs(shop.db, now()) == []
     shop.send()
     assert len(meta.sent) == offers + 1
 

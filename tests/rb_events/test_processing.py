@@ -25,7 +25,7 @@ from tests.journeys.helpers import (
     steps,
     work_at,
 )
-from tests.support.shop import START, work
+from tests.support.shop import START, Shop, work
 
 PROCESSED, NO_SENDER = ("processed", None), ("blocked", "RB_INSTANCE_UNDEFINED_OR_AMBIGUOUS")
 
@@ -166,3 +166,14 @@ def test_the_single_sender_rule_counts_only_the_event_s_shop(new_shop):
     shop.send(who=1)
     shop.send(who=2, EMP_ID="2")
     assert shop.texts() == ["Centro", "Sul"]
+
+
+def test_a_second_job_helps_from_the_other_end_while_many_organizations_wait(new_shop, monkeypatch):
+    monkeypatch.setattr(tasks, "MANY_ORGANIZATIONS", 2)
+    first, last = (new_shop(Shop.automation("venda_convertida")) for _ in range(2))
+    first.accept()
+    tasks.process_backlog()
+    assert events(first) == [("pending", None)]
+    last.accept()
+    tasks.process_backlog()
+    assert events(first) == events(last) == [PROCESSED] and last.one(Decision).id < first.one(Decision).id

@@ -18,6 +18,7 @@ from portal.connections.models import Connection
 from portal.core import clock
 from portal.core.actor import Actor
 from portal.core.database import new_session, owned
+from portal.core.queue import Job
 from portal.messages.models import Send
 from portal.messages.states import WENT, SendState
 from portal.provisioning.schema import Setup
@@ -52,9 +53,13 @@ def phone(who):
     return f"+554199999{who:04}"
 
 
-def work(periodic=tick.PERIODIC):
+POLLED = [job for job in tick.PERIODIC if job is not Job.SWEEP]
+"""The sweep costs more than all the rest, and starts no send. A test that needs it takes the fixture `sweeping`."""
+
+
+def work(periodic=None):
     """Does what a worker would, until nothing is due."""
-    for job in periodic:
+    for job in periodic or POLLED:
         getattr(tasks, job)()
     for _ in range(200):
         with new_session() as session:

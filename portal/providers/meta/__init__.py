@@ -32,7 +32,7 @@ class MetaProvider(Provider):
     has_templates = reviews_templates = True
     account_setting = "waba_id"
     window = timedelta(hours=23, minutes=50)  # Meta's 24 hours, less a margin.
-    pace = Pace(per_second=72, burst=24, most_in_a_second=78)  # Just under Meta's 80 a second.
+    pace = Pace(per_second=79, burst=32, most_in_a_second=79)  # Just under Meta's 80 a second.
 
     def transport(self, values: Values) -> Meta:
         return Meta(

@@ -1,5 +1,6 @@
 """Sends through the Cloud API, and asks it about one number."""
 
+import functools
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,6 +9,7 @@ import httpx
 from portal.core import deadlines
 from portal.providers import http
 from portal.providers.base import NumberFacts
+from portal.providers.departures import Departures
 from portal.providers.events import WarningEvent
 from portal.providers.meta import media
 from portal.providers.meta.account import TIER_FIELD, read_health, read_number
@@ -17,11 +19,18 @@ from portal.providers.meta.subscription import Subscription
 from portal.providers.sockets import deadline
 from portal.providers.whatsapp import Fault, Image, Message, Outcome, ProviderError, Result
 
+MOST_IN_A_SECOND = 80
+"""Meta's limit on one number's messages."""
 MAX_TEMPLATE_PAGES = 100
 LISTING_SECONDS = 4 * deadlines.PROVIDER_SECONDS
 """For all the pages together."""
 TEMPLATE_FIELDS = "name,language,status,category,components,quality_score,rejected_reason"
 NUMBER_FIELDS = f"display_phone_number,verified_name,quality_rating,{TIER_FIELD}"
+
+
+@functools.lru_cache(1024)
+def _departures(base_url: str, phone_number_id: str) -> Departures:
+    return Departures(MOST_IN_A_SECOND)
 
 
 @dataclass(frozen=True)
@@ -65,8 +74,9 @@ class Meta:
         return outcome
 
     def _post(self, body: dict[str, Any]) -> Outcome:
+        turn = _departures(self.base_url, self.phone_number_id).wait_for_turn()
         try:
-            response = self.graph.request("POST", f"{self.phone_number_id}/messages", json=body)
+            response = self.graph.request("POST", f"{self.phone_number_id}/messages", json=body, when_sent=turn.note)
         except httpx.HTTPError as error:
             return http.outcome_of(error)
         match http.body_of(response):

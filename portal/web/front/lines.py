@@ -3,7 +3,7 @@
 import asyncio
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from queue import SimpleQueue
 from typing import Any, NamedTuple, TypeVar
 
@@ -62,8 +62,14 @@ class Lines:
         async with self._turns_of(line):
             return await self._threads.run(work)
 
-    async def run_in_time(self, line: Line, work: Callable[[], T], is_unavailable: Callable[[T], bool]) -> T | None:
-        """Like `run`, but gives None for work whose turn came too late.
+    async def run_in_time(
+        self,
+        line: Line,
+        work: Callable[[], T],
+        is_unavailable: Callable[[T], bool],
+        try_first: Callable[[], Awaitable[T | None]] | None = None,
+    ) -> T | None:
+        """Like `run`, but gives None for work whose turn came too late. In its turn, `try_first` may make it needless.
 
         A burst may wait long. Behind a request that ended as unavailable, waiting would only add its time-out again.
         """
@@ -72,7 +78,7 @@ class Lines:
             patience = time_outs.LOCK_WAIT_SECONDS if line in self._unavailable else LONGEST_WAIT_SECONDS
             if time.monotonic() - arrived > patience:
                 return None
-            result = await self._threads.run(work)
+            result = (await try_first() if try_first else None) or await self._threads.run(work)
             (self._unavailable.add if is_unavailable(result) else self._unavailable.discard)(line)
             return result
 

@@ -11,18 +11,21 @@ from flask import Flask
 from granian.rsgi import HTTPProtocol, Scope
 from werkzeug.exceptions import RequestTimeout, ServiceUnavailable
 
+from portal.core.batches import Batches
 from portal.web.front import bodies
 from portal.web.front.answers import Answer, answer_of
 from portal.web.front.disk import Allowance, Disk
 from portal.web.front.lines import COMMON, Line, Lines
 from portal.web.front.routing import FindOrganization, Routing
 from portal.web.requests import TURNED_AWAY
+from portal.web.shortcut import TOGETHER
 from portal.web.unread_bodies import RECEIVED
 
 log = logging.getLogger(__name__)
 BODIES_BYTES = 64 * 2**20
 """Of disk, for a line's bodies. An organization's uploads get room for three of the largest instead."""
 ANSWERS_BYTES = 256 * 2**20
+GATHER_SECONDS = 0.002
 ANSWER_KEPT_SECONDS = 60
 """Granian opens an answer's file for itself and reads it at the client's pace, but tells of neither."""
 
@@ -31,6 +34,9 @@ class Front:
     def __init__(self, app: Flask, organization_of_affiliation: FindOrganization) -> None:
         self._app, self._lines, self._disk = app, Lines(), Disk()
         self._routing = Routing(app, self._lines, organization_of_affiliation)
+        self._batches = {
+            kind: Batches(serve, GATHER_SECONDS) for kind, serve in app.extensions.get(TOGETHER, {}).items()
+        }
 
     async def __call__(self, scope: Scope, client: HTTPProtocol) -> None:
         try:
@@ -64,8 +70,16 @@ class Front:
 
     async def _answer(self, line: Line, environ: WSGIEnvironment) -> Answer:
         work = functools.partial(answer_of, self._app, environ)
-        answer = await self._lines.run_in_time(line, work, is_unavailable=lambda answer: answer.status == 503)
+        may_share = line.kind in self._batches and isinstance(environ["wsgi.input"], io.BytesIO)
+        in_batch = functools.partial(self._answer_in_batch, line, environ) if may_share else None
+        answer = await self._lines.run_in_time(line, work, lambda answer: answer.status == 503, try_first=in_batch)
         return answer or await self._turn_away(environ)
+
+    async def _answer_in_batch(self, line: Line, environ: WSGIEnvironment) -> Answer | None:
+        if response := await asyncio.wrap_future(self._batches[line.kind].add(environ)):
+            return Answer(response.status_code, response.headers.to_wsgi_list(), response.get_data())
+        environ["wsgi.input"].seek(0)
+        return None
 
     async def _turn_away(self, environ: WSGIEnvironment) -> Answer:
         """Has the route say 503 in its own form, and do nothing else."""
