@@ -1,25 +1,21 @@
 """Erasing and exporting one contact among 300,000, against the same among 3,000."""
 
-import contextlib
-import os
 import statistics
 import tempfile
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from unittest import mock
 
-from sqlalchemy import make_url, text
+from sqlalchemy import text
 from sqlalchemy.orm import Session
 
-from benchmarks.harness import ROUNDS, Median, Result, connect, expect, fresh_organization
+from benchmarks.harness import ROUNDS, Median, Result, connect, expect, fresh_organization, in_database
 from benchmarks.imports import GREETING, Spreadsheet, check_and_apply
 from benchmarks.scale import THANKS
 from benchmarks.scale_data import fill_history, follow_ids
 from portal.contacts.models import Contact
 from portal.core.actor import Actor
-from portal.core.database import engine, new_session
-from portal.core.settings import settings
+from portal.core.database import new_session
 from portal.privacy import erasure, search_keys
 from portal.privacy.export import export
 
@@ -64,37 +60,16 @@ def run(quick: bool) -> Iterator[Result]:
         _build(size)
     turns = [[_measure(size, turn) for size in sizes] for turn in range(rounds)]
     for size in sizes:
-        with _in_database_of(size):
+        with in_database(f"erasure_{size}"):
             expect("SELECT count(erased_at), count(*) FROM contacts", 2 * rounds * (WARM_UP + REPEATS), size)
     for name in CASES:
         few, many = (Median(turn[place][name] for turn in turns) for place in (0, 1))
         yield Result(f"{name} among {sizes[1]:,}, against {sizes[0]:,}", "ms", many, few, at_most=3)
 
 
-@contextlib.contextmanager
-def _in_database_of(size: int) -> Iterator[None]:
-    """Each size has its own. In a shared one, reading a whole table would slow both alike."""
-    url = make_url(settings().database_url.get_secret_value()).set(database=f"erasure_{size}")
-    try:
-        with mock.patch.dict(os.environ, DATABASE_URL=url.render_as_string(hide_password=False)):
-            _forget_database()
-            yield
-    finally:
-        _forget_database()
-
-
-def _forget_database() -> None:
-    engine().dispose()
-    engine(autocommit=True).dispose()
-    engine.cache_clear()
-    settings.cache_clear()
-
-
 def _build(size: int) -> None:
     """Half are RB's customers, with a year of history. Half came in one spreadsheet, which had 2% of bad rows."""
-    with connect() as connection:
-        connection.execute(f"CREATE DATABASE erasure_{size}")
-    with _in_database_of(size), tempfile.TemporaryDirectory() as folder:
+    with in_database(f"erasure_{size}"), tempfile.TemporaryDirectory() as folder:
         organization_id = fresh_organization(THANKS, GREETING)
         fill_history(size // 2)
         follow_ids()
@@ -115,7 +90,7 @@ def _build(size: int) -> None:
 def _measure(size: int, turn: int) -> dict[str, float]:
     """Each case's median, in milliseconds, over contacts that no earlier turn took."""
     numbers = range(1 + turn * (WARM_UP + REPEATS), 1 + (turn + 1) * (WARM_UP + REPEATS))
-    with _in_database_of(size):
+    with in_database(f"erasure_{size}"):
         return {
             name: statistics.median(
                 [_milliseconds(action, 10 * number + is_imported * size // 2) for number in numbers][WARM_UP:]

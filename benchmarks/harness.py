@@ -13,6 +13,8 @@ from typing import Any, Self, TypeVar
 from unittest import mock
 
 import psycopg
+from psycopg.errors import DuplicateDatabase
+from sqlalchemy import make_url
 
 from portal.accounts.queries import organization_by_slug
 from portal.core import queue, schema
@@ -91,6 +93,27 @@ def installation() -> Iterator[None]:
 def connect() -> psycopg.Connection[tuple[Any, ...]]:
     """For baselines and for checking results, past all of the portal's code."""
     return psycopg.connect(settings().database_url.get_secret_value(), autocommit=True)
+
+
+@contextlib.contextmanager
+def in_database(name: str) -> Iterator[None]:
+    """Has the block use another database, made if need be. In a shared one, a scan would slow two sizes alike."""
+    with connect() as connection, contextlib.suppress(DuplicateDatabase):
+        connection.execute(f"CREATE DATABASE {name}")
+    url = make_url(settings().database_url.get_secret_value()).set(database=name)
+    try:
+        with mock.patch.dict(os.environ, DATABASE_URL=url.render_as_string(hide_password=False)):
+            _forget_database()
+            yield
+    finally:
+        _forget_database()
+
+
+def _forget_database() -> None:
+    engine().dispose()
+    engine(autocommit=True).dispose()
+    engine.cache_clear()
+    settings.cache_clear()
 
 
 def fresh_organization(*automations: dict[str, Any]) -> int:

@@ -8,7 +8,7 @@ from datetime import timedelta
 from functools import partial
 from unittest import mock
 
-from benchmarks.harness import ROUNDS, SENDER, Result, expect, fresh_organization
+from benchmarks.harness import ROUNDS, SENDER, Median, Result, expect, fresh_organization, in_database
 from benchmarks.scale_data import fill_conversations, fill_future, fill_history
 from benchmarks.visits import add_to_organization, fetch, polling, signed_in, times_of
 from jobs import tick
@@ -27,6 +27,8 @@ WARM_UP, REPEATS = 11, 5
 """From its eleventh run a statement may have a prepared plan, which is the one that a busy server uses."""
 SHOPS = [str(number) for number in range(1, 51)]
 PEOPLE = {"": [], ", limited to one shop": SHOPS[:1], ", limited to five shops": SHOPS[:5]}
+Visits = dict[tuple[str, str], Callable[[], None]]
+"""By the page's name and its visitor's."""
 
 
 def _pages() -> dict[str, tuple[str, str]]:
@@ -92,13 +94,26 @@ def _pages() -> dict[str, tuple[str, str]]:
 def run_pages(quick: bool) -> Iterator[Result]:
     few, many = (5_000, 10_000) if quick else (10_000, 1_000_000)
     with mock.patch.object(listing, "COUNTED_AT_ONCE", few - 1):  # Or only the baseline would count its contacts.
-        baselines, figures = _time_pages(few), _time_pages(many)
-    for (name, whose), figure in figures.items():
+        visits = {rows: _prepare_visits(rows) for rows in (few, many)}
+        turns = [{rows: _time_pages(rows, visits[rows]) for rows in (few, many)} for _ in range(1 if quick else ROUNDS)]
+    for name, whose in visits[many]:
+        baseline, figure = (Median(turn[rows][name, whose] for turn in turns) for rows in (few, many))
         most = 2 if whose or name.startswith(("contacts", "conversations")) else 3
-        yield Result(f"Page: {name}{whose}", "ms", figure, baselines[name, whose], at_most=most)
+        yield Result(f"Page: {name}{whose}", "ms", figure, baseline, at_most=most)
 
 
-def _time_pages(rows: int) -> dict[tuple[str, str], float]:
+def _time_pages(rows: int, visits: Visits) -> dict[tuple[str, str], float]:
+    with in_database(f"pages_{rows}"):
+        return {page: min(times_of(visit, WARM_UP + REPEATS)[WARM_UP:]) for page, visit in visits.items()}
+
+
+def _prepare_visits(rows: int) -> Visits:
+    with in_database(f"pages_{rows}"):
+        _fill(rows)
+        return _visits()
+
+
+def _fill(rows: int) -> None:
     fresh_organization(THANKS, THANKS | {"name": "Sem uso"})
     add_to_organization(connection={"rb_aces_id": "70", "companies": {each: f"Loja {each}" for each in SHOPS}})
     fill_history(rows, len(SHOPS))
@@ -106,7 +121,10 @@ def _time_pages(rows: int) -> dict[tuple[str, str], float]:
     fill_conversations()
     counts = (f"(SELECT count(*) FROM {table})" for table in ("contacts", "events", "sends", "replies"))
     expect(f"SELECT {', '.join(counts)}", *[rows] * 4)
-    visits: dict[tuple[str, str], Callable[[], None]] = {}
+
+
+def _visits() -> Visits:
+    visits: Visits = {}
     for whose, shops in PEOPLE.items():
         administrator, staff = signed_in("administrator", shops), signed_in("staff", shops)
         for name, page in (_pages_of_shops() if shops else _pages()).items():
@@ -114,12 +132,7 @@ def _time_pages(rows: int) -> dict[tuple[str, str], float]:
         visits["conversations, the list's poll", whose] = polling(administrator, "/conversations")
         visits["conversations, a thread's poll", whose] = polling(administrator, "/conversations/100")
         visits["the counter's home", whose] = partial(fetch, staff, "/", "tel:")
-    # A page's rounds lie far apart, so that a few slow seconds of a shared host cannot take all of them.
-    rounds = [
-        {page: min(times_of(visit, WARM_UP + REPEATS)[WARM_UP:]) for page, visit in visits.items()}
-        for _ in range(ROUNDS)
-    ]
-    return {page: min(times[page] for times in rounds) for page in visits}
+    return visits
 
 
 def _pages_of_shops() -> dict[str, tuple[str, str]]:
@@ -142,6 +155,7 @@ def _idle_tick() -> None:
     with new_session() as session:
         if jobs := tick.due_jobs(session, clock.now()):
             raise AssertionError(f"The tick was not idle: {jobs}")
+        session.commit()  # As the worker does, which keeps the statement prepared.
 
 
 def _milliseconds(action: Callable[[], None], repeats: int) -> float:

@@ -83,7 +83,7 @@ class SendPool:
 
     def _send(self, call: StartedSend) -> None:
         outcome = outcomes.outcome_of(call)
-        if not (outcomes.is_success(call, outcome) and self._successes.add((call, outcome)).result()):
+        if not (outcomes.is_success(call, outcome) and self._successes.run((call, outcome))):
             with new_session() as session:
                 outcomes.record_patiently(session, call, outcome)
 
@@ -94,11 +94,8 @@ class SendPool:
 
 
 def _record_successes(successes: Sequence[tuple[StartedSend, Outcome]]) -> list[bool]:
-    try:
-        with new_session() as session:
-            return outcomes.record_successes(session, successes)
-    except Exception:  # Each is then recorded alone, which outwaits the failure or reports it.
-        return [False] * len(successes)
+    with new_session() as session:
+        return outcomes.record_successes(session, successes)
 
 
 @functools.cache

@@ -6,7 +6,7 @@ from sqlalchemy import ColumnElement, Select, select
 from sqlalchemy.orm import Session
 
 from portal.campaigns import entry, fixing
-from portal.core.database import built_once, fetch_rows
+from portal.core.database import built_once
 from portal.core.queue import Job
 from portal.core.settings import settings
 from portal.emails import private, transport
@@ -25,7 +25,7 @@ PERIODIC = (Job.SWEEP, Job.PLAN_BIRTHDAYS, Job.CHECK_SENDERS)
 
 def due_jobs(session: Session, now: datetime) -> list[Job]:
     """The jobs that have work. It costs one index probe for each sender and connection, whatever lies ahead."""
-    [answers] = fetch_rows(session, *_whether_due(now, processing.BATCH))
+    answers = session.execute(*_whether_due(now, processing.BATCH)).one()
     due = [Job(name) for name, is_due in answers._asdict().items() if is_due]
     return [job for job in due if settings().worker_enabled or job not in (Job.PROCESS_EVENTS, Job.PROCESS_BACKLOG)]
 

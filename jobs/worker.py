@@ -88,6 +88,7 @@ def _tick_until_stopped(busy: Mapping[Job, threading.Lock]) -> None:
         try:
             with new_session() as session:
                 jobs = tick.due_jobs(session, clock.now())
+                session.commit()  # A rollback would discard the connection's prepared statements.
         except SQLAlchemyError as error:
             if had_database:
                 log.warning("Waiting for PostgreSQL: %s", logs.describe(error))
@@ -108,7 +109,7 @@ def run() -> None:
     """Works until SIGINT or SIGTERM, and then finishes the batches and calls under way."""
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: tasks.stopping.set())
-    http.clients()  # Loads the certificates, so that the first send does not wait for them.
+    http.client()  # Loads the certificates, so that the first send does not wait for them.
     share_one_heap()
     collect_garbage_seldom()
     progress.count_statements(engine())

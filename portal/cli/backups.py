@@ -70,6 +70,7 @@ def backup(
     with _cleaning_up_on_stop():
         backups.write(file, _pg_dump(), encryption, with_keys=not without_keys)
     _describe(file, encryption, without_keys)
+    backups.require_working_keys()  # Afterwards: the data is worth saving even where a key is lost.
     try:
         with new_session() as session:
             backup_log.note(session, record)

@@ -1,6 +1,7 @@
 """An import or a backlog can multiply a table's size in seconds, long before autovacuum tells PostgreSQL's planner.
 
-A plan that suited the small table reads all of it for every batch, which makes the work quadratic.
+A plan that suited the small table reads all of it for every batch, which makes the work quadratic. A prepared
+plan lasts until the table is next analysed: by autovacuum within about a minute of growing, or here.
 """
 
 from sqlalchemy import func, select, text

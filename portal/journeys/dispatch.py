@@ -115,7 +115,8 @@ def _lock_due(session: Session, ranks: Mapping[int, Rank]) -> Sequence[Send]:
 @built_once
 def _due_among(send_ids: list[int], now: datetime) -> Select[Send]:
     run = joinedload(Send.run).options(joinedload(Run.order), joinedload(Run.prescription), selectinload(Run.sends))
-    query = select(Send).where(among(Send.id, send_ids), holds.is_due(now))
+    # Not `holds.is_due`, for which a prepared plan could walk an index of all scheduled sends.
+    query = select(Send).where(among(Send.id, send_ids), Send.state == SendState.SCHEDULED, Send.next_try_at <= now)
     return query.with_for_update(of=Send, skip_locked=True).options(joinedload(Send.contact), run)
 
 

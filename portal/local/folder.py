@@ -14,6 +14,7 @@ from typing import Self
 import platformdirs
 
 from portal.core.errors import SetupError
+from portal.core.files import sync_folder
 from portal.core.settings import ENCRYPTION_KEY
 from portal.local.account import is_root
 from portal.local.waiting import try_lock
@@ -40,11 +41,7 @@ def write_private(file: Path, content: bytes) -> None:
         output.flush()
         os.fsync(output.fileno())
     draft.replace(file)
-    folder = os.open(file.parent, os.O_RDONLY)
-    try:
-        os.fsync(folder)
-    finally:
-        os.close(folder)
+    sync_folder(file.parent)
 
 
 @contextlib.contextmanager

@@ -22,6 +22,7 @@ from sqlalchemy import Connection, inspect, text
 from portal.core import clock, schema
 from portal.core.database import engine
 from portal.core.errors import SetupError
+from portal.core.files import sync_folder
 from portal.core.settings import ENCRYPTION_KEY, KEY_VERSION, OTHER_KEYS, keys_in, settings
 from portal.operations import age, digests, keys, pipes, postgres_tools
 from portal.operations.digests import Digest
@@ -58,8 +59,18 @@ def write(
             with pipes.input_of(functools.partial(_store, draft, encryption, spare_bytes)) as output:
                 _write_archive(output, pg_dump, with_keys)
             draft.rename(file)
+        sync_folder(file.parent)
     except OSError as error:
         raise SetupError(f"Cannot write {file}: {error.strerror}.") from None
+
+
+def require_working_keys() -> None:
+    """A backup holds this process's keys, or their fingerprints. With stale ones, its credentials would be lost."""
+    with engine().connect() as connection:
+        try:
+            keys.require_working(connection)
+        except SetupError as error:
+            raise SetupError(f"A backup made with these settings lacks the keys to its data. {error}") from None
 
 
 def _write_archive(output: IO[bytes], pg_dump: Path, with_keys: bool) -> None:

@@ -35,9 +35,10 @@ def take(folder: Path, kept: int, find_pg_dump: Callable[[], Path], encryption: 
     file = folder / f"{PREFIX}{now:%Y%m%dT%H%M%SZ}.zip{'.age' if encryption else ''}"
     with new_session() as session:
         try:
+            backups.require_working_keys()
             _prepare(folder, now)
             backups.write(file, find_pg_dump(), encryption, spare_bytes=SPARE_BYTES)
-        except Exception:
+        except BaseException:  # Also a stop, as by cron's time-out.
             backup_log.note(session, BackupRecord(began_at=now, has_failed=True))
             raise
         backup_log.note(session, BackupRecord(began_at=now, is_encrypted=bool(encryption), daily_file=str(file)))

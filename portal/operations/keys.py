@@ -14,6 +14,7 @@ from portal.connections.models import Connection
 from portal.connections.rules import secret_place
 from portal.core import crypto, time_outs
 from portal.core.database import Owned, lock_organization, use_case
+from portal.core.errors import SetupError
 from portal.core.settings import settings
 from portal.emails.models import PrivateMail
 from portal.senders.models import Sender
@@ -57,6 +58,16 @@ def versions_in_use(connection: Database) -> set[str]:
     columns = (each.column for each in SEALED if (each.model.__tablename__, each.column.key) in stored)
     queries = (select(func.split_part(each, ":", 1)).where(each.is_not(None)).distinct() for each in columns)
     return {version for query in queries for version in connection.scalars(query)}
+
+
+def require_working(connection: Database) -> None:
+    """Raises unless this process has the stored values' keys. Like `versions_in_use`, it suits any schema."""
+    if not (versions := versions_in_use(connection)):
+        return
+    if missing := sorted(each for each in versions if settings().key(each) is None):
+        raise SetupError(f"Stored values need the key version {', '.join(missing)}, which is not configured here.")
+    for its_id, stored in connection.execute(select(Organization.id, Organization.sealed_phone_key)):
+        crypto.unseal(stored, Organization(id=its_id).phone_key_place)
 
 
 def rotate(session: Session) -> int:

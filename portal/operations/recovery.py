@@ -22,6 +22,9 @@ from portal.journeys.services.restores import confirm_steps
 from portal.messages.models import Send
 from portal.messages.states import PENDING, SendState
 from portal.reasons import Reason
+from portal.retention.models import Retention
+
+RETENTION_WAITS = timedelta(days=7)
 
 
 @use_case
@@ -40,6 +43,8 @@ def hold_back(session: Session, backed_up_at: datetime | None = None) -> int:
     for connection in session.scalars(select(Connection)).all():
         connections.set_enabled(session, Actor(connection.organization_id), connection, False)
     _pause_planned_campaigns(session, now)
+    # Retention may have been lengthened or turned off since, and what it empties is gone.
+    session.execute(update(Retention).where(Retention.due_at.is_not(None)).values(due_at=now + RETENTION_WAITS))
     # A worker treats a started e-mail whose lease is over as one that may have gone.
     session.execute(
         update(DeliveryAttempt)

@@ -9,7 +9,7 @@ from typing import Any
 import httpx
 
 from portal.core import deadlines
-from portal.providers.clients import Clients
+from portal.providers.clients import SharedClient
 from portal.providers.sockets import deadline
 from portal.providers.whatsapp import Fault, MediaTooLargeError, Outcome, ProviderError, Result
 
@@ -31,14 +31,9 @@ TIMEOUT = within(deadlines.PROVIDER_SECONDS)
 
 
 @functools.cache
-def clients() -> Clients:
-    return Clients(TIMEOUT)
-
-
-@functools.cache
 def client() -> httpx.Client:
-    """A client like those that `request` borrows, for code that makes its own calls."""
-    return clients().new()
+    """The HTTP client of all organizations. It keeps no credentials or cookies, and neither retries nor redirects."""
+    return SharedClient(TIMEOUT)
 
 
 def request(
@@ -50,7 +45,7 @@ def request(
     **options: Any,
 ) -> httpx.Response:
     """Makes one call, under a total deadline and a cap on the reply's size. Raises httpx.HTTPError."""
-    timeout, has_left = timeout or TIMEOUT, False
+    shared, timeout, has_left = client(), timeout or TIMEOUT, False
 
     def trace(step: str, about: dict[str, Any]) -> None:
         nonlocal has_left
@@ -61,9 +56,8 @@ def request(
 
     try:
         with (
-            clients().borrowed() as own,
             deadline(timeout.read or 0),
-            own.stream(method, url, timeout=timeout, extensions={"trace": trace}, **options) as response,
+            shared.stream(method, url, timeout=timeout, extensions={"trace": trace}, **options) as response,
         ):
             if response.status_code == httpx.codes.PROXY_AUTHENTICATION_REQUIRED:
                 raise httpx.ProxyError("The proxy refused to forward the request")

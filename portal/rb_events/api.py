@@ -60,7 +60,11 @@ def _answer(request: Request, public_id: str) -> Response:
     except (RequestTimeout, ServiceUnavailable):  # RB repeats after a 503, and not after a 408.
         return _refuse(Refusal.UNAVAILABLE, {})
     except (SQLAlchemyError, SetupError) as error:
-        return _report_unavailable(error)
+        if time_outs.is_lock_time_out(error):
+            log.warning("An event could not get its lock")
+        else:
+            log.exception("An event could not be stored")
+        return _refuse(Refusal.UNAVAILABLE, {})
     return _acknowledge(receipt)
 
 
@@ -70,19 +74,8 @@ def _answer_together(requests: Mapping[Request, str]) -> dict[Request, Response]
     for each, public_id in requests.items():
         with contextlib.suppress(RequestRefusedError):
             signed[each] = _signed_request(each, public_id)
-    try:
-        receipts = intake.receive_together(list(signed.values()))
-    except SQLAlchemyError as error:
-        return {each: _report_unavailable(error) for each in signed}
+    receipts = intake.receive_together(list(signed.values()))
     return {each: _acknowledge(receipt) for each, receipt in zip(signed, receipts, strict=True) if receipt}
-
-
-def _report_unavailable(error: Exception) -> Response:
-    if time_outs.is_lock_time_out(error):
-        log.warning("An event could not get its lock")
-    else:
-        log.error("An event could not be stored", exc_info=error)
-    return _refuse(Refusal.UNAVAILABLE, {})
 
 
 def _acknowledge(receipt: intake.Receipt) -> Response:

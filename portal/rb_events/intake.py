@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import logging
 import uuid
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -19,7 +20,7 @@ from portal.connections import homologation
 from portal.connections.models import Connection
 from portal.connections.rules import Case, secret_place
 from portal.contacts.models import ConsentEntry
-from portal.core import clock, crypto, time_outs
+from portal.core import clock, crypto, logs, time_outs
 from portal.core.database import among, engine, fetch_bare, lock_organization, new_session, owned, use_case
 from portal.core.errors import SetupError
 from portal.core.queue import Job, wake
@@ -32,6 +33,7 @@ from portal.rb_events import contract, erased, fields, signature
 from portal.rb_events.models import Event
 from portal.rb_events.rules import KEPT_REFUSALS, EventState, Refusal, RequestRefusedError
 
+log = logging.getLogger(__name__)
 _ACCESS = """id, organization_id, access_version, rb_aces_id, companies,
              sealed_secret, sealed_previous_secret, previous_secret_expires_at"""
 _FINGERPRINT = f"sha256(convert_to(ROW({_ACCESS})::text, 'UTF8'))"
@@ -156,6 +158,7 @@ def _admit_rows(rows: list[dict[str, object]], now: datetime) -> dict[str, str]:
     except psycopg.Error as error:
         if time_outs.is_lock_time_out(error):  # The usual way would wait as long again.
             raise OperationalError(None, None, error) from error
+        log.warning("Events are admitted one by one after a failure: %s", logs.describe(error))
         return {}  # The usual way reports it, or finds a duplicate if the event was stored after all.
 
 

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from sqlalchemy import ColumnElement, Select, func, select
+from sqlalchemy import ColumnElement, Select, Update, func, select, update
 from sqlalchemy.orm import Session
 
 from portal.automations.models import Automation, first_sender
@@ -83,6 +83,7 @@ def _process_or_isolate(session: Session, lease: Lease) -> None:
 def claim(session: Session, organization_id: int) -> list[Lease]:
     """Leases a batch of fresh events, or a single one that has failed before and might fail again."""
     now, token = clock.now(), uuid.uuid4()
+    query_plans.prefer_indexes(session)
     rows = session.execute(*_first_due(organization_id, now, BATCH)).all()
     if interrupted := [row.id for row in rows if row.state is EventState.PROCESSING]:
         for event in session.scalars(select(Event).where(among(Event.id, interrupted))).all():
@@ -90,9 +91,7 @@ def claim(session: Session, organization_id: int) -> list[Lease]:
         return []
     taken = [row for row in rows if not row.failures] if rows and not rows[0].failures else rows[:1]
     event_ids = [row.id for row in bulk.first_within(taken, BATCH_BYTES)]
-    until = now + timedelta(seconds=settings().lease_seconds)
-    leased = {"state": EventState.PROCESSING, "lease_token": token, "next_try_at": until}
-    bulk.update_rows(session, Event, [{"id": event_id, **leased} for event_id in event_ids])
+    session.execute(*_lease(event_ids, token, now + timedelta(seconds=settings().lease_seconds)))
     return [Lease(organization_id, token, sorted(event_ids))] if event_ids else []
 
 
@@ -101,6 +100,12 @@ def _first_due(organization_id: int, now: datetime, most: int) -> Select[int, Ev
     due = owned(Event, organization_id).where(Event.next_try_at <= now).order_by(Event.next_try_at, Event.id)
     facts = due.with_only_columns(Event.id, Event.state, Event.failures, func.octet_length(Event.body).label("size"))
     return facts.limit(most).with_for_update(skip_locked=True)
+
+
+@built_once
+def _lease(event_ids: list[int], token: uuid.UUID, until: datetime) -> Update:
+    theirs = update(Event).where(among(Event.id, event_ids)).execution_options(synchronize_session=False)
+    return theirs.values(state=EventState.PROCESSING, lease_token=token, next_try_at=until)
 
 
 def _is_leased(event_ids: Sequence[int], token: uuid.UUID) -> ColumnElement[bool]:

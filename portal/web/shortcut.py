@@ -60,10 +60,7 @@ def shortcut(
     def serve_together(environs: Sequence[WSGIEnvironment]) -> list[Response | None]:
         assert answer_together
         began, requests = time.perf_counter(), [Request(each, populate_request=False) for each in environs]
-        try:
-            answered = answer_together({each: argument for each in requests if (argument := argument_of(each))})
-        except Exception:  # Alone, only the request at fault fails.
-            answered = {}
+        answered = answer_together({each: argument for each in requests if (argument := argument_of(each))})
         for response in answered.values():
             tracing.begin()
             finish(response, began)

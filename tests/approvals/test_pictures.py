@@ -12,6 +12,8 @@ from tests.approvals.helpers import attach, editor
 from tests.support.pictures import picture
 from tests.support.shop import work
 
+pytestmark = pytest.mark.usefixtures("sweeping")
+
 
 def stored(upload):
     return Image.open(io.BytesIO(as_jpeg(upload)))

@@ -17,6 +17,8 @@ from tests.support.providers import HANG_UP
 from tests.support.shop import PROVIDER_SETTINGS, Shop, work
 from tests.whatsapp_inbound.hooks import thanks_by_template
 
+pytestmark = pytest.mark.usefixtures("sweeping")
+
 REWORDED = "Oi, {primeiro_nome}! Seu pedido já está com a nossa equipe."
 
 

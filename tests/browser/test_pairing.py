@@ -1,3 +1,4 @@
+import pytest
 from playwright.sync_api import expect
 
 from portal.messages.models import Send
@@ -5,6 +6,8 @@ from tests.journeys.helpers import SALE
 from tests.pairing.helpers import picture_of
 from tests.support.evolution import GLOBAL_KEY
 from tests.support.shop import Shop, work
+
+pytestmark = pytest.mark.usefixtures("sweeping")
 
 
 def test_a_number_is_paired_lost_and_paired_again_and_its_held_messages_go_once(

@@ -17,6 +17,8 @@ from portal.senders.models import Sender
 from tests.campaigns.helpers import later, people, run
 from tests.support.shop import phone, work
 
+pytestmark = pytest.mark.usefixtures("sweeping")
+
 
 @pytest.mark.parametrize(
     ("tried", "opted_out", "failed", "alarm"),

@@ -22,6 +22,8 @@ from tests.support.providers import StandIn
 from tests.support.shop import work
 from tests.whatsapp_inbound.hooks import post
 
+pytestmark = pytest.mark.usefixtures("sweeping")
+
 HTML, SVG = b"<html><script>alert(1)</script>", b'<svg xmlns="http://www.w3.org/2000/svg" onload="alert(1)"/>'
 KINDS = {
     "image": (picture(), "image/png"),

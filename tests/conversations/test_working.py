@@ -2,6 +2,8 @@
 
 from datetime import timedelta
 
+import pytest
+
 from portal.contacts.models import Contact
 from portal.messages.models import Send
 from portal.whatsapp_inbound.models import Reply, Thread
@@ -11,6 +13,8 @@ from tests.shops.helpers import SOUTH, by_shop, limited, make_chain, write_to
 from tests.support.browser import count_conversations, words
 from tests.support.shop import work
 from tests.whatsapp_inbound.hooks import MARINA, post, update, upsert
+
+pytestmark = pytest.mark.usefixtures("sweeping")
 
 NOBODY = "Ninguém está esperando"
 

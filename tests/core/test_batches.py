@@ -1,32 +1,59 @@
+import asyncio
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from portal.core import batches
 from portal.core.batches import Batches
 
 PATIENCE = 30
 
 
-def test_what_comes_during_a_batch_makes_the_next_one():
-    has_begun, may_end, seen = threading.Event(), threading.Event(), []
+@pytest.fixture
+def held():
+    """Batches that double numbers. The first, of the number 1, is under way until `release` is called."""
+    has_begun, may_end = threading.Event(), threading.Event()
 
     def double(numbers):
-        seen.append(list(numbers))
+        doubling.seen.append(list(numbers))
         has_begun.set()
         may_end.wait(PATIENCE)
         return [2 * each for each in numbers]
 
-    batches = Batches(double)
-    futures = [batches.add(1)]
-    has_begun.wait(PATIENCE)
-    futures += map(batches.add, (2, 3, 4))
-    may_end.set()
-    assert [each.result(PATIENCE) for each in futures] == [2, 4, 6, 8]
-    assert seen == [[1], [2, 3, 4]]
+    doubling = Batches(double)
+    doubling.seen, doubling.release = [], may_end.set
+    with ThreadPoolExecutor(1) as thread:
+        first = thread.submit(doubling.run, 1)
+        has_begun.wait(PATIENCE)
+        yield doubling
+        may_end.set()
+        assert first.result() == 2
 
 
-def test_a_failure_reaches_those_who_wait_and_spares_the_next_batch():
-    batches = Batches(lambda numbers: [1 / each for each in numbers])
-    with pytest.raises(ZeroDivisionError):
-        batches.add(0).result(PATIENCE)
-    assert batches.add(2).result(PATIENCE) == 0.5
+def test_what_comes_during_a_batch_makes_the_next_one(held, monkeypatch):
+    monkeypatch.setattr(batches, "PATIENCE_SECONDS", PATIENCE)
+
+    async def release():
+        held.release()
+
+    async def three():
+        return await asyncio.gather(*map(held.run_async, (2, 3, 4)), release())
+
+    assert asyncio.run(three())[:3] == [4, 6, 8]
+    assert held.seen == [[1], [2, 3, 4]]
+
+
+def test_an_item_behind_a_stuck_batch_is_left_to_its_caller_and_never_done(held, monkeypatch):
+    monkeypatch.setattr(batches, "PATIENCE_SECONDS", 0)
+    assert (held.run(2), asyncio.run(held.run_async(3))) == (None, None)
+    monkeypatch.setattr(batches, "PATIENCE_SECONDS", PATIENCE)
+    held.release()
+    assert (held.run(4), held.seen) == (8, [[1], [4]])
+
+
+def test_a_failure_is_logged_and_leaves_its_items_to_their_callers(caplog, monkeypatch):
+    monkeypatch.setattr(batches, "PATIENCE_SECONDS", PATIENCE)
+    inverting = Batches(lambda numbers: [1 / each for each in numbers])
+    assert (inverting.run(0), inverting.run(2)) == (None, 0.5)
+    assert [type(each.exc_info[1]) for each in caplog.records] == [ZeroDivisionError]

@@ -16,6 +16,8 @@ from tests.journeys.helpers import DELIVERY, PRESCRIPTION, SALE, automation, loc
 from tests.support.browser import count_conversations, count_rows, words
 from tests.support.shop import START, Shop, work
 
+pytestmark = pytest.mark.usefixtures("sweeping")
+
 
 def figures(page):
     """Each number of the charts' legends, with its link."""

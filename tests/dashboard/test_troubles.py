@@ -15,6 +15,8 @@ from tests.support.browser import count_rows, words
 from tests.support.shop import START, work
 from tests.whatsapp_inbound.hooks import batch, change, post, thanks_by_template, update
 
+pytestmark = pytest.mark.usefixtures("sweeping")
+
 NO_NUMBER = (400, {"response": {"message": [{"exists": False}]}})
 INVALID = (400, {"response": {"message": [["invalid"]]}})
 

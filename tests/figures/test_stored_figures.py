@@ -19,6 +19,8 @@ from tests.shops.helpers import limited
 from tests.support.browser import words
 from tests.support.shop import work
 
+pytestmark = pytest.mark.usefixtures("sweeping")
+
 
 class Count(BaseModel):
     people: int

@@ -1,8 +1,12 @@
 """A number that is being set up is no incident."""
 
+import pytest
+
 from portal.going_live.queries import SET_UP_WITHIN
 from tests.going_live.helpers import Guide, notices
 from tests.support.shop import Shop, work
+
+pytestmark = pytest.mark.usefixtures("sweeping")
 
 
 def test_a_new_meta_number_raises_no_alarm_until_it_is_left_unfinished(guide, clock):

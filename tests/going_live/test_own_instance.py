@@ -7,6 +7,8 @@ from tests.support.commands import run
 from tests.support.evolution import GLOBAL_KEY
 from tests.support.shop import work
 
+pytestmark = pytest.mark.usefixtures("sweeping")
+
 
 @pytest.fixture
 def uncreated(empty, evolution, configure):

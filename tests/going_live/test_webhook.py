@@ -11,6 +11,8 @@ from tests.support.meta import ACCOUNT
 from tests.support.shop import work
 from tests.whatsapp_inbound.hooks import batch
 
+pytestmark = pytest.mark.usefixtures("sweeping")
+
 HANDSHAKE_FAILS = (400, {"error": {"code": 2200}})
 
 

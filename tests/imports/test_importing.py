@@ -18,6 +18,8 @@ from tests.journeys.helpers import BIRTHDAY, SALE, automation, customer_says, du
 from tests.support.browser import words
 from tests.support.shop import ago, phone, work
 
+pytestmark = pytest.mark.usefixtures("sweeping")
+
 ONE = phone(1)
 
 

@@ -13,6 +13,8 @@ from tests.support.browser import words
 from tests.support.shop import work
 from tests.whatsapp_inbound.hooks import THANKS, meta_status, post, thanks_by_template, update
 
+pytestmark = pytest.mark.usefixtures("sweeping")
+
 ACCEPTED = ("sent", "accepted")
 BAD_GATEWAY = (502, b"<html>Bad gateway</html>")
 

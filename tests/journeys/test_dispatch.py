@@ -35,6 +35,8 @@ from tests.support.providers import HANG_UP
 from tests.support.shop import START, ago, phone, work
 from tests.whatsapp_inbound.hooks import thanks_by_template
 
+pytestmark = pytest.mark.usefixtures("sweeping")
+
 ACCEPTED = ("sent", "accepted")
 OFFICE = {"opens_at": "09:00", "closes_at": "18:00", "weekdays": [0, 1, 2, 3, 4], "skip_holidays": True}
 

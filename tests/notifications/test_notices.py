@@ -10,6 +10,8 @@ from portal.rb_events.models import Event
 from tests.support.browser import PASSWORD, words
 from tests.support.shop import Shop, work
 
+pytestmark = pytest.mark.usefixtures("sweeping")
+
 
 def notices(shop, kind):
     work()

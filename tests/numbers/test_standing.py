@@ -12,6 +12,8 @@ from tests.support.browser import words
 from tests.support.shop import PROVIDER_SETTINGS, Shop, work
 from tests.whatsapp_inbound.hooks import about_account, post, thanks_by_template
 
+pytestmark = pytest.mark.usefixtures("sweeping")
+
 TIER = "whatsapp_business_manager_messaging_limit"
 ABOUT_NUMBERS = ("quality_fell", "number_restricted", "sender_down", "sender_warnings")
 DAY = 24 * 3600

@@ -2,9 +2,11 @@ import os
 import stat
 
 import pyrage
+import pytest
 
 from portal.core.clock import now
 from portal.operations import daily_backups, preflight
+from portal.operations.models import BackupRecord
 from tests.operations.helpers import BEARER, TOKEN, samples
 from tests.support.browser import words
 from tests.support.commands import refusal, run
@@ -65,3 +67,11 @@ def test_the_last_backups_age_and_a_failure_are_shown(shop, clock, configure, tm
     page, *signs = shown()
     assert "falhou em 23/10/2026 12:01" in page and "3 dias desde" in page and signs == [True, made_at]
     assert len(list(tmp_path.iterdir())) == 1
+
+
+@pytest.mark.parametrize("stale", [{"RB_JOURNEYS_SECRETS_ENCRYPTION_KEY_VERSION": "v0"}, {}])
+def test_keys_that_do_not_open_the_data_make_no_good_backup(shop, db, configure, tmp_path, stale):
+    configure(RB_JOURNEYS_SECRETS_ENCRYPTION_KEY="6b" * 32, **stale)
+    assert "lacks the keys" in refusal("daily-backup", str(tmp_path)) and not any(tmp_path.iterdir())
+    assert "lacks the keys" in refusal("backup", str(by_hand := tmp_path / "by-hand.zip")) and by_hand.exists()
+    assert [each.has_failed for each in db.query(BackupRecord)] == [True]

@@ -8,6 +8,7 @@ from portal.automations.models import Automation, Step
 from portal.emails.models import DeliveryAttempt
 from portal.messages.models import Send
 from portal.operations import recovery
+from portal.retention import service as retention
 from tests.journeys.helpers import (
     BIRTHDAY,
     DAY,
@@ -140,6 +141,30 @@ def test_a_step_that_is_put_off_after_a_restore_does_not_send_again(new_shop, db
     clock.shift(86400)
     work()
     assert shop.outcomes() == [DUE_EARLIER, SENT]
+
+
+def test_nor_does_one_that_the_backup_lacks_and_is_put_off_after_the_confirmation(new_shop, db, clock):
+    sold_at = ago()
+    clock.shift(3600)
+    recovery.hold_back(db)
+    shop = new_shop(Shop.automation(SALE))
+    recovery.confirm_unchanged_steps(db)
+    edit(shop, steps=[dataclasses.replace(shop.one(Automation).steps[0].as_draft(), offset_minutes=DAY)])
+    shop.send(occurred_at=sold_at)
+    clock.shift(86400)
+    work()
+    assert shop.outcomes() == [DUE_EARLIER]
+
+
+def test_retention_waits_a_week_after_a_restore(shop, db, clock):
+    shop.send()
+    clock.shift(400 * 86400)
+    retention.set_months(db, shop.actor, 6)
+    recovery.hold_back(db)
+    for days, text in ((6, "Pedido A-100"), (1, None)):
+        clock.shift(days * 86400)
+        work()
+        assert shop.one(Send).text == text
 
 
 def test_the_widest_answer_spares_what_came_after_the_restore(new_shop, db, clock):

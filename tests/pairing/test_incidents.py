@@ -7,6 +7,8 @@ from tests.pairing.helpers import down_notices
 from tests.support.shop import Shop, work
 from tests.whatsapp_inbound.hooks import post
 
+pytestmark = pytest.mark.usefixtures("sweeping")
+
 
 @pytest.fixture
 def shop(new_shop, evolution, clock):

@@ -11,6 +11,8 @@ from tests.support.evolution import GLOBAL_KEY
 from tests.support.providers import API_KEY, HANG_UP
 from tests.support.shop import work
 
+pytestmark = pytest.mark.usefixtures("sweeping")
+
 NEW = "/senders/new?provider=evolution"
 EXISTING = {"name": "Real", "gap_seconds": "0", "instance": "loja1", "api_key": API_KEY, "webhook_secret": "hook"}
 

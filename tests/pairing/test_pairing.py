@@ -14,6 +14,8 @@ from tests.support.browser import words
 from tests.support.providers import Raw
 from tests.support.shop import Shop, work
 
+pytestmark = pytest.mark.usefixtures("sweeping")
+
 HELD, SENT = ("scheduled", "sender_down"), ("sent", "accepted")
 
 

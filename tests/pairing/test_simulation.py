@@ -1,7 +1,11 @@
+import pytest
+
 from portal.senders.models import Sender
 from tests.pairing.helpers import down_notices
 from tests.support.browser import words
 from tests.support.shop import work
+
+pytestmark = pytest.mark.usefixtures("sweeping")
 
 
 def test_a_simulated_loss_holds_messages_until_the_simulated_scan(shop, clock):

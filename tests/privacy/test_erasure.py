@@ -33,6 +33,8 @@ from tests.support.browser import words
 from tests.support.providers import completion
 from tests.support.shop import Shop, ago, phone, work
 
+pytestmark = pytest.mark.usefixtures("sweeping")
+
 HER = {"customer.name": "Zuleica Prado", "customer.email": "zprado@example.com", "customer.birth_date": "1980-11-03"}
 FORMERLY = {"customer.name": "Zuleica Antiga", "customer.phone": "+5541988887777"}
 TRACES = ("zuleica", "prado", "antiga", "99990001", "88887777", "1980-11-03")

@@ -78,9 +78,9 @@ def trusted_tls(tmp_path, monkeypatch):
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(pem)
     monkeypatch.setenv("SSL_CERT_FILE", str(pem))
-    http.clients.cache_clear()
+    http.client.cache_clear()
     yield context
-    http.clients.cache_clear()
+    http.client.cache_clear()
 
 
 def test_the_deadline_holds_over_tls(trusted_tls, monkeypatch):
@@ -105,7 +105,7 @@ def test_a_compressed_reply_is_read(meta, adapter):
 def test_a_compressed_reply_is_never_inflated_past_the_cap(meta, adapter):
     bomb = gzip.compress(b" " * 32 * http.MAX_REPLY_BYTES)
     meta.script.extend([compressed(bomb), compressed(gzip.compress(bomb), b"gzip, gzip"), compressed(b"plain")])
-    http.clients()
+    http.client()
     tracemalloc.start()
     outcomes = [adapter.send(MESSAGE) for _ in range(3)]
     _, peak = tracemalloc.get_traced_memory()
@@ -131,9 +131,9 @@ def proxy(monkeypatch):
             monkeypatch.delenv(name, raising=False)
         for name in ("http_proxy", "https_proxy"):
             monkeypatch.setenv(name, server.url)
-        http.clients.cache_clear()
+        http.client.cache_clear()
         yield server
-    http.clients.cache_clear()
+    http.client.cache_clear()
 
 
 @pytest.mark.parametrize(

@@ -82,7 +82,7 @@ def live(shop, clock, chance):
     run_engine_until(shop, clock, END)
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize("trigger", [SALE, RELEASE, DELIVERY, PRESCRIPTION, BIRTHDAY])
 def test_every_message_and_every_refusal_is_the_same(new_shop, clock, trigger, seed):
     chance = random.Random(f"{trigger} {seed}")

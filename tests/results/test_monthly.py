@@ -14,6 +14,8 @@ from tests.journeys.helpers import local, work_at
 from tests.shops.helpers import limited
 from tests.support.browser import words
 
+pytestmark = pytest.mark.usefixtures("sweeping")
+
 
 @pytest.fixture
 def october(past, smtp):

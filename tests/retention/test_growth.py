@@ -3,6 +3,7 @@
 import contextlib
 from datetime import timedelta
 
+import pytest
 from sqlalchemy import event, select, text
 
 from jobs import tasks
@@ -20,6 +21,8 @@ from portal.retention import service
 from portal.retention.models import Retention
 from tests.journeys.helpers import CANCELLATION
 from tests.retention.story import tables_with, tell_story
+
+pytestmark = pytest.mark.usefixtures("sweeping")
 
 COPIES, FEW = 300, 40
 COPIED = (

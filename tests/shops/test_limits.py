@@ -30,6 +30,8 @@ from tests.shops.helpers import SOUTH, bring, by_shop, contact, limited, through
 from tests.support.browser import count_conversations, count_rows, words
 from tests.support.shop import START, phone, work
 
+pytestmark = pytest.mark.usefixtures("sweeping")
+
 DORA = {"customer.name": "Dora Leme", "customer.email": "dora@example.com"}
 
 

@@ -24,6 +24,8 @@ from tests.support.people import address, is_signed_in
 from tests.support.processes import PATIENCE, somebody_waits_for_a_lock
 from tests.support.shop import work
 
+pytestmark = pytest.mark.usefixtures("sweeping")
+
 SECRET_PAGE = "/connections/rb/journeys/secret"
 
 

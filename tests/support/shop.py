@@ -64,6 +64,7 @@ def work(periodic=None):
     for _ in range(200):
         with new_session() as session:
             jobs = tick.due_jobs(session, clock.now())
+            session.commit()
         if not jobs:
             return
         for job in jobs:

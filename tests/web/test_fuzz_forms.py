@@ -44,6 +44,7 @@ ADDRESSES = ["a@" + "b" * 70 + ".example", "ç@ç.example", "http://[", "//[", "
 AWKWARD = [[value] for value in TEXTS + NUMBERS + MOMENTS + ADDRESSES] + [[], [""], ["1", "a\x00", "1"]]
 SUITED = {"number": NUMBERS, "date": MOMENTS, "time": MOMENTS, "email": ADDRESSES, "hidden": NUMBERS, "select": NUMBERS}
 SPREADSHEET = "nome;telefone\nRita Dias;41999990042\nSem Telefone;\n"
+LAST_WRITER = text("SELECT pg_snapshot_xmax(pg_current_snapshot())::text")
 PLAUSIBLE = {
     "password": PASSWORD,
     "email": "rita@example.com",
@@ -108,6 +109,7 @@ def multipart(form, fields):
 @pytest.fixture
 def checkpoint(db):
     """Call it to copy every table. It returns a function that puts the copy back."""
+    last_writer = None
 
     def take():
         restore = ["SET LOCAL session_replication_role = replica"]
@@ -123,7 +125,16 @@ def checkpoint(db):
             )
         )
         db.commit()
-        return lambda: (db.execute(text("SELECT copy.restore()")), db.commit())
+        return restore_if_written
+
+    def restore_if_written():
+        """Most requests are refused, and write nothing."""
+        nonlocal last_writer
+        if db.scalar(LAST_WRITER) != last_writer:
+            db.execute(text("SELECT copy.restore()"))
+            db.commit()
+            last_writer = db.scalar(LAST_WRITER)
+        db.commit()
 
     yield take
     db.rollback()

@@ -15,6 +15,8 @@ from tests.support.providers import HANG_UP
 from tests.support.shop import START, work
 from tests.whatsapp_inbound.hooks import batch, change, meta_message, meta_status, post, update
 
+pytestmark = pytest.mark.usefixtures("sweeping")
+
 
 def report(shop, send, status, code=None):
     post(shop, meta_status(send.attempt_id, status, code, send.provider_message_id or "wamid.1"))

@@ -76,7 +76,7 @@ class Front:
         return answer or await self._turn_away(environ)
 
     async def _answer_in_batch(self, line: Line, environ: WSGIEnvironment) -> Answer | None:
-        if response := await asyncio.wrap_future(self._batches[line.kind].add(environ)):
+        if response := await self._batches[line.kind].run_async(environ):
             return Answer(response.status_code, response.headers.to_wsgi_list(), response.get_data())
         environ["wsgi.input"].seek(0)
         return None
