@@ -83,7 +83,7 @@ def test_a_campaign_leaves_turns_of_metas_pace_and_keeps_its_speed(new_shop, met
         clock.shift(timedelta(seconds=1 / 8))
         started += len(start_sends(shop))
         assert start_sends(shop) == []
-    assert 146 <= started <= 2 * 75
+    assert 146 <= started <= 2 * 76
     for who in range(4):
         shop.accept(who=who, order=str(who))
     process(shop)

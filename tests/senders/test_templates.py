@@ -202,7 +202,7 @@ def test_metas_word_that_the_customer_stopped_refuses_offers(shop, meta):
 
 
 @pytest.mark.parametrize("rounds_per_second", [10, 4])
-def test_all_workers_together_stay_just_under_metas_rate_however_slow_their_rounds(
+def test_all_workers_together_stay_within_metas_rate_however_slow_their_rounds(
     shop, clock, rounds_per_second, monkeypatch
 ):
     monkeypatch.setattr(pacing, "FIRST_CALLS", 1000)  # No call is answered here.

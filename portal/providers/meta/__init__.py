@@ -10,7 +10,7 @@ from portal.providers.base import Finding, NumberFacts, Pace, Provider, Registra
 from portal.providers.events import WarningEvent
 from portal.providers.meta import assumptions, media, submission
 from portal.providers.meta.graph import outcome_of_code
-from portal.providers.meta.transport import Meta
+from portal.providers.meta.transport import MOST_IN_A_SECOND, Meta
 from portal.providers.meta.webhook import MetaWebhook
 from portal.providers.whatsapp import Image, Outcome
 
@@ -32,7 +32,7 @@ class MetaProvider(Provider):
     has_templates = reviews_templates = True
     account_setting = "waba_id"
     window = timedelta(hours=23, minutes=50)  # Meta's 24 hours, less a margin.
-    pace = Pace(per_second=79, burst=32, most_in_a_second=79)  # Just under Meta's 80 a second.
+    pace = Pace(per_second=MOST_IN_A_SECOND, burst=32, most_in_a_second=MOST_IN_A_SECOND)
 
     def transport(self, values: Values) -> Meta:
         return Meta(
