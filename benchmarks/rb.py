@@ -66,32 +66,40 @@ def signed_revocation(connection: Connection, customer: int) -> bytes:
 def _signed(connection: Connection, event: dict[str, Any], secret: str | None = None) -> bytes:
     body = json.dumps(event, ensure_ascii=False).encode()
     headers = samples.signed_headers(secret or samples.current_secret(connection), body, event["event_id"])
-    headers |= {"Host": "localhost", "Content-Length": str(len(body))}
-    lines = [f"POST {urlsplit(connection.webhook_url).path} HTTP/1.1", *map(": ".join, headers.items())]
+    return http_request(urlsplit(connection.webhook_url).path, headers, body)
+
+
+def http_request(path: str, headers: dict[str, str], body: bytes) -> bytes:
+    headers = headers | {"Host": "localhost", "Content-Length": str(len(body))}
+    lines = [f"POST {path} HTTP/1.1", *map(": ".join, headers.items())]
     return "\r\n".join([*lines, "", ""]).encode() + body
 
 
 def post(
-    port: int, requests: Iterable[bytes], clients: int = 1, patience_seconds: float | None = PATIENCE_SECONDS
+    port: int,
+    requests: Iterable[bytes],
+    clients: int = 1,
+    patience_seconds: float | None = PATIENCE_SECONDS,
+    status: int = 202,
 ) -> list[float]:
-    """Each client keeps one request in flight. Returns when each 202 came; any other answer is an error."""
+    """Each client keeps one request in flight. Returns when each answer came; another status is an error."""
     waiting, answered_at = iter(requests), list[float]()
 
     async def all_clients() -> None:
         async with asyncio.timeout(patience_seconds):
-            await asyncio.gather(*(_client(port, waiting, answered_at) for _ in range(clients)))
+            await asyncio.gather(*(_client(port, waiting, answered_at, status) for _ in range(clients)))
 
     asyncio.run(all_clients())
     return answered_at
 
 
-async def _client(port: int, requests: Iterator[bytes], answered_at: list[float]) -> None:
+async def _client(port: int, requests: Iterator[bytes], answered_at: list[float], status: int) -> None:
     reader, writer = await asyncio.open_connection(LOOPBACK, port)
     for request in requests:
         writer.write(request)
         head = await reader.readuntil(b"\r\n\r\n")
         length = re.search(rb"content-length: (\d+)", head.lower())
-        if not (length and head.startswith(b"HTTP/1.1 202")):
+        if not (length and head.startswith(b"HTTP/1.1 %d" % status)):
             raise AssertionError(f"The server answered {head.splitlines()[0].decode()}")
         await reader.readexactly(int(length[1]))
         answered_at.append(time.perf_counter())

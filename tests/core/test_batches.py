@@ -10,6 +10,12 @@ from portal.core.batches import Batches
 PATIENCE = 30
 
 
+def awaited(coroutine):
+    """On a thread, since after a browser test this one has Playwright's event loop."""
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(asyncio.run, coroutine).result()
+
+
 @pytest.fixture
 def held():
     """Batches that double numbers. The first, of the number 1, is under way until `release` is called."""
@@ -40,13 +46,13 @@ def test_what_comes_during_a_batch_makes_the_next_one(held, monkeypatch):
     async def three():
         return await asyncio.gather(*map(held.run_async, (2, 3, 4)), release())
 
-    assert asyncio.run(three())[:3] == [4, 6, 8]
+    assert awaited(three())[:3] == [4, 6, 8]
     assert held.seen == [[1], [2, 3, 4]]
 
 
 def test_an_item_behind_a_stuck_batch_is_left_to_its_caller_and_never_done(held, monkeypatch):
     monkeypatch.setattr(batches, "PATIENCE_SECONDS", 0)
-    assert (held.run(2), asyncio.run(held.run_async(3))) == (None, None)
+    assert (held.run(2), awaited(held.run_async(3))) == (None, None)
     monkeypatch.setattr(batches, "PATIENCE_SECONDS", PATIENCE)
     held.release()
     assert (held.run(4), held.seen) == (8, [[1], [4]])
