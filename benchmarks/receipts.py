@@ -1,4 +1,4 @@
-"""One organization's delivery receipts from Meta, which take its lock one at a time."""
+"""One organization's delivery receipts from Meta, which take its lock one at a time, and the disk that it fills."""
 
 import hmac
 import json
@@ -18,7 +18,8 @@ def run(quick: bool) -> Iterator[Result]:
     size, rounds = (50, 1) if quick else (300, ROUNDS)
     processes, sends = Processes(), (1 + rounds) * size
     with meta.stand_in() as provider:
-        rb.fill_inbox(connection := provider.open_shop(offset_minutes=0), sends)
+        connection, bytes_before = provider.open_shop(offset_minutes=0), _database_bytes()
+        rb.fill_inbox(connection, sends)
         with processes.worker():
             provider.wait_for_calls(sends)
     with new_session() as session, connect() as database:
@@ -35,6 +36,13 @@ def run(quick: bool) -> Iterator[Result]:
         [rate] = medians(per_second, rounds=rounds)
     expect("SELECT count(*) FROM sends WHERE state = 'delivered'", sends)
     yield Result("One organization's receipts", "/s", rate)
+    yield Result("Disk for a sale and its delivered message", "kB", (_database_bytes() - bytes_before) / sends / 1000)
+
+
+def _database_bytes() -> int:
+    with connect() as database:
+        [(size,)] = database.execute("SELECT pg_database_size(current_database())")
+    return int(size)
 
 
 def _delivered(path: str, token: str, message_id: str) -> bytes:

@@ -8,7 +8,7 @@ from datetime import timedelta
 from functools import partial
 from unittest import mock
 
-from benchmarks.harness import ROUNDS, SENDER, Median, Result, expect, fresh_organization, in_database
+from benchmarks.harness import ROUNDS, SENDER, Median, Result, connect, expect, fresh_organization, in_database
 from benchmarks.scale_data import fill_conversations, fill_future, fill_history
 from benchmarks.visits import add_to_organization, fetch, polling, signed_in, times_of
 from jobs import tick
@@ -27,6 +27,11 @@ WARM_UP, REPEATS = 11, 5
 """From its eleventh run a statement may have a prepared plan, which is the one that a busy server uses."""
 SHOPS = [str(number) for number in range(1, 51)]
 PEOPLE = {"": [], ", limited to one shop": SHOPS[:1], ", limited to five shops": SHOPS[:5]}
+_COPIES_OF_THE_SENDER = """
+    INSERT INTO senders SELECT (jsonb_populate_record(senders, jsonb_build_object(
+        'id', id + n, 'name', n::text, 'public_id', gen_random_uuid()))).*
+    FROM senders, generate_series(1, %s) AS n
+"""
 Visits = dict[tuple[str, str], Callable[[], None]]
 """By the page's name and its visitor's."""
 
@@ -149,6 +154,11 @@ def run_tick(quick: bool) -> Iterator[Result]:
     fill_future(rows)
     expect("SELECT count(*) FROM sends WHERE state = 'scheduled'", rows)
     yield Result(f"Idle tick with {rows:,} future sends", "ms", _milliseconds(_idle_tick, 200), with_none, at_most=2)
+    senders = rows // 100
+    with connect() as database:
+        database.execute(_COPIES_OF_THE_SENDER, (senders - 1,))
+        database.execute("ANALYZE senders")
+    yield Result(f"The same with {senders:,} senders", "ms", _milliseconds(_idle_tick, 200), with_none)
 
 
 def _idle_tick() -> None:
