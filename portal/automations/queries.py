@@ -21,16 +21,18 @@ def automations_of(
     """Campaigns come only on request: no event or date enters one, and they pile up over the years."""
     if not (archived or with_campaigns):
         return list(session.scalars(*_in_use(organization_id)).unique())
+    return list(session.scalars(_automations(organization_id, archived, with_campaigns)))
+
+
+def _automations(organization_id: int, archived: bool, with_campaigns: bool) -> Select[Automation]:
     query = owned(Automation, organization_id).where(Automation.archived_at.is_not(None) == archived)
-    query = query if with_campaigns else query.where(~is_campaign())
-    return list(session.scalars(query.order_by(Automation.id)))
+    return (query if with_campaigns else query.where(~is_campaign())).order_by(Automation.id)
 
 
 @built_once
 def _in_use(organization_id: int) -> Select[Automation]:
     """With their steps in the same statement, since every batch of events or sends asks."""
-    query = owned(Automation, organization_id).where(Automation.archived_at.is_(None), ~is_campaign())
-    return query.options(joinedload(Automation.all_steps)).order_by(Automation.id)
+    return _automations(organization_id, archived=False, with_campaigns=False).options(joinedload(Automation.all_steps))
 
 
 def overlapping(session: Session, automation: Automation) -> list[Automation]:

@@ -32,24 +32,25 @@ def shortcut(
     """
     pattern, flask = re.compile(re.sub("<[^>]+>", "([^/]+)", route)), app.wsgi_app
 
-    def argument_of(request: Request) -> str | None:
-        found = request.method == "POST" and pattern.fullmatch(request.environ.get("PATH_INFO", ""))
-        return found[1] if found and not needs_https_redirect(request) else None
+    def match(environ: WSGIEnvironment) -> tuple[Request, str] | None:
+        """The request and the route's argument, unless it is Flask's to answer."""
+        found = environ["REQUEST_METHOD"] == "POST" and pattern.fullmatch(environ.get("PATH_INFO", ""))
+        if not found or needs_https_redirect(request := Request(environ, populate_request=False)):
+            return None
+        return request, found[1]
 
-    def finish(response: Response, began: float) -> Response:
+    def finish(response: Response, began: float) -> None:
         response.headers.extend(HEADERS)
         tracing.end(response, began, area, f"POST {route}")
         tracing.forget()
-        return response
 
     def serve(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
-        is_post = environ["REQUEST_METHOD"] == "POST"
-        if not (is_post and (argument := argument_of(request := Request(environ, populate_request=False)))):
+        if not (matched := match(environ)):
             return flask(environ, start_response)
         began = tracing.begin()
         i18n.language.set(i18n.DEFAULT_LANGUAGE)  # This thread may have served a page in another.
         try:
-            response = answer(request, argument)
+            response = answer(*matched)
         except Exception:
             log.exception("POST %s failed", route)
             response = Response(status=500)
@@ -59,12 +60,12 @@ def shortcut(
 
     def serve_together(environs: Sequence[WSGIEnvironment]) -> list[Response | None]:
         assert answer_together
-        began, requests = time.perf_counter(), [Request(each, populate_request=False) for each in environs]
-        answered = answer_together({each: argument for each in requests if (argument := argument_of(each))})
+        began, matches = time.perf_counter(), [match(each) for each in environs]
+        answered = answer_together(dict(filter(None, matches)))
         for response in answered.values():
             tracing.begin()
             finish(response, began)
-        return [answered.get(each) for each in requests]
+        return [answered.get(each[0]) if each else None for each in matches]
 
     app.wsgi_app = serve  # type: ignore[method-assign]
     if answer_together:

@@ -6,8 +6,7 @@ import pytest
 
 from portal.core import batches
 from portal.core.batches import Batches
-
-PATIENCE = 30
+from tests.support.processes import PATIENCE
 
 
 def awaited(coroutine):
