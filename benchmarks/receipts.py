@@ -1,4 +1,4 @@
-"""One organization's delivery receipts from Meta, which take its lock one at a time, and the disk that it fills."""
+"""One organization's delivery receipts from Meta, and the disk that it fills."""
 
 import hmac
 import json

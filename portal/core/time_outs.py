@@ -99,6 +99,11 @@ def be_patient(database: Session | Connection) -> None:
     database.execute(text(f"SET LOCAL lock_timeout = '{PATIENT_SECONDS}s'; SET LOCAL {IDLE} = '{PATIENT_SECONDS}s'"))
 
 
+def be_brisk(session: Session) -> None:
+    """Holds this transaction to SILENCE_SECONDS, as taking an organization's lock does. For one that locks rows."""
+    session.connection().exec_driver_sql(f"SET LOCAL {IDLE} = '{SILENCE_SECONDS}s'")
+
+
 def is_lock_time_out(error: BaseException) -> bool:
     return isinstance(getattr(error, "orig", error), LockNotAvailable)
 

@@ -39,7 +39,7 @@ def is_billed(sender: Sender) -> bool:
 
 
 def note(session: Session, sender: Sender, attempt: SendAttempt, event: StatusEvent, at: datetime) -> None:
-    """Merges a receipt into its message's charge, in at most one statement. Hold the organization's lock."""
+    """Merges a receipt into its message's charge, in at most one statement. Hold the send's row."""
     has_arrived = event.status in (Status.DELIVERED, Status.READ)
     if not is_billed(sender) or not (has_arrived or (event.pricing and event.status is Status.SENT)):
         return

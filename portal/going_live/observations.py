@@ -2,14 +2,14 @@
 
 import hmac
 import json
-from datetime import timedelta
+from datetime import datetime, timedelta
 
-from sqlalchemy import select
+from sqlalchemy import Select, select
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.orm import Session
 
 from portal.core import clock
-from portal.core.database import use_case
+from portal.core.database import built_once, use_case
 from portal.core.settings import settings
 from portal.going_live import setting_roles
 from portal.going_live.models import Kind, Observation
@@ -48,17 +48,18 @@ def note(
     session.execute(row.on_conflict_do_update(index_elements=["sender_id", "kind"], set_=replaced))
 
 
+@use_case
 def note_request(session: Session, sender: Sender, values: Values, kind: Kind) -> None:
     """Notes a request to the webhook, if it is news. Of the authentic ones, only the first is."""
-    known = select(Observation.id).where(
-        Observation.sender_id == sender.id,
-        Observation.kind == kind,
-        Observation.fingerprint == _fingerprint(sender, values, kind),
-    )
-    if kind is not Kind.AUTHENTIC_REQUEST:
-        known = known.where(Observation.seen_at > clock.now() - REPEAT_AFTER)
-    if session.scalar(known) is None:
+    seen_at = session.scalar(*_when_seen(sender.id, kind, _fingerprint(sender, values, kind)))
+    if seen_at is None or (kind is not Kind.AUTHENTIC_REQUEST and seen_at <= clock.now() - REPEAT_AFTER):
         note(session, sender, values, kind)
+
+
+@built_once
+def _when_seen(sender_id: int, kind: Kind, fingerprint: str) -> Select[datetime]:
+    its_own = select(Observation.seen_at).where(Observation.sender_id == sender_id)
+    return its_own.where(Observation.kind == kind, Observation.fingerprint == fingerprint)
 
 
 def _fingerprint(sender: Sender, values: Values, kind: Kind) -> str:

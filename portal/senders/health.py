@@ -73,6 +73,11 @@ def note_good_receipt(sender: Sender, started_at: datetime, now: datetime, *, ha
             sender.fault = sender.probe_at = None
 
 
+def needs_good_receipt(sender: Sender, now: datetime) -> bool:
+    """Whether `note_good_receipt` could change anything."""
+    return bool(sender.down_since or sender.failed_receipts) or _is_last_receipt_old(sender, now)
+
+
 def note_healthy(sender: Sender, now: datetime) -> None:
     """Lets the sender try again, since its provider calls it healthy. The incident goes on: that word can be stale."""
     if sender.fault and sender.probe_at and sender.awaits_receipt:
@@ -141,8 +146,12 @@ def _is_of_this_incident(sender: Sender, started_at: datetime) -> bool:
 
 
 def _note_receipt(sender: Sender, now: datetime) -> None:
-    if sender.last_receipt_at is None or now - sender.last_receipt_at > RECEIPT_PRECISION:  # Saves a write.
+    if _is_last_receipt_old(sender, now):  # Saves a write.
         sender.last_receipt_at = now
+
+
+def _is_last_receipt_old(sender: Sender, now: datetime) -> bool:
+    return sender.last_receipt_at is None or now - sender.last_receipt_at > RECEIPT_PRECISION
 
 
 def _slow_down(sender: Sender, fault: Fault | None, now: datetime) -> None:

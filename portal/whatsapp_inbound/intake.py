@@ -6,9 +6,10 @@ import uuid
 from collections.abc import Iterable
 from typing import Any
 
-from sqlalchemy import or_, select
+from sqlalchemy import Select, or_, select
 from sqlalchemy.orm import Session
 
+from portal.core.database import built_once
 from portal.core.errors import NotFoundError
 from portal.journeys.services import sender_health, sender_warnings
 from portal.journeys.services import senders as sender_service
@@ -41,10 +42,15 @@ class NotJsonError(Exception):
 
 
 def sender_at(session: Session, provider: Provider, public_id: uuid.UUID) -> Sender:
-    sender = session.scalar(select(Sender).where(Sender.public_id == public_id, Sender.provider == provider))
-    if sender is None:
+    sender: Sender | None = session.scalar(*_with_public_id(public_id))
+    if sender is None or sender.provider != provider:
         raise NotFoundError
     return sender
+
+
+@built_once
+def _with_public_id(public_id: uuid.UUID) -> Select[Sender]:
+    return select(Sender).where(Sender.public_id == public_id)
 
 
 def signer_of(session: Session, owner: Sender, webhook: Webhook, body: bytes, proof: str) -> Sender | None:

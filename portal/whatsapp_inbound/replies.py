@@ -3,14 +3,14 @@
 import uuid
 from dataclasses import replace
 
-from sqlalchemy import ColumnElement, delete, select, update
+from sqlalchemy import ColumnElement, Select, delete, exists, select, update
 from sqlalchemy.orm import Session
 
 from portal.audit import service as audit
 from portal.contacts.models import Contact
 from portal.core import clock, phones
 from portal.core.actor import Actor
-from portal.core.database import lock_organization, use_case
+from portal.core.database import built_once, lock_organization, use_case
 from portal.core.errors import RefusedError
 from portal.core.i18n import _
 from portal.journeys.sandbox import is_simulated as is_simulated  # Released under this module's name.
@@ -116,7 +116,7 @@ def note_number_change(session: Session, sender: Sender, event: NumberChangeEven
     if event.new_user_id and (phone := new_phone or old_phone):
         recognise(session, sender, phones.match_key(phone), event.new_user_id)
     elif event.new_user_id:
-        hidden = update(Reply).where(_hidden_behind(sender, event.old_user_id))
+        hidden = update(Reply).where(_hidden_behind(sender.id, event.old_user_id))
         session.execute(hidden.values(user_id=event.new_user_id))
         phone_messages.rename_hidden(session, sender, event.old_user_id, user_id=event.new_user_id)
         threads.rename_hidden(session, sender, event.old_user_id, user_id=event.new_user_id)
@@ -142,6 +142,18 @@ def simulate_tap(session: Session, actor: Actor, send: Send, label: str) -> None
     audit.record(session, actor, "contact.reply_simulated", send.contact_id)
 
 
+def is_recognised(session: Session, sender: Sender, phone_key: str, user_id: str) -> bool:
+    """Whether `recognise` would have nothing to do."""
+    return bool(session.scalar(*_whether_recognised(sender.id, phone_key, user_id)))
+
+
+@built_once
+def _whether_recognised(sender_id: int, phone_key: str, user_id: str) -> Select[bool]:
+    its_own = (Conversation.sender_id == sender_id) & (Conversation.phone_key == phone_key)
+    has_hidden_replies = exists().where(_hidden_behind(sender_id, user_id))
+    return select(exists().where(its_own, Conversation.user_id == user_id) & ~has_hidden_replies)
+
+
 def recognise(session: Session, sender: Sender, phone_key: str, user_id: str) -> None:
     """Learns whose user id this is. What they wrote while their number was hidden takes effect now."""
     conversation = _conversation(session, sender, phone_key)
@@ -151,7 +163,7 @@ def recognise(session: Session, sender: Sender, phone_key: str, user_id: str) ->
         conversation.user_id = user_id
         phone_messages.rename_hidden(session, sender, user_id, phone_key=phone_key)
         threads.rename_hidden(session, sender, user_id, phone_key=phone_key)
-    for reply in session.scalars(select(Reply).where(_hidden_behind(sender, user_id)).order_by(Reply.id)).all():
+    for reply in session.scalars(select(Reply).where(_hidden_behind(sender.id, user_id)).order_by(Reply.id)).all():
         _attribute(session, sender, reply, phone_key)
         threads.note_message(session, reply, reply.company_id, reply.created_at, reopens=reply.needs_answer)
 
@@ -160,8 +172,8 @@ def _stored(session: Session, sender: Sender, message_id: str) -> Reply | None:
     return session.scalar(select(Reply).where(Reply.sender_id == sender.id, Reply.provider_message_id == message_id))
 
 
-def _hidden_behind(sender: Sender, user_id: str | None) -> ColumnElement[bool]:
-    return (Reply.sender_id == sender.id) & (Reply.user_id == user_id) & Reply.phone_key.is_(None)
+def _hidden_behind(sender_id: int, user_id: str | None) -> ColumnElement[bool]:
+    return (Reply.sender_id == sender_id) & (Reply.user_id == user_id) & Reply.phone_key.is_(None)
 
 
 def _conversation(session: Session, sender: Sender, phone_key: str) -> Conversation:

@@ -2,14 +2,15 @@
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta
+from uuid import UUID
 
-from sqlalchemy import Select, delete, exists, select
+from sqlalchemy import ColumnElement, Select, delete, exists, select
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.orm import Session
 
 from portal.contacts.rules import Kind
-from portal.core import clock, phones
-from portal.core.database import lock_organization, owned, use_case
+from portal.core import clock, phones, time_outs
+from portal.core.database import built_once, lock_organization, owned, use_case
 from portal.costs import charges
 from portal.journeys import outcomes, scheduling, stops
 from portal.messages import echoes
@@ -37,8 +38,51 @@ _IS_MATCHED = exists().where(
 )
 
 
-@use_case
 def note(session: Session, sender: Sender, event: StatusEvent) -> None:
+    """Applies a receipt. Most need no organization's lock, which a worker that is sending holds most of the time."""
+    may_be_plain = event.status is not Status.FAILED and not health.needs_good_receipt(sender, clock.now())
+    if not (may_be_plain and _note_if_plain(session, sender, event)):
+        _note_under_lock(session, sender, event)
+
+
+@use_case
+def _note_if_plain(session: Session, sender: Sender, event: StatusEvent) -> bool:
+    """Applies a good receipt that only takes further a message known to have gone, and says whether it did."""
+    time_outs.be_brisk(session)
+    if event.attempt_id:
+        found = session.execute(*_gone_by_token(sender.id, event.attempt_id)).first()
+    else:
+        found = session.execute(*_gone_by_message_id(sender.id, event.message_id)).first()
+    if found is None:
+        return False
+    send, attempt = found
+    if event.user_id and not replies.is_recognised(session, sender, phones.match_key(send.phone or ""), event.user_id):
+        return False
+    at = time_of(event.at, clock.now())
+    _advance(session, send, attempt, event, at)
+    charges.note(session, sender, attempt, event, at)
+    return True
+
+
+@built_once
+def _gone_by_token(sender_id: int, token: UUID) -> Select[Send, SendAttempt]:
+    return _gone(sender_id, SendAttempt.token == token)
+
+
+@built_once
+def _gone_by_message_id(sender_id: int, message_id: str) -> Select[Send, SendAttempt]:
+    return _gone(sender_id, SendAttempt.provider_message_id == message_id)
+
+
+def _gone(sender_id: int, which: ColumnElement[bool]) -> Select[Send, SendAttempt]:
+    """Locks the call and its send. It passes over what another holds, since waiting for a row could deadlock."""
+    calls = select(Send, SendAttempt).join(SendAttempt).where(SendAttempt.sender_id == sender_id, which)
+    calls = calls.where(Send.state.in_(WENT), SendAttempt.state.in_(WENT), Send.kind != SendKind.TEST)
+    return calls.with_for_update(skip_locked=True).execution_options(populate_existing=True)
+
+
+@use_case
+def _note_under_lock(session: Session, sender: Sender, event: StatusEvent) -> None:
     lock_organization(session, sender.organization_id)
     now = clock.now()
     at = time_of(event.at, now)
@@ -82,7 +126,7 @@ def match_batch(session: Session, organization_id: int) -> None:
             early.provider_message_id, early.status, early.occurred_at, None, early.error_code, early.user_id
         )
         session.delete(early)
-        note(session, sender, event)
+        _note_under_lock(session, sender, event)
 
 
 def _lock_send(session: Session, sender: Sender, event: StatusEvent) -> tuple[Send, SendAttempt] | None:
@@ -102,27 +146,37 @@ def _lock_send(session: Session, sender: Sender, event: StatusEvent) -> tuple[Se
 
 
 def _apply(session: Session, send: Send, attempt: SendAttempt, event: StatusEvent, at: datetime) -> None:
-    if event.status is Status.DELIVERED:
-        send.delivered_at = min(send.delivered_at or at, at)
-    elif event.status is Status.READ:
-        send.read_at = min(send.read_at or at, at)
-    # A call that the provider refused outright has no message id, so one that has it failed by a receipt.
-    has_failed = attempt.state is SendState.FAILED and attempt.provider_message_id == event.message_id
-    is_news = moves(event.status, attempt.state, has_failed=has_failed)
-    if event.status is not Status.FAILED and attempt.state is not SendState.FAILED:
+    if event.status is Status.FAILED:
+        if _is_news(attempt, event):
+            attempt.provider_message_id = event.message_id
+            _fail(session, send, attempt, event.error_code, at)
+        return
+    if attempt.state is not SendState.FAILED:
         sender = session.get_one(Sender, attempt.sender_id)
         with outcomes.releasing_on_change(session, sender):
             health.note_good_receipt(
                 sender, attempt.started_at, clock.now(), has_arrived=event.status is not Status.SENT
             )
-        if send.reason is Reason.UNDER_REVIEW:
-            send.reason = Reason.ACCEPTED
-    if not is_news:
+    _advance(session, send, attempt, event, at)
+
+
+def _is_news(attempt: SendAttempt, event: StatusEvent) -> bool:
+    # A call that the provider refused outright has no message id, so one that has it failed by a receipt.
+    has_failed = attempt.state is SendState.FAILED and attempt.provider_message_id == event.message_id
+    return moves(event.status, attempt.state, has_failed=has_failed)
+
+
+def _advance(session: Session, send: Send, attempt: SendAttempt, event: StatusEvent, at: datetime) -> None:
+    """Applies a receipt that is no failure to the call and its send."""
+    if event.status is Status.DELIVERED:
+        send.delivered_at = min(send.delivered_at or at, at)
+    elif event.status is Status.READ:
+        send.read_at = min(send.read_at or at, at)
+    if send.reason is Reason.UNDER_REVIEW and attempt.state is not SendState.FAILED:
+        send.reason = Reason.ACCEPTED
+    if not _is_news(attempt, event):
         return
     attempt.provider_message_id = event.message_id
-    if event.status is Status.FAILED:
-        _fail(session, send, attempt, event.error_code, at)
-        return
     state, reason = _ARRIVALS[event.status]
     attempt.state, attempt.fault, attempt.detail = state, None, None
     if moves(event.status, send.state, has_failed=False):

@@ -1,13 +1,15 @@
 import itertools
 
 import pytest
+from sqlalchemy import select
 
-from portal.core.database import new_session
+from portal.core.database import lock_organization, new_session
+from portal.costs.models import ChargeCount
 from portal.journeys import outcomes
 from portal.journeys.services import manual
 from portal.messages.models import Send, SendAttempt
 from portal.providers.whatsapp import Outcome, Result
-from portal.senders.models import Sender
+from portal.senders.models import Conversation, Sender
 from portal.whatsapp_inbound.models import EarlyReceipt
 from tests.journeys.helpers import offers, process, race, start_sends
 from tests.support.browser import words
@@ -118,6 +120,31 @@ def test_a_late_temporary_failure_is_retried_once_however_often_it_is_told(on_me
         clock.shift(3600)
         work()
     assert (len(meta.sent), on_meta.one(Send).failures, on_meta.outcomes()) == (2, 1, [("sent", "accepted")])
+
+
+def test_once_a_number_and_its_customer_are_known_their_receipts_wait_for_no_lock(on_meta):
+    on_meta.send()
+    token, known = on_meta.one(Send).attempt_id, {"recipient_user_id": "BR.1"}
+    post(on_meta, meta_status(token, "sent", **known))
+    with new_session() as dispatcher:
+        lock_organization(dispatcher, on_meta.id)
+        for status in ("read", "delivered"):
+            post(on_meta, meta_status(token, status, pricing={"category": "utility", "type": "regular"}, **known))
+    send = on_meta.one(Send)
+    assert (send.state, send.delivered_at, send.read_at) == ("read", START, START)
+    assert on_meta.db.execute(select(ChargeCount.category, ChargeCount.messages)).all() == [("utility", 1)]
+
+
+def test_a_later_receipt_still_teaches_a_user_id_and_ends_a_run_of_failures(on_meta):
+    for order in "12":
+        on_meta.send(order=order)
+    good, bad = on_meta.all(Send)
+    report(on_meta, bad, "failed", 131000)
+    assert on_meta.one(Sender).failed_receipts == 1
+    report(on_meta, good, "delivered")
+    assert on_meta.one(Sender).failed_receipts == 0
+    post(on_meta, meta_status(good.attempt_id, "read", recipient_user_id="BR.1"))
+    assert on_meta.one(Conversation).user_id == "BR.1"
 
 
 def test_a_late_failure_shows_its_reason(on_meta):
