@@ -85,7 +85,8 @@ def daily_backup(folder: Path) -> None:
     """Write today's backup into FOLDER, unless it is there, and delete the oldest. `up` runs this by itself."""
     if not (kept := settings().daily_backups):
         raise SetupError("JORNADAS_DAILY_BACKUPS is 0, which turns daily backups off.")
-    encryption = configured_encryption()
+    with daily_backups.noting_failure():
+        encryption = configured_encryption()
     with _cleaning_up_on_stop():
         file = daily_backups.take(folder, kept, _pg_dump, encryption)
     if file:

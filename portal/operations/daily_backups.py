@@ -1,7 +1,8 @@
 """One backup a day in a folder, of which the newest few are kept."""
 
+import contextlib
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import date, datetime, timedelta
 from pathlib import Path
 
@@ -33,17 +34,26 @@ def take(folder: Path, kept: int, find_pg_dump: Callable[[], Path], encryption: 
         if any(day_of(each.began_at) == day_of(now) and path.exists() for each, path in _own(session, folder)):
             return None
     file = folder / f"{PREFIX}{now:%Y%m%dT%H%M%SZ}.zip{'.age' if encryption else ''}"
+    with noting_failure():
+        backups.require_working_keys()
+        _prepare(folder, now)
+        backups.write(file, find_pg_dump(), encryption, spare_bytes=SPARE_BYTES)
     with new_session() as session:
-        try:
-            backups.require_working_keys()
-            _prepare(folder, now)
-            backups.write(file, find_pg_dump(), encryption, spare_bytes=SPARE_BYTES)
-        except BaseException:  # Also a stop, as by cron's time-out.
-            backup_log.note(session, BackupRecord(began_at=now, has_failed=True))
-            raise
         backup_log.note(session, BackupRecord(began_at=now, is_encrypted=bool(encryption), daily_file=str(file)))
         _delete_oldest(session, folder, kept)
     return file
+
+
+@contextlib.contextmanager
+def noting_failure() -> Iterator[None]:
+    """Records a failed backup if the block raises, or is stopped, as by cron's time-out."""
+    began_at = clock.now()
+    try:
+        yield
+    except BaseException:
+        with new_session() as session:
+            backup_log.note(session, BackupRecord(began_at=began_at, has_failed=True))
+        raise
 
 
 def _own(session: Session, folder: Path) -> Sequence[tuple[BackupRecord, Path]]:

@@ -5,7 +5,7 @@ import pyrage
 import pytest
 
 from portal.core.clock import now
-from portal.operations import daily_backups, preflight
+from portal.operations import backup_log, daily_backups, preflight
 from portal.operations.models import BackupRecord
 from tests.operations.helpers import BEARER, TOKEN, samples
 from tests.support.browser import words
@@ -38,6 +38,12 @@ def test_one_backup_is_made_each_day_and_only_our_own_oldest_are_deleted(db, clo
         "20261024T060000Z.zip.age",
         "by-hand.zip",
     ]
+
+
+def test_a_mistyped_recipient_is_recorded_as_a_failure(db, clock, configure, tmp_path):
+    configure(JORNADAS_DAILY_BACKUPS=1, JORNADAS_BACKUP_RECIPIENTS="age1mistyped")
+    assert "age1" in refusal("daily-backup", str(tmp_path))
+    assert backup_log.standing(db, now()).failed_at == now()
 
 
 def test_the_last_backups_age_and_a_failure_are_shown(shop, clock, configure, tmp_path, monkeypatch):
