@@ -4,9 +4,10 @@ import contextlib
 import logging
 import random
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime
 from functools import partial
+from typing import TypeVar
 
 from sqlalchemy import Select
 from sqlalchemy.orm import Session
@@ -16,7 +17,7 @@ from jobs.send_pool import send_pool
 from portal.accounts import sign_in
 from portal.campaigns import entry, fixing
 from portal.core import clock
-from portal.core.database import built_once, fetch_rows, new_session
+from portal.core.database import built_once, new_session
 from portal.core.queue import Job, wake
 from portal.core.settings import settings
 from portal.dashboard import watch
@@ -43,6 +44,7 @@ from portal.submissions import service as submissions
 from portal.whatsapp_inbound import read_marks, statuses
 
 log = logging.getLogger(__name__)
+T = TypeVar("T")
 stopping = threading.Event()
 in_worker = threading.Event()
 """Set in the worker's own process, which leaves imports to a child."""
@@ -63,13 +65,20 @@ def _session(failed: set[int] | None = None, key: int = 0) -> Iterator[Session]:
             failed.add(key)
 
 
+def _found(find: Callable[[Session], Iterable[T]]) -> list[T]:
+    """What has work, or nothing after a failure."""
+    with _session() as session:
+        found = list(find(session))
+        session.commit()  # A rollback would discard the connection's prepared statements.
+        return found
+    return []
+
+
 def _in_turns(job: Job, find: Callable[[Session], Iterable[int]], do_batch: Callable[[Session, int], None]) -> None:
     """Does one batch for each organization, round after round, so that no backlog starves another."""
     left: set[int] = set()
     while not stopping.is_set():
-        waiting: list[int] = []
-        with _session() as session:
-            waiting = [organization_id for organization_id in find(session) if organization_id not in left]
+        waiting = [organization_id for organization_id in _found(find) if organization_id not in left]
         if not waiting:
             return
         for organization_id in waiting:
@@ -83,12 +92,12 @@ def _process(job: Job, find: Callable[[Session], Iterable[int]]) -> None:
         _in_turns(job, find, processing.process_batch)
 
 
-def _with_events(session: Session) -> list[int]:
-    return [row[0] for row in fetch_rows(session, *_organizations_with_events(clock.now()))]
+def _with_events(session: Session) -> Sequence[int]:
+    return session.scalars(*_organizations_with_events(clock.now())).all()
 
 
 def process_events() -> None:
-    def find(session: Session) -> list[int]:
+    def find(session: Session) -> Sequence[int]:
         if len(waiting := _with_events(session)) >= MANY_ORGANIZATIONS:
             wake(Job.PROCESS_BACKLOG)
         return waiting
@@ -102,7 +111,7 @@ def process_backlog() -> None:
     def find(session: Session) -> Iterable[int]:
         if len(waiting := _with_events(session)) >= MANY_ORGANIZATIONS:
             return reversed(waiting)  # From the other end.
-        return [row[0] for row in fetch_rows(session, processing.organizations_with_backlog(clock.now()), {})]
+        return session.scalars(processing.organizations_with_backlog(clock.now()))
 
     _process(Job.PROCESS_BACKLOG, find)
 
@@ -126,9 +135,7 @@ def apply_retention() -> None:
 
 
 def _due_now(find: Callable[[datetime], Select[int]]) -> list[int]:
-    with _session() as session:
-        return list(session.scalars(find(clock.now())))
-    return []
+    return _found(lambda session: session.scalars(find(clock.now())))
 
 
 def fix_audiences() -> None:
@@ -172,9 +179,7 @@ def mark_read() -> None:
 
 def dispatch_sends() -> None:
     """Makes one round over the senders. Each call that ends, and the tick, asks for the next round."""
-    waiting: list[tuple[int, int]] = []
-    with _session() as session:
-        waiting = [(row[0], row[1]) for row in fetch_rows(session, *_senders_with_work(clock.now()))]
+    waiting = _found(lambda session: session.execute(*_senders_with_work(clock.now())))
     random.shuffle(waiting)  # While an organization's lock is busy, only the first of its senders waits for it.
     for organization_id, sender_id in waiting:
         if not stopping.is_set() and send_pool.free_for(sender_id):

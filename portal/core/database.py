@@ -18,11 +18,9 @@ from sqlalchemy import (
     DateTime,
     Engine,
     Enum,
-    Executable,
     ForeignKey,
     Identity,
     MetaData,
-    Row,
     Select,
     SQLColumnExpression,
     Text,
@@ -171,13 +169,6 @@ def fetch_bare(statement: str, arguments: Sequence[object]) -> Any:
         raise
     finally:
         pooled.close()
-
-
-def fetch_rows(session: Session, statement: Executable, parameters: dict[str, Any]) -> Sequence[Row[*tuple[Any, ...]]]:
-    """Reads in a transaction of its own. It commits, since after a rollback psycopg prepares every statement anew."""
-    rows = session.execute(statement, parameters).all()
-    session.commit()
-    return rows
 
 
 def new_session() -> Session:
