@@ -21,10 +21,12 @@ from portal.local.supervisor import end_orphans
 from portal.local.throwaway import throwaway_servers
 from portal.providers.evolution import transport as evolution_api
 from portal.providers.meta import media as meta_media
+from portal.rb_events import intake
+from tests.support import shop as shops
 from tests.support.evolution import FakeEvolution
 from tests.support.meta import FakeMeta
 from tests.support.providers import FakeModel
-from tests.support.shop import PUBLIC_URL, START, Shop
+from tests.support.shop import PUBLIC_URL, START, Shop, restart_serial
 from tests.support.smtp import MailServer
 
 OURS = (
@@ -43,6 +45,11 @@ OURS = (
 BROWSERS = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")  # The first is the quickest.
 # A closed port of our own, so that a test which forgets its stand-in reaches nothing.
 NO_META = {"META_GRAPH_URL": "http://127.0.0.1:9"}
+
+
+def pytest_collection_modifyitems(items):
+    """The fuzzer goes first. Last, it would keep one core at work for minutes after the others had ended."""
+    items.sort(key=lambda item: item.path.name != "test_fuzz_forms.py")
 
 
 @pytest.fixture(scope="session")
@@ -85,6 +92,8 @@ def empty_database(servers):
         connection.exec_driver_sql("SET LOCAL session_replication_role = replica")  # Past the append-only triggers.
         connection.exec_driver_sql("".join(f"DELETE FROM {table};" for table in database.Base.metadata.tables))
     queue.redis().flushall()
+    intake._last_seen.clear()  # The next shop may have an earlier one's address.
+    restart_serial()
 
 
 @pytest.fixture
@@ -134,13 +143,19 @@ def clock():
 
 
 @pytest.fixture
-def sweeping(monkeypatch):
-    """Has `work` sweep too: lost calls, incidents, summaries, erasures and what has expired."""
-    monkeypatch.setattr("tests.support.shop.POLLED", tick.PERIODIC)
+def checking_senders(monkeypatch):
+    """Has `work` ask about senders and their templates too."""
+    monkeypatch.setattr(shops, "POLLED", {*shops.POLLED, queue.Job.CHECK_SENDERS})
 
 
 @pytest.fixture
-def evolution(configure):
+def sweeping(monkeypatch):
+    """Has `work` sweep too: lost calls, incidents, summaries, erasures and what has expired."""
+    monkeypatch.setattr(shops, "POLLED", {*tick.PERIODIC})
+
+
+@pytest.fixture
+def evolution(configure, checking_senders):
     evolution_api._seen_open.clear()  # An earlier test's stand-in may have had the same port.
     with FakeEvolution() as server:
         configure(EVOLUTION_API_URL=server.url)
@@ -178,7 +193,7 @@ def smtp(configure):
 
 
 @pytest.fixture
-def meta(configure):
+def meta(configure, checking_senders):
     meta_media.uploads.cache_clear()  # An earlier test's stand-in may have had the same port.
     with FakeMeta() as server:
         configure(META_GRAPH_URL=f"{server.url}/v26.0")

@@ -6,9 +6,10 @@ from playwright.sync_api import expect
 from portal.campaigns.models import Campaign
 from tests.campaigns.helpers import import_rows, row
 from tests.support.shop import phone, work
+from tests.support.thorough import first_of
 
 
-@pytest.mark.parametrize("width", [1280, 360])
+@pytest.mark.parametrize("width", first_of([360, 1280]))
 def test_from_a_live_count_to_a_stop(new_shop, page, sign_in, width):
     shop = new_shop()
     import_rows(

@@ -4,6 +4,7 @@ import pytest
 
 from tests.support.records import furnish, paths_of
 from tests.support.shop import work
+from tests.support.thorough import first_of
 
 UNLABELLED = """() => [...document.querySelectorAll("input:not([type=hidden]), select, textarea")]
     .filter((control) => !control.labels.length && !control.ariaLabel).map((control) => control.name)"""
@@ -17,12 +18,15 @@ def pages_for(app, role, records, visitor):
 
 @pytest.mark.parametrize(
     ("role", "width", "language", "least"),
-    [
-        ("administrator", 360, "pt_BR", 45),
-        ("administrator", 1280, "en", 45),
-        ("system_administrator", 360, "en", 10),
-        ("system_administrator", 1280, "pt_BR", 10),
-    ],
+    first_of(
+        [
+            ("administrator", 360, "pt_BR", 45),
+            ("system_administrator", 360, "en", 10),
+            ("administrator", 1280, "en", 45),
+            ("system_administrator", 1280, "pt_BR", 10),
+        ],
+        2,
+    ),
 )
 def test_no_page_errs_scrolls_sideways_or_has_an_unlabelled_field(
     app, page, sign_in, shop, smtp, role, width, language, least

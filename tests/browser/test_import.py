@@ -3,6 +3,7 @@ from playwright.sync_api import expect
 
 from portal.contacts.models import Contact
 from tests.support.shop import Shop, work
+from tests.support.thorough import first_of
 
 
 def test_staff_upload_check_apply_and_undo(page, sign_in, shop):
@@ -30,7 +31,7 @@ def test_staff_upload_check_apply_and_undo(page, sign_in, shop):
     assert shop.all(Contact) == []
 
 
-@pytest.mark.parametrize("width", [1280, 375])
+@pytest.mark.parametrize("width", first_of([375, 1280]))
 def test_staff_correct_a_column_state_a_validity_and_see_the_reminder(page, sign_in, new_shop, width):
     shop = new_shop(Shop.automation("receita_vencida", offset=-30 * 24 * 60, name="Receita a vencer"))
     page.set_viewport_size({"width": width, "height": 800})

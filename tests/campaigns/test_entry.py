@@ -18,6 +18,7 @@ from portal.merging import service as merging
 from portal.messages.models import Run, Send
 from portal.operations import recovery
 from portal.privacy import erasure, export
+from portal.senders.models import Sender
 from portal.shops.models import Shop
 from tests.campaigns.helpers import (
     CAMPAIGN,
@@ -60,7 +61,7 @@ def test_each_phone_enters_once_and_the_check_foretells_every_reason(shop):
     )
     customer_says(shop, Kind.OFFERS_REFUSAL, phone(8))
     customer_says(shop, Kind.REVOCATION, phone(9))
-    contact_named(shop, "Jo").sender_id = shop.first_sender_id + 1
+    contact_named(shop, "Jo").sender_id = shop.all(Sender)[1].id
     contact_named(shop, "Mia").sender_id = None
     shop_service.set_archived(shop.db, shop.actor, shop.one(Shop, Shop.company_id == "2"), True)
     foretold = check.reach_of(shop.db, provision(shop, active=False)).answer

@@ -16,19 +16,19 @@ from portal.local.waiting import wait_for
 from portal.rb_events.samples import signed_headers
 from tests.support.processes import PATIENCE, Demo, all_end, csrf_token, family, jornadas
 
-
-def opening_with(options):
-    shorter = f"demo.open_demo = functools.partial(demo.open_demo, {options})"
-    return [sys.executable, "-c", f"import functools; from portal.local import demo; {shorter}; import portal.__main__"]
-
-
-WITHOUT_PAST, WITHOUT_HISTORY = opening_with("past_customers=0"), opening_with("with_history=False")
+WITHOUT_HISTORY = """
+import functools
+from portal.local import demo
+demo.open_demo = functools.partial(demo.open_demo, with_history=False)
+import portal.__main__
+"""
 
 
 @pytest.fixture
-def demo(data_dir, request):
+def demo(data_dir):
+    """`scripts/check-wheel` opens the whole demo with the real command."""
     demo = Demo(data_dir)
-    demo.program = getattr(request, "param", WITHOUT_PAST)
+    demo.program = [sys.executable, "-c", WITHOUT_HISTORY]
     try:
         demo.start()
         yield demo
@@ -71,7 +71,6 @@ def test_the_demo_turns_events_into_messages_whatever_happens_to_redis(demo, bro
     assert "Traceback" not in demo.errors.read_text()
 
 
-@pytest.mark.parametrize("demo", [WITHOUT_HISTORY], indirect=True, ids=["no history"])
 def test_the_real_server_reads_chunked_bodies_up_to_the_limit(demo, browser, tmp_path):
     api = "/api/rb/connections/1/journeys/rotate-secret"
     rotated = browser.post(api, headers={"X-CSRFToken": csrf_token(browser)}).json()

@@ -13,6 +13,7 @@ from portal.contacts.rules import Kind, Source, Standing
 from portal.journeys.audience import Audience
 from portal.visibility.limits import limited_to
 from tests.support.shop import START
+from tests.support.thorough import first_of
 
 FAMILIES = 250
 KINDS = [Kind.GRANT] * 4 + [Kind.REVOCATION] * 4 + [Kind.WITHDRAWAL, *Kind]
@@ -62,7 +63,7 @@ def add_family(shop, draw, number):
     return family
 
 
-@pytest.mark.parametrize("seed", [1, 2, 3])
+@pytest.mark.parametrize("seed", first_of([1, 2, 3]))
 def test_the_filter_agrees_with_generated_ledgers_for_anybody_who_asks(shop, seed):
     draw = random.Random(seed)
     contacts = [each for number in range(FAMILIES) for each in add_family(shop, draw, number)]

@@ -22,6 +22,7 @@ from tests.journeys.helpers import (
     steps,
 )
 from tests.support.shop import ago, phone
+from tests.support.thorough import first_of
 
 ORDERS = {"100": 1, "101": 1, "102": 2, "103": 2}
 
@@ -62,7 +63,7 @@ def ending(shop):
     return people, sorted(sends)
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", first_of(range(6), 2))
 def test_any_order_repetition_and_batching_ends_the_same(new_shop, seed):
     chance = random.Random(seed)
     automations = [

@@ -15,6 +15,7 @@ import pytest
 from portal.local.throwaway import throwaway_servers
 from portal.local.waiting import wait_for
 from tests.support.processes import PATIENCE, Up, all_end, family, living, works
+from tests.support.thorough import first_of
 
 
 @pytest.fixture
@@ -25,7 +26,9 @@ def up(data_dir):
         up.stop()
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP], ids=lambda number: number.name)
+@pytest.mark.parametrize(
+    "number", first_of([signal.SIGINT, signal.SIGTERM, signal.SIGHUP]), ids=lambda number: number.name
+)
 def test_it_serves_until_a_signal_and_leaves_no_process(up, number):
     inherited = signal.signal(signal.SIGHUP, signal.SIG_DFL)  # The tests may be running under nohup.
     up.start()
@@ -60,7 +63,7 @@ def test_it_replaces_each_killed_part_and_its_subprocesses(up):
         assert wait_for(lambda: works(up.use_every_part), PATIENCE)
 
 
-@pytest.mark.parametrize("killed", ["everything", "up", "up and the leaders"])
+@pytest.mark.parametrize("killed", first_of(["everything", "up", "up and the leaders"], 2))
 def test_data_and_keys_survive_a_hard_kill(up, killed):
     up.start()
     up.sql("CREATE TABLE kept AS SELECT 'Ótica' AS name")

@@ -17,6 +17,7 @@ from tests.merging.helpers import SAME_PHONE, merge, path_of, present
 from tests.shops.helpers import write_to
 from tests.support.browser import words
 from tests.support.shop import phone, work
+from tests.support.thorough import first_of
 
 SAYINGS = [
     *((kind, source) for kind in (Kind.GRANT, Kind.GRANT, Kind.REVOCATION) for source in Source),
@@ -53,7 +54,7 @@ def random_contact(shop, chance, number, code):
     return contact
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", first_of(range(4)))
 def test_any_ledgers_merge_into_the_stricter(shop, seed):
     chance = random.Random(seed)
     for case in range(0, 120, 3):

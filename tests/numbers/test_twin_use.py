@@ -15,6 +15,7 @@ from portal.senders.models import Sender
 from portal.senders.queries import window_is_open
 from portal.whatsapp_inbound.models import Reply
 from tests.support.shop import PROVIDER_SETTINGS, Shop
+from tests.support.thorough import first_of
 from tests.whatsapp_inbound.hooks import batch, change, meta_message, post
 
 PHONES = [
@@ -23,7 +24,7 @@ PHONES = [
 ]
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", first_of(range(3)))
 def test_the_count_and_who_needs_no_room_are_what_the_rules_say(new_shop, meta, clock, seed):
     shop, chance = new_shop(provider="meta"), random.Random(seed)
     other = Shop.sender("irmão", "meta", settings=PROVIDER_SETTINGS["meta"] | {"phone_number_id": "700201"})

@@ -12,7 +12,6 @@ from portal.contacts.rules import Kind
 from portal.core import clock as time
 from portal.core.clock import Period
 from portal.core.database import engine, lock_organization, new_session
-from portal.core.queue import Job
 from portal.journeys.models import Decision
 from portal.messages.models import Send
 from portal.rb_events.models import Event
@@ -39,6 +38,7 @@ from tests.journeys.helpers import (
 )
 from tests.support.browser import words
 from tests.support.shop import ago, phone, work
+from tests.support.thorough import first_of
 
 PERIOD = Period(date(2026, 10, 20), date(2026, 11, 20))
 END = local("2026-12-15 00:00")
@@ -52,7 +52,7 @@ def run_engine_until(shop, clock, end):
     """Wakes the worker at each instant when something is due."""
     while (due := shop.db.scalar(select(func.min(Send.next_try_at)))) and due < end:
         clock.move_to(max(due, time.now()))
-        work([Job.PLAN_BIRTHDAYS])  # The sweep and the senders' check decide nothing here.
+        work()
     clock.move_to(end)
 
 
@@ -74,7 +74,7 @@ def live_a_random_history(shop, clock, chance):
     run_engine_until(shop, clock, END)
 
 
-@pytest.mark.parametrize("seed", [1, 2])
+@pytest.mark.parametrize("seed", first_of([1, 2]))
 @pytest.mark.parametrize("trigger", [SALE, RELEASE, DELIVERY, PRESCRIPTION, BIRTHDAY])
 def test_it_answers_as_the_engine_did(new_shop, clock, trigger, seed):
     journey = steps(*OFFSETS.get(trigger, (0, 5, 3 * DAY)))

@@ -31,6 +31,7 @@ from tests.journeys.helpers import (
 )
 from tests.rehearsal.test_rehearsal import END, OFFSETS, PERIOD, run_engine_until
 from tests.support.shop import ago, phone
+from tests.support.thorough import first_of
 
 PEOPLE = range(1, 7)
 OF_A_PERSON = {"tags_any": ["vip", "novo"], "tags_none": ["convênio"]}
@@ -82,14 +83,13 @@ def live(shop, clock, chance):
     run_engine_until(shop, clock, END)
 
 
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed", first_of([1, 0]))
 @pytest.mark.parametrize("trigger", [SALE, RELEASE, DELIVERY, PRESCRIPTION, BIRTHDAY])
 def test_every_message_and_every_refusal_is_the_same(new_shop, clock, trigger, seed):
     chance = random.Random(f"{trigger} {seed}")
     shop = new_shop(random_automation(chance, trigger), daily_message_cap=chance.choice([None, 2]))
     if seed and shop.one(Automation).purpose == "marketing":
         shop.provision(organization=shop.setup["organization"] | {"marketing_cap": 3})
-        assert shop.admin  # It provisions again, which would undo the edit.
         edit(shop, holdout_percent=30)
     live(shop, clock, chance)
     rehearsed = shop.one(Automation)

@@ -50,8 +50,10 @@ def multiply(db):
         names = Base.metadata.tables[table].columns.keys()
         values = (ANOTHER.get(name) or ANOTHER.get(f"{table}.{name}", name) for name in names)
         copies = f"SELECT {', '.join(values)} FROM {table}, generate_series(1, {COPIES}) AS n"
-        db.execute(text(f"INSERT INTO {table} ({', '.join(names)}) {copies}; ANALYZE {table}"))
+        db.execute(text(f"INSERT INTO {table} ({', '.join(names)}) {copies}"))
     db.commit()
+    with engine(autocommit=True).connect() as database:  # What earlier tests deleted would sway the planner.
+        database.exec_driver_sql(f"VACUUM (FULL, ANALYZE) {', '.join(COPIED)}")
 
 
 def long_scans(plan):

@@ -33,11 +33,12 @@ from tests.support.browser import PASSWORD
 from tests.support.forms import Page
 from tests.support.records import RECORDS, low_score, photo
 from tests.support.shop import ago, phone, work
+from tests.support.thorough import first_of
 
 MARKER = "Zqmarca"
 A, B = "1", "2"
 SHARED_CUSTOMER = 7
-ROLES = ("administrator", "staff")  # A viewer's pages are among the administrator's.
+ROLES = first_of(["administrator", "staff"])  # A viewer's pages are among the administrator's.
 OF_THE_CHAIN = ("agents", "connections", "organizations", "senders", "templates")
 """But for the columns that sending moves, and the name of shop B."""
 FILTERS = (f"?shop={A}", f"?shop={B}&q=zq&after=0&days=365", f"?q={phone(101)[3:]}&state=failed", "?list=all")
@@ -197,14 +198,8 @@ def test_no_page_count_or_download_shows_the_other_shop(app, chain, role):
     fill(chain, A, MARKER, 300)
     assert [path for path, page in read_all(app, chain, visitor).items() if page != before.get(path)] == []
 
-
-def test_the_whole_chain_s_administrator_does_see_the_marker(app, chain):
-    shown = [
-        path
-        for *_, path in routes(app, "GET", chain.ours | chain.theirs)
-        if MARKER.encode() in chain.admin.client.get(path).data
-    ]
-    assert len(shown) > 35
+    unlimited = (chain.admin.client.get(path) for *_, path in routes(app, "GET", chain.ours | chain.theirs))
+    assert sum(MARKER.encode() in page.data for page in unlimited) > 35, "the marker is there to be seen"
 
 
 def rows_beyond_b(chain):

@@ -4,6 +4,7 @@ import hashlib
 import hmac
 import itertools
 import json
+import os
 import time
 import uuid
 from datetime import UTC, datetime, timedelta
@@ -27,6 +28,7 @@ from portal.rb_events import control
 from portal.senders.models import Sender
 from tests.support.browser import PASSWORD, Visitor
 from tests.support.providers import API_KEY
+from tests.support.snapshots import build_once
 
 PUBLIC_URL = "http://localhost"
 START = datetime(2026, 10, 20, 15, tzinfo=UTC)
@@ -45,6 +47,16 @@ PROVIDER_SETTINGS = {
 _serial = itertools.count(1)
 
 
+def restart_serial():
+    """Gives each test's shops and automations the same names, clear of those that were made on import."""
+    global _serial
+    _serial = itertools.count(7771)
+
+
+def _settings():
+    return sorted((name, value) for name, value in os.environ.items() if not name.startswith("PYTEST"))
+
+
 def ago(**delta):
     return (clock.now() - timedelta(**delta)).isoformat()
 
@@ -53,13 +65,13 @@ def phone(who):
     return f"+554199999{who:04}"
 
 
-POLLED = [job for job in tick.PERIODIC if job is not Job.SWEEP]
-"""The sweep costs more than all the rest, and starts no send. A test that needs it takes the fixture `sweeping`."""
+POLLED = {Job.PLAN_BIRTHDAYS}
+"""The other periodic jobs are dear. A provider's stand-in adds the check of senders, and `sweeping` adds them all."""
 
 
-def work(periodic=None):
+def work():
     """Does what a worker would, until nothing is due."""
-    for job in periodic or POLLED:
+    for job in filter(POLLED.__contains__, tick.PERIODIC):
         getattr(tasks, job)()
     for _ in range(200):
         with new_session() as session:
@@ -82,13 +94,23 @@ class Shop:
             "senders": [self.sender("principal", provider)],
             "automations": list(automations),
         }
-        self.connection = db.get_one(Connection, self.provision()["connection_id"])
+        if provider == "sandbox":  # Any other is asked for its templates, which its test may look for.
+            key = repr((type(self), self.setup, enabled, clock.now(), _settings()))
+            connection_id, self.secret = build_once(db, key, lambda: self._open(enabled))
+        else:
+            connection_id, self.secret = self._open(enabled)
+        self.connection = db.get_one(Connection, connection_id)
         self.id = self.connection.organization_id
         self.actor, self.webhook = Actor(self.id), self.connection.webhook_url
         self.api = f"/api/rb/connections/{self.connection.id}/journeys"
+
+    def _open(self, enabled):
+        """Returns the connection's id and secret."""
+        connection, secret = self.db.get_one(Connection, self.provision()["connection_id"]), None
         if enabled:
-            self.rotate()
-            self.enable()
+            secret = connections.rotate_secret(self.db, actor := Actor(connection.organization_id), connection)
+            control.set_enabled(self.db, actor, connection, True)
+        return connection.id, secret
 
     @staticmethod
     def sender(name, provider="sandbox", **more):
@@ -114,7 +136,8 @@ class Shop:
 
     def member(self, role):
         email = f"{role}@{self.slug}.example.com"
-        self.provision(users=[{"email": email, "name": f"Ana {role}", "role": role, "password": PASSWORD}])
+        self.setup["users"] = [{"email": email, "name": f"Ana {role}", "role": role, "password": PASSWORD}]
+        provision(self.db, Setup.model_validate({part: self.setup[part] for part in ("organization", "users")}))
         return Visitor(self.app, email)
 
     @cached_property

@@ -33,6 +33,7 @@ from tests.support.browser import PASSWORD, Visitor
 from tests.support.forms import Control, Form, Page
 from tests.support.records import furnish
 from tests.support.shop import START, Shop, phone, work
+from tests.support.thorough import first_of
 from tests.whatsapp_inbound.hooks import THANKS
 
 SEED = os.environ.get("FUZZ_SEED", "1")
@@ -77,8 +78,9 @@ def cases(form, fresh, random):
         if name not in fresh:
             continue
         suited = SUITED.get(control.kind, TEXTS)
-        suited = suited if control.kind in ("number", "date") else [random.choice(suited)]
-        drawn = AWKWARD if IS_EXHAUSTIVE else [random.choice(AWKWARD), *([value] for value in suited)]
+        suited = random.sample(suited, len(suited) if control.kind in ("number", "date") else 1)
+        drawn = [*([value] for value in suited), random.choice(AWKWARD)]
+        drawn = AWKWARD if IS_EXHAUSTIVE else first_of(drawn, min(2, len(suited)))
         changes += [{name: values} for values in [["a\x00\ud800"], *drawn]]
     for change in changes:
         action, pressed = buttons[0] if random.random() < 0.7 else random.choice(buttons)
