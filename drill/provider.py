@@ -16,6 +16,7 @@ from urllib.parse import urlsplit
 import httpx
 
 from drill.chains import EVOLUTION, META, PROVIDER_OF, read_text
+from drill.database import PATIENCE_SECONDS, StuckError
 from drill.evidence import Call, Conduct, Event, Key
 from drill.protocols import BAD_GATEWAY, Reply, protocol_of
 
@@ -79,9 +80,10 @@ class Provider(ThreadingHTTPServer):
 
     def catch_up(self) -> None:
         """Returns when every call that has been made is on the record."""
-        httpx.get(self.url, timeout=None, trust_env=False)  # Connections are accepted in order.
+        httpx.get(self.url, timeout=PATIENCE_SECONDS, trust_env=False)  # Connections are accepted in order.
         with self._changed:
-            self._changed.wait_for(lambda: not self._unread)
+            if not self._changed.wait_for(lambda: not self._unread, PATIENCE_SECONDS):
+                raise StuckError("A call to the provider was begun and never finished.")
 
     def answer(self, number: str, path: str) -> Reply:
         if self.forced.get(number) is not Conduct.OUT_OF_SERVICE:

@@ -79,11 +79,11 @@ class Traffic:
 
     def settle(self, chain: str | None = None) -> None:
         """Waits until the portal, or one organization, has nothing left to do."""
-        if chain:
+        if chain:  # With no catching up: a frozen worker may be halfway through another organization's call.
             self.database.settle(lambda: self._unposted[chain], chain)
         else:
             self.database.settle(lambda: self.provider.open_calls + self._unposted.total())
-        self.provider.catch_up()
+            self.provider.catch_up()
 
     def note_drain(self) -> None:
         """Call it while no worker runs."""
