@@ -252,10 +252,8 @@ def run_imports() -> None:
         return
     advanced = True
     while advanced and not stopping.is_set():
-        advanced, import_ids = False, []
-        with _session() as session:
-            import_ids = list(session.scalars(imports.due(clock.now()).with_only_columns(Import.id)))
-        for import_id in import_ids:
+        advanced = False
+        for import_id in _due_now(lambda now: imports.due(now).with_only_columns(Import.id)):
             with _session() as session:
                 upload = session.get(Import, import_id)
                 advanced |= upload is not None and import_work.advance(session, upload)
