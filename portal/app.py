@@ -9,7 +9,7 @@ from sqlalchemy import MetaData
 from portal.accounts import guards
 from portal.core import logs
 from portal.core.database import Base
-from portal.core.memory import loading_for_good
+from portal.core.memory import loading_for_good, share_one_heap
 from portal.core.settings import settings
 from portal.released.endpoints import url_of_renamed
 from portal.submissions import drafts, repeats
@@ -90,6 +90,7 @@ def create_app() -> Flask:
 def create_front() -> Front:
     """What each process of `jornadas web` serves."""
     logs.configure(settings().log_level)
+    share_one_heap()
     with loading_for_good():
         return Front(create_app(), guards.organization_of)
 

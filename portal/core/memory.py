@@ -26,6 +26,10 @@ def collect_garbage_seldom() -> None:
 
 
 def share_one_heap() -> None:
-    """Has all threads reuse what any has freed. glibc would give them many heaps, which gains nothing under the GIL."""
+    """Has all threads reuse what any has freed. Call it before starting them.
+
+    glibc would give them many heaps, which gains nothing under the GIL, and each would keep the most that it ever
+    held, such as the 19 MiB of a password's check.
+    """
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
         mallopt(_M_ARENA_MAX, 1)

@@ -24,7 +24,7 @@ from portal.rb_events.models import Event
 from portal.senders.models import Sender
 from portal.web.front.lines import THREADS
 from portal.web.front.routing import PAGE_THREADS, WEBHOOK_THREADS
-from tests.support.processes import PATIENCE, somebody_waits_for_a_lock, works
+from tests.support.processes import PATIENCE, csrf_token, family, somebody_waits_for_a_lock, works
 from tests.support.shop import HOOK_SECRET, Shop, work
 from tests.whatsapp_inbound import hooks
 
@@ -46,8 +46,8 @@ HASTY = {
 
 
 class Web:
-    def __init__(self, port):
-        self.port = port
+    def __init__(self, port, pid):
+        self.port, self.pid = port, pid
         self.sockets = contextlib.ExitStack()
 
     def ask(self, method, url, **options):
@@ -92,7 +92,7 @@ def running(limits):
         command = [sys.executable, "-m", "tests.support.hasty_web", str(port)]
         with subprocess.Popen(command, env=environment, cwd=Path(__file__).parents[2]) as process:
             try:
-                web = Web(port)
+                web = Web(port, process.pid)
                 wait_for(lambda: process.poll() is not None or works(lambda: web.ask("GET", "/healthz")), PATIENCE)
                 yield web
             finally:
@@ -264,6 +264,22 @@ def test_requests_behind_a_lock_time_out_get_503_in_their_routes_form(hasty, sho
     other.commit()
     assert shop.all(Event) == []
     assert answer(hasty.post_event(shop, "consentimento_revogado")).status == 202
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only glibc gives each thread a heap")
+def test_threads_do_not_each_keep_the_memory_of_a_password_check(web, shop, real_hasher):
+    def kilobytes_after_refusing(strangers):
+        with httpx.Client(base_url=f"http://127.0.0.1:{web.port}", trust_env=False, timeout=PATIENCE) as browser:
+            form = {"csrf_token": csrf_token(browser), "password": "not anybody's password"}
+            headers = {"Cookie": "; ".join(map("=".join, browser.cookies.items()))}
+            for stranger in strangers:
+                fields = form | {"email": f"{stranger}@example.com"}
+                assert "E-mail ou senha incorretos." in browser.post("/login", data=fields, headers=headers).text
+        pids = ",".join(map(str, family(web.pid)))
+        return sum(map(int, subprocess.check_output(["ps", "-o", "rss=", "-p", pids]).split()))
+
+    before = kilobytes_after_refusing(range(2))
+    assert kilobytes_after_refusing(range(2, 10)) - before < 2 * real_hasher.memory_cost
 
 
 def test_the_wsgi_entry_point_still_serves(servers):
