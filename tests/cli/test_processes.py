@@ -26,7 +26,7 @@ import portal.__main__
 
 @pytest.fixture
 def demo(data_dir):
-    """`scripts/check-wheel` opens the whole demo with the real command."""
+    """The history has a test of its own, and `THOROUGH=1 scripts/check-wheel` opens the whole demo."""
     demo = Demo(data_dir)
     demo.program = [sys.executable, "-c", WITHOUT_HISTORY]
     try:
