@@ -24,7 +24,7 @@ THANKS = {
     "steps": [{"text": "Oi"}],
 }
 WARM_UP, REPEATS = 11, 5
-"""From its eleventh run a statement may have a prepared plan, which is the one that a busy server uses."""
+"""The first fetches compile a page's templates and statements, and bring its rows into memory."""
 SHOPS = [str(number) for number in range(1, 51)]
 PEOPLE = {"": [], ", limited to one shop": SHOPS[:1], ", limited to five shops": SHOPS[:5]}
 _COPIES_OF_THE_SENDER = """
