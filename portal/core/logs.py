@@ -1,5 +1,6 @@
 """One JSON object for each line. It cannot leak: an exception is shown by type and stack, never by its text."""
 
+import faulthandler
 import json
 import logging
 import traceback
@@ -9,6 +10,7 @@ from datetime import UTC, datetime
 from portal.core.errors import SetupError
 
 request_id: ContextVar[str] = ContextVar("request_id", default="")
+_STDERR = 2
 
 
 def describe(error: BaseException) -> str:
@@ -45,3 +47,5 @@ def configure(level: str = "warning") -> None:
     logging.basicConfig(level=logging.WARNING, handlers=[handler])
     for package in ("portal", "jobs"):
         logging.getLogger(package).setLevel(level.upper())
+    if not faulthandler.is_enabled():  # A crash of the interpreter then leaves each thread's stack, with no values.
+        faulthandler.enable(_STDERR)

@@ -1,5 +1,7 @@
 import json
 import logging
+import subprocess
+import sys
 
 import pytest
 from sqlalchemy import text
@@ -59,6 +61,20 @@ def test_a_failed_request_is_logged_under_its_id_without_what_it_carried(shop, c
     assert (failure["error"], request["route"], request["status"]) == ("KeyError", "GET /events", 500)
     assert webhook["route"] == "POST /api/integrations/rb/v1/connections/<public_id>/events"
     assert "Marina" not in caplog.text
+
+
+def test_a_crash_of_the_interpreter_leaves_its_stack_without_values():
+    program = """
+import os, resource
+from portal.core import logs
+resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+logs.configure()
+def greet(name): os.abort()
+greet("Marina")
+"""
+    said = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stderr
+    assert "in greet" in said
+    assert "Marina" not in said
 
 
 @pytest.mark.parametrize("revision", ["0001", "9999"])
