@@ -40,12 +40,12 @@ def main(seed: int, long: bool, events: int | None, without_recheck: bool) -> No
             with memory.watched(site) as peaks:
                 evidence = run(site, provider, seed, size)
         except Exception:
-            click.echo("\n".join(site.log.read_text().splitlines()[-SHOWN_LOG_LINES:]), err=True)
+            click.echo("\n".join([*site.log.read_text().splitlines()[-SHOWN_LOG_LINES:], site.last_crash()]), err=True)
             raise
-        dead = [child.part.name for child in site.children if child.process.poll() is not None]
+        site.restart_ended()
 
     judging_began, judge = time.monotonic(), Judge(evidence)
-    findings = judge.findings() | {"ended by itself": dead, "never happened": coverage.gaps(judge)}
+    findings = judge.findings() | {"ended by itself": site.ended_by_themselves, "never happened": coverage.gaps(judge)}
     _describe(judge)
     now, peaks["drill"] = time.monotonic(), memory.own_peak()
     click.echo(f"Time: {now - began:.0f} s, of which {now - judging_began:.1f} s to judge")

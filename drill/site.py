@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import secrets
 import signal
 import subprocess
@@ -17,13 +18,14 @@ from portal.core import schema
 from portal.core.errors import SetupError
 from portal.core.settings import Settings
 from portal.local.servers import Servers
-from portal.local.supervisor import Child, Part, end_survivors
+from portal.local.supervisor import Child, Part, end_survivors, say
 from portal.local.throwaway import reserved_port, throwaway_folder
 from portal.local.waiting import wait_for
 
 WEBS = 2
 LEASE_SECONDS = 10
 START_SECONDS = 300
+_STACKS = re.compile(r"^Fatal Python error.*?(?=^Extension modules)", re.MULTILINE | re.DOTALL)
 
 
 class Site:
@@ -32,6 +34,7 @@ class Site:
     ) -> None:
         self.folder, self._stack = folder, stack
         self.children: list[Child] = []
+        self.ended_by_themselves: list[str] = []
         self.servers = Servers(folder)
         (folder / "run").mkdir()
         self.postgres, self.redis = self._launch(self.servers.postgres()), self._launch(self.servers.valkey())
@@ -49,11 +52,24 @@ class Site:
     def log(self) -> Path:
         return self.folder / "logs" / "portal.log"
 
+    def last_crash(self) -> str:
+        """The stacks that the last interpreter to crash left in the log, if one has."""
+        return "".join(_STACKS.findall(self.log.read_text(errors="replace"))[-1:])
+
     def command(self, *arguments: str | Path) -> None:
         """Runs `jornadas` as an operator would."""
         done = subprocess.run([sys.executable, "-m", "portal", *arguments], capture_output=True, text=True)
         if done.returncode != 0:
             raise SetupError(f"`jornadas {arguments[0]}` failed: {done.stderr}")
+
+    def restart_ended(self) -> None:
+        """Reports and restarts whatever has ended. Call it between faults, when everything should run."""
+        for child in self.children:
+            if (status := child.process.poll()) is not None:
+                self.ended_by_themselves.append(f"{child.part.name} with status {status}")
+                say(f"{child.part.name} ended by itself with status {status}.\n{self.last_crash()}")
+                end_survivors(child.pid_file)
+                start(child)
 
     def crash_postgresql(self) -> None:
         """SIGKILL, to the server and to each of its processes, which have groups of their own."""

@@ -51,6 +51,7 @@ class Traffic:
         fresh: bool = False,
     ) -> Iterator["Round"]:
         """By the end of the block, all of it has been acknowledged."""
+        self.site.restart_ended()
         plan = self.story.next_round(events, among, int(time.time()), ambushes=ambushes, replies=replies, fresh=fresh)
         say(f"{time.monotonic() - self._began:5.0f} s  {name}")
         self.provider.ambushes.update(plan.ambushes)
