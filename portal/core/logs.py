@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 from portal.core.errors import SetupError
 
 request_id: ContextVar[str] = ContextVar("request_id", default="")
-_STDERR = 2
+STDERR = 2
 
 
 def describe(error: BaseException) -> str:
@@ -48,4 +48,4 @@ def configure(level: str = "warning") -> None:
     for package in ("portal", "jobs"):
         logging.getLogger(package).setLevel(level.upper())
     if not faulthandler.is_enabled():  # A crash of the interpreter then leaves each thread's stack, with no values.
-        faulthandler.enable(_STDERR)
+        faulthandler.enable(STDERR)

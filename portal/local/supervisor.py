@@ -18,6 +18,7 @@ from typing import NoReturn, Self
 
 from portal.core.deadlines import STOP_GRACE_SECONDS
 from portal.core.errors import SetupError
+from portal.core.logs import STDERR
 from portal.local.account import Account
 from portal.local.waiting import try_lock, wait_for
 
@@ -26,7 +27,6 @@ START_ATTEMPTS = 3
 KILL_SECONDS = 5
 GRACE_SECONDS = 10
 STABLE_SECONDS = 30
-STDERR = 2
 
 
 @dataclass(frozen=True)
