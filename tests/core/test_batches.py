@@ -62,3 +62,36 @@ def test_a_failure_is_logged_and_leaves_its_items_to_their_callers(caplog, monke
     inverting = Batches(lambda numbers: [1 / each for each in numbers])
     assert (inverting.run(0), inverting.run(2)) == (None, 0.5)
     assert [type(each.exc_info[1]) for each in caplog.records] == [ZeroDivisionError]
+
+
+def test_one_who_works_alone_never_waits_for_others(monkeypatch):
+    monkeypatch.setattr(batches, "PATIENCE_SECONDS", PATIENCE)
+    alone = Batches(list, gather_seconds=2 * PATIENCE)
+    assert [alone.run(number) for number in (1, 2, 3)] == [1, 2, 3]
+
+
+def test_a_caller_who_comes_straight_back_joins_those_who_waited(monkeypatch):
+    monkeypatch.setattr(batches, "PATIENCE_SECONDS", PATIENCE)
+    has_begun, may_end, seen = threading.Event(), threading.Event(), []
+
+    def note(items):
+        seen.append(list(items))
+        has_begun.set()
+        may_end.wait(PATIENCE)
+        return items
+
+    noting = Batches(note, gather_seconds=2 * PATIENCE)
+
+    async def twice():
+        return [await noting.run_async("first"), await noting.run_async("back")]
+
+    async def during_the_first():
+        has_begun.wait(PATIENCE)
+        asyncio.get_running_loop().call_soon(may_end.set)
+        return await noting.run_async("waited")
+
+    async def both():
+        return await asyncio.gather(twice(), during_the_first())
+
+    assert awaited(both()) == [["first", "back"], "waited"]
+    assert seen == [["first"], ["waited", "back"]]
