@@ -3,9 +3,12 @@
 import contextlib
 import json
 import os
+import socket
+import struct
 import threading
 import time
 import uuid
+from collections import defaultdict
 from collections.abc import Iterator
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
@@ -34,6 +37,9 @@ TEMPLATE = {
     "status": "APPROVED",
     "components": [{"type": "BODY", "text": "Obrigada pela compra, {{1}}!"}],
 }
+_SO_TIMESTAMP = 29
+"""Linux's option, which Python's `socket` does not name."""
+_TIMEVAL = struct.Struct("ll")
 
 
 class Meta(ThreadingHTTPServer):
@@ -41,7 +47,10 @@ class Meta(ThreadingHTTPServer):
 
     def __init__(self) -> None:
         super().__init__((LOOPBACK, 0), _Handler)
+        self.socket.setsockopt(socket.SOL_SOCKET, _SO_TIMESTAMP, 1)
         self.calls: list[tuple[str, float]] = []
+        self.arrivals: defaultdict[str, list[float]] = defaultdict(list)
+        """By number, when the kernel received each call. A pause of this process would bunch the times in `calls`."""
         self.is_hanging, self.hung, self.is_back = False, 0, threading.Event()
         """For the number `OTHER_NUMBER`, whose calls are not recorded."""
 
@@ -90,12 +99,18 @@ class _Handler(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
     server: Meta
 
+    def handle_one_request(self) -> None:
+        _, self._stamps, _, _ = self.connection.recvmsg(1, socket.CMSG_SPACE(_TIMEVAL.size), socket.MSG_PEEK)
+        super().handle_one_request()
+
     def do_GET(self) -> None:
         self._answer({"data": [TEMPLATE]})
 
     def do_POST(self) -> None:
         message = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         if OTHER_NUMBER not in self.path:
+            seconds, microseconds = _TIMEVAL.unpack(self._stamps[0][2])
+            self.server.arrivals[self.path].append(seconds + microseconds / 1e6)
             self.server.calls.append((message["to"], time.perf_counter()))
         elif self.server.is_hanging:
             self.server.hung += 1

@@ -38,7 +38,7 @@ class Backlog:
             database.execute("UPDATE sends SET due_at = now(), next_try_at = now()")
             started = time.perf_counter()
             calls = self._provider.wait_for_calls(numbers * self._sends)
-        by_number = (sorted(calls[shop::numbers]) for shop in range(numbers))
+        by_number = map(sorted, self._provider.arrivals.values())
         self.most_in_a_second = max(self.most_in_a_second, *map(_most_in_a_second, by_number))
         return len(calls) / (max(calls) - started)
 
