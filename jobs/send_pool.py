@@ -20,7 +20,8 @@ from portal.journeys.pacing import offers_among
 from portal.providers.whatsapp import Outcome
 
 log = logging.getLogger(__name__)
-CALLS_PER_SENDER = 32
+CALLS_PER_SENDER = 48
+"""Enough for Meta's 80 a second while a call and its record take half a second."""
 CALLS_PER_PROCESS = 512
 
 

@@ -2,8 +2,8 @@
 
 import contextlib
 import logging
-import random
 import threading
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime
 from functools import partial
@@ -49,6 +49,8 @@ stopping = threading.Event()
 in_worker = threading.Event()
 """Set in the worker's own process, which leaves imports to a child."""
 MANY_ORGANIZATIONS = 8
+_last_turns: dict[int, float] = {}
+"""By sender, when this process last looked for sends to start."""
 _senders_with_work = built_once(dispatch.senders_with_work)
 _organizations_with_events = built_once(lambda now: processing.organizations_with_work(now))
 
@@ -178,9 +180,10 @@ def mark_read() -> None:
 
 
 def dispatch_sends() -> None:
-    """Makes one round over the senders. Each call that ends, and the tick, asks for the next round."""
+    """Makes one round over the senders, longest unserved first. Each call that ends, and the tick, asks for another."""
     waiting = _found(lambda session: session.execute(*_senders_with_work(clock.now())))
-    random.shuffle(waiting)  # While an organization's lock is busy, only the first of its senders waits for it.
+    # While an organization's lock is busy, only the first of its senders waits for it. Even gaps also fill the batches.
+    waiting.sort(key=lambda found: _last_turns.get(found[1], 0))
     for organization_id, sender_id in waiting:
         if not stopping.is_set() and send_pool.free_for(sender_id):
             with _session() as session:
@@ -188,6 +191,7 @@ def dispatch_sends() -> None:
 
 
 def _dispatch(sender_id: int, session: Session, organization_id: int) -> None:
+    _last_turns[sender_id] = time.monotonic()
     free = send_pool.free_for(sender_id), send_pool.model_free_for(sender_id), send_pool.free_for_offers(sender_id)
     send_pool.submit(sender_id, dispatch.start_sends(session, organization_id, sender_id, *free))
     if send_pool.is_in_use_by(sender_id):

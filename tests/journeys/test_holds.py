@@ -6,7 +6,7 @@ import pytest
 from sqlalchemy import text
 
 from jobs import tasks, tick
-from jobs.send_pool import send_pool
+from jobs.send_pool import CALLS_PER_SENDER, send_pool
 from portal.core.clock import now
 from portal.core.database import lock_organization, new_session
 from portal.journeys import ai_text, dispatch
@@ -51,7 +51,7 @@ def test_holding_and_releasing_rewrite_only_the_head_of_the_queue(crowded, clock
         assert tick.due_jobs(crowded.db, now()) == []
     assert words(crowded.admin.get("/messages/scheduled")).count("Aguardando: ") == 50
     SWITCHES[what](crowded, True)
-    assert len(before & versions(crowded)) == MANY - 32
+    assert len(before & versions(crowded)) == MANY - CALLS_PER_SENDER
     work()
     assert crowded.outcomes() == [SENT] * MANY
 

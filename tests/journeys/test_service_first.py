@@ -119,7 +119,7 @@ def test_a_slow_provider_full_of_a_campaign_s_calls_takes_a_service_message(new_
     process(shop)
     tasks.dispatch_sends()
     stalled._threads.shutdown()
-    assert sorted(call.message.text for call in waiting) == ["Oferta"] * 24 + ["Pronto"]
+    assert sorted(call.message.text for call in waiting) == ["Oferta"] * 36 + ["Pronto"]
     outcomes.make_call(shop.db, next(call for call in waiting if call.message.text == "Pronto"))
     assert shop.texts() == ["Pronto"]
 

@@ -2,7 +2,7 @@ import threading
 
 from jobs import tasks
 from jobs.send_pool import CALLS_PER_SENDER, send_pool
-from portal.journeys import pacing
+from portal.journeys import dispatch, pacing
 from tests.journeys.helpers import SALE, process
 from tests.support.shop import Shop
 
@@ -31,3 +31,20 @@ def test_a_provider_that_hangs_delays_no_other_sender(new_shop, evolution, monke
     finally:
         release.set()
         send_pool.wait_until_idle()
+
+
+def test_senders_keep_their_order_and_one_that_missed_its_turn_goes_first(new_shop, monkeypatch):
+    for shop in [new_shop(Shop.automation(SALE, "Obrigada")) for _ in range(3)]:
+        shop.accept()
+        process(shop)
+
+    def one_round(full=None):
+        served = []
+        monkeypatch.setattr(dispatch, "start_sends", lambda _, __, sender_id, *room: served.append(sender_id) or [])
+        monkeypatch.setattr(send_pool, "free_for", lambda sender_id: int(sender_id != full))
+        tasks.dispatch_sends()
+        return served
+
+    first, second, third = one_round()
+    assert one_round(full=third) == [first, second]
+    assert one_round() == [third, first, second]
