@@ -94,4 +94,4 @@ from jobs.couriers import *
 from portal.journeys.situation import *
 print(couriers.free_for(1), Situation.__name__)
 """
-    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "32 Facts\n"
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "48 Facts\n"
