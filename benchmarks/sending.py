@@ -21,14 +21,14 @@ def run(quick: bool) -> Iterator[Result]:
     yield Result("One number, against Meta's limit", "/s", one, META_LIMIT, at_least=0.93)
     in_proportion = Median(NUMBERS * rate for rate in one.rounds)
     yield Result("Five numbers at once, against five times one", "/s", several, in_proportion, at_least=0.8)
-    yield Result("The most that any number sent in any second", "calls", backlog.most_in_a_second, at_most=META_LIMIT)
+    most = max(_most_in_a_second(sorted(times)) for times in provider.arrivals.values())
+    yield Result("The most that any number sent in any second", "calls", most, at_most=META_LIMIT)
     yield processes.memory("worker", "sending")
 
 
 class Backlog:
     def __init__(self, processes: Processes, provider: meta.Meta, sends: int) -> None:
         self._processes, self._provider, self._sends = processes, provider, sends
-        self.most_in_a_second = 0
 
     def send(self, numbers: int) -> float:
         """Makes the messages of that many shops of one chain due at once. Returns how many went a second."""
@@ -38,8 +38,6 @@ class Backlog:
             database.execute("UPDATE sends SET due_at = now(), next_try_at = now()")
             started = time.perf_counter()
             calls = self._provider.wait_for_calls(numbers * self._sends)
-        by_number = map(sorted, self._provider.arrivals.values())
-        self.most_in_a_second = max(self.most_in_a_second, *map(_most_in_a_second, by_number))
         return len(calls) / (max(calls) - started)
 
 
